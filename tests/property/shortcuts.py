@@ -17,19 +17,22 @@ def _by_identity(*frozen: object) -> Hashable:
     return tuple(map(id, frozen))
 
 
-# These see the same few documents again and again.
-_PURE = {
-    "cnpg_unstick.sources.bundle.read_cluster": _by_value,
-    "cnpg_unstick.sources.bundle.read_pod": _by_value,
-    "cnpg_unstick.sources.bundle.read_pg_status": _by_identity,
-    "cnpg_unstick.sources.bundle.read_node": _by_identity,
-    "cnpg_unstick.sources.bundle.read_record": _by_identity,
-    "cnpg_unstick.sources.bundle.operators_in": _by_identity,
-    "cnpg_unstick.model.text.without_credentials": str,
-    "cnpg_unstick.sources.bundle.parse_policy": _by_value,
-    "cnpg_unstick.sources.surroundings.read_claim": _by_identity,
-    "cnpg_unstick.cnpg.hashes.rebuild": _by_identity,
-}
+# These see the same few documents again and again. Of two keys, the later is tried first.
+_PURE = (
+    ("sources.bundle.read_cluster", _by_value),
+    ("sources.bundle.read_cluster", _by_identity),
+    ("sources.bundle.read_pod", _by_value),
+    ("sources.bundle.read_pod", _by_identity),
+    ("sources.bundle._is_instance", _by_identity),
+    ("sources.bundle._with_answers", _by_identity),
+    ("sources.bundle.read_node", _by_identity),
+    ("sources.bundle.read_record", _by_identity),
+    ("sources.bundle.operators_in", _by_identity),
+    ("sources.bundle.parse_policy", _by_value),
+    ("sources.surroundings.read_claim", _by_identity),
+    ("model.text.without_credentials", str),
+    ("cnpg.hashes.rebuild", _by_identity),
+)
 
 
 def _remembering(function: Callable, key_of: Callable[..., Hashable]) -> Callable:
@@ -63,6 +66,7 @@ def shortcuts() -> Iterator[None]:
     with ExitStack() as stack:
         for module in ("sources.live", "execution.examine"):
             stack.enter_context(patch(f"cnpg_unstick.{module}.all_of", _in_turn))
-        for name, key_of in _PURE.items():
+        for function, key_of in _PURE:
+            name = f"cnpg_unstick.{function}"
             stack.enter_context(patch(name, _remembering(resolve_name(name), key_of)))
         yield

@@ -201,3 +201,18 @@ def test_the_switchover_goes_to_a_pod_that_the_operator_will_leave_alone():
     settle(scenario)
     assert scenario.deeds == ["remove pg-2", "switch over to pg-3", "remove pg-1"]
     assert scenario.cluster.healthy
+
+
+def test_a_split_that_a_failover_ends_closes_the_record_though_a_pod_of_the_plan_remains():
+    scenario = Scenario(Setup(Shape(synchronous="preferred"), ("1.26.1", "1.27.1"), plugin_edits=True))
+    scenario.cluster.delete_pod("pg-2")
+    scenario.look(after=400)
+    Disturbance(disturbances.limit_changes, 3)(scenario)
+    scenario.look(after=15)
+    scenario.look(after=11)
+    assert "evict pg-3" in map(str, scenario.look(after=40).record.remaining)
+    Disturbance(disturbances.standby_is_cut_off)(scenario)
+    Disturbance(disturbances.pod_is_lost)(scenario)
+    disturbances.everything_is_put_right(scenario)
+    outcome = settle(scenario)
+    assert (outcome.decision.verdict.reason, outcome.record.stage) == ("ReplayPaused", Stage.SUCCEEDED)

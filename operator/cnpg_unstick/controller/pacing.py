@@ -2,12 +2,11 @@
 
 from datetime import timedelta
 
-from cnpg_unstick.diagnosis.progress import steady_for
+from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Confidence, Reason, Repairing, State
 
-_JUST_NOW = timedelta(seconds=10)
 _SLOW_STEP = timedelta(minutes=1)
 
 
@@ -20,7 +19,7 @@ def seconds_until_next_look(outcome: Outcome) -> float | None:
         return 3 if is_slow or outcome.setback else 0.4
     if verdict.state is State.HEALTHY:
         return None
-    is_settling = snapshot.all_up and (steady_for(snapshot) or timedelta()) < _JUST_NOW
+    is_settling = snapshot.all_up and not has_rested(snapshot)
     if is_settling and (verdict.state is State.PROGRESSING or (record and record.is_open)):
         return 1
     if verdict.repairing is Repairing.BLOCKED and decision.permitted:

@@ -61,7 +61,7 @@ def _hash_lines(instances: Iterable[Instance]) -> list[str]:
     ]
 
 
-def _has_settled(snapshot: Snapshot) -> bool:
+def has_settled(snapshot: Snapshot) -> bool:
     """The status that the pods derive their settings from has caught up with the pods."""
     cluster = snapshot.cluster
     return (
@@ -73,7 +73,7 @@ def _has_settled(snapshot: Snapshot) -> bool:
 
 def _split(snapshot: Snapshot, gate: Gate | None) -> Finding:
     rebuilt = rebuild_all(snapshot)
-    proven = gate is Gate.STRICT and _has_settled(snapshot) and not rebuilt.unconfirmed
+    proven = gate is Gate.STRICT and has_settled(snapshot) and not rebuilt.unconfirmed
     diff, about_diff = _diff(snapshot, rebuilt)
     evidence = _hash_lines(reporting(snapshot))
     if proven:
@@ -106,7 +106,7 @@ def _split_from_images(snapshot: Snapshot) -> Finding | None:
     """Without /pg/status: the hashes that the pods' bootstrap images would lead to."""
     rebuilt = rebuild_all(snapshot).by_pod
     if (
-        not _has_settled(snapshot)
+        not has_settled(snapshot)
         or snapshot.cluster.updates_in_place
         or len(rebuilt) < len(snapshot.instances)
     ):

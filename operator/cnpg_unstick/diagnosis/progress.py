@@ -7,6 +7,8 @@ from cnpg_unstick.cnpg.operator import why_outdated
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import History, Snapshot
 
+REST = timedelta(seconds=10)
+
 _RECOVERING = ("is starting up", "is not yet accepting connections", "consistent recovery state")
 _CRASH_LOOP = 3  # restarts
 
@@ -81,6 +83,10 @@ def remember(earlier: History | None, snapshot: Snapshot) -> History:
 def steady_for(snapshot: Snapshot) -> timedelta | None:
     """How long readings have been equal. None if there is only this one to go by."""
     return snapshot.now - snapshot.history.steady_since if snapshot.history else None
+
+
+def has_rested(snapshot: Snapshot) -> bool:
+    return (steady_for(snapshot) or timedelta()) >= REST
 
 
 def _fingerprint(snapshot: Snapshot) -> int:

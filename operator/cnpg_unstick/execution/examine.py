@@ -1,7 +1,7 @@
 """Reads as much about a Cluster as its state calls for, and asks the core after each helping."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from cnpg_unstick.cnpg.hashes import rebuild_all, reporting
@@ -36,14 +36,13 @@ class Examination:
     adjust: Adjust | None = None  # applies a terminal's options
 
     def __post_init__(self) -> None:
-        self._read_at = self.reader.api.now()
+        # Readings are as far apart as the end of one survey and the start of the next.
+        ended_at = self.reader.api.now()
+        self._history = remember(self.earlier, self.bundle.snapshot(ended_at)) if self.remembers else None
         self.reconsider()
 
     def reconsider(self) -> None:
-        snapshot = self.bundle.snapshot(self.began_at or self.reader.api.now())
-        if self.remembers:
-            # Readings are as far apart as the end of one survey and the start of the next.
-            snapshot = replace(snapshot, history=remember(self.earlier, replace(snapshot, now=self._read_at)))
+        snapshot = self.bundle.snapshot(self.began_at or self.reader.api.now(), self._history)
         self.snapshot: Snapshot = self.adjust(snapshot) if self.adjust else snapshot
         self._decision: Decision | None = None
 

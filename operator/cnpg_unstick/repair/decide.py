@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from cnpg_unstick.diagnosis.diagnose import Diagnosis, diagnose
-from cnpg_unstick.diagnosis.progress import steady_for
+from cnpg_unstick.diagnosis.progress import REST, has_rested
 from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Action, Confidence, Finding, Objection, Reason, State, Step, Verdict
 from cnpg_unstick.repair import wording
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.guards.check import Objections, check
-from cnpg_unstick.repair.guards.every_step import REST
 from cnpg_unstick.repair.planner import REPAIRABLE, NoPlan, Plan, make_plan
 from cnpg_unstick.repair.review import fail, review, witness
 
@@ -109,7 +108,7 @@ def _failure(
     plan: Plan | NoPlan | None,
 ) -> str | None:
     """Only a Cluster at rest can show that a repair has not worked."""
-    if record.stage is Stage.FAILED or not record.steps or (steady_for(snapshot) or timedelta()) < REST:
+    if record.stage is Stage.FAILED or not record.steps or not has_rested(snapshot):
         return None
     if diagnosis.verdict.reason is Reason.CONFIGURATION_DRIFT:
         return "A replacement reports another hash than its peers, and still holds the operator up."

@@ -4,7 +4,9 @@ from dataclasses import replace
 from datetime import timedelta
 from enum import Enum, auto
 
+from cnpg_unstick.diagnosis.configuration import has_settled
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
+from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.model.record import CLAIM_LIFETIME, Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.units import format_duration, format_time
@@ -117,10 +119,10 @@ def _operator_moves(diagnosis: Diagnosis) -> bool:
 
 
 def _way_is_clear(record: Record, snapshot: Snapshot, diagnosis: Diagnosis) -> bool:
-    """Equal hashes alone do not show it: while a standby is away, old and new pods can agree."""
-    to_remove = {record.original_pods.get(step.pod) for step in record.remaining if step.removes_pod}
-    if any(
-        instance.uid in to_remove or (instance.up and not instance.status) for instance in snapshot.instances
-    ):
+    if diagnosis.has(*_STILL_HELD_UP) or any(each.up and not each.status for each in snapshot.instances):
         return False
-    return not diagnosis.has(*_STILL_HELD_UP)
+    to_remove = {record.original_pods.get(step.pod) for step in record.remaining if step.removes_pod}
+    if any(instance.uid in to_remove for instance in snapshot.instances):
+        # While a standby is away, old and new pods can agree. Only a whole Cluster at rest shows that they do.
+        return has_settled(snapshot) and has_rested(snapshot)
+    return True

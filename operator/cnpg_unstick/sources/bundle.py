@@ -12,7 +12,7 @@ from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.policy import PREFIX, Policy, parse_policy
 from cnpg_unstick.model.record import Record
-from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.model.surroundings import Admission, Fleet, Operator
 from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.verdict import Step
@@ -48,16 +48,19 @@ class Bundle:
     @cached_property
     def pods(self) -> list[Instance]:
         """Without their answers. Jobs and poolers have pods with the Cluster's label too."""
-        instances = (body for body in self.objects.get(Subject.PODS, ()) if self._is_instance(body))
+        instances = (b for b in self.objects.get(Subject.PODS, ()) if _is_instance(b, self.cluster.uid))
         return sorted(map(read_pod, instances), key=lambda pod: (len(pod.name), pod.name))
 
-    def _is_instance(self, body: Json) -> bool:
-        metadata = fields_of("Pod", body)["metadata"]
-        owners = {owner.text("uid") for owner in metadata.each("ownerReferences")}
-        is_ours = not owners or not self.cluster.uid or self.cluster.uid in owners
-        return is_ours and metadata["labels"].text("cnpg.io/podRole") == "instance"
+    def put(self, subject: Subject, found: list[Json] | str) -> None:
+        """Text says why it could not be read."""
+        if isinstance(found, str):
+            self.objects.pop(subject, None)
+            self.gaps[subject] = found
+        else:
+            self.objects[subject] = found
+            self.gaps.pop(subject, None)
 
-    def snapshot(self, now: datetime) -> Snapshot:
+    def snapshot(self, now: datetime, history: History | None = None) -> Snapshot:
         cluster, gaps = self.cluster, dict(self.gaps)
         pods, jobs = self.objects.get(Subject.PODS, ()), self.objects.get(Subject.JOBS, ())
         event_subjects = {cluster.name: cluster.uid}
@@ -69,8 +72,11 @@ class Bundle:
         return Snapshot(
             now=now,
             cluster=cluster,
-            instances=tuple(map(self._with_answers, self.pods)),
+            instances=tuple(
+                _with_answers(p, self.answers.get(p.name), self.files.get(p.name)) for p in self.pods
+            ),
             policy=parse_policy(cluster.annotations, namespace[0] if namespace else {}, waivable=WAIVABLE),
+            history=history,
             gaps=gaps,
             operator=self._operator(gaps),
             record=self._record(gaps),
@@ -114,16 +120,6 @@ class Bundle:
             return None
         return parse_policy({}, namespace[0], waivable=WAIVABLE)
 
-    def _with_answers(self, pod: Instance) -> Instance:
-        answer, file = self.answers.get(pod.name), self.files.get(pod.name)
-        settings = None if file is None else parse_custom_conf(file)
-        if not isinstance(answer, dict):
-            return replace(pod, status_error=answer and excerpt(answer, 300), settings=settings)
-        try:
-            return replace(pod, status=read_pg_status(answer), settings=settings)
-        except BadObjectError as error:
-            return replace(pod, status_error=f"the answer makes no sense: {error}")
-
     def _record(self, gaps: dict[Subject, str]) -> Record | None:
         try:
             return next(map(read_record, self.objects.get(Subject.RECORD, ())), None)
@@ -146,6 +142,23 @@ class Bundle:
         )
         gaps[Subject.OPERATOR] = f"{problem}; name its namespace with --operator-namespace"
         return None
+
+
+def _is_instance(pod: Json, cluster_uid: str) -> bool:
+    metadata = fields_of("Pod", pod)["metadata"]
+    owners = {owner.text("uid") for owner in metadata.each("ownerReferences")}
+    is_ours = not owners or not cluster_uid or cluster_uid in owners
+    return is_ours and metadata["labels"].text("cnpg.io/podRole") == "instance"
+
+
+def _with_answers(pod: Instance, answer: Json | str | None, file: str | None) -> Instance:
+    settings = None if file is None else parse_custom_conf(file)
+    if not isinstance(answer, dict):
+        return replace(pod, status_error=answer and excerpt(answer, 300), settings=settings)
+    try:
+        return replace(pod, status=read_pg_status(answer), settings=settings)
+    except BadObjectError as error:
+        return replace(pod, status_error=f"the answer makes no sense: {error}")
 
 
 def operators_in(objects: list[Json]) -> list[Operator]:

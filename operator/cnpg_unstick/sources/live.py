@@ -51,10 +51,9 @@ class Reader:
     async def survey(self, namespace: str, name: str) -> Bundle:
         """Enough to diagnose most Clusters."""
         # The record comes first: set against pods that are older than itself, its steps would seem undone.
-        bundle = Bundle(body={"metadata": {"namespace": namespace, "name": name}})
-        await self.add(bundle, Subject.RECORD)
-        core = await self.core(namespace, name)
-        bundle = Bundle(body=core.body, objects=bundle.objects | core.objects, gaps=bundle.gaps)
+        record = await _or_gap(self._record(namespace, name))
+        bundle = await self.core(namespace, name)
+        bundle.put(Subject.RECORD, record)
         subjects = (Subject.JOBS, Subject.NAMESPACE, Subject.OPERATOR)
         await all_of(self.add(bundle, *subjects), *(self._ask(bundle, pod) for pod in bundle.pods))
         return bundle
@@ -72,40 +71,32 @@ class Reader:
         bundle.answers[pod.name] = answer
 
     async def add(self, bundle: Bundle, *subjects: Subject) -> None:
-        await all_of(*(self._fill(bundle, subject, self._reading_of(subject)) for subject in subjects))
+        async def fill(subject: Subject) -> None:
+            bundle.put(subject, await _or_gap(self._read(subject, bundle)))
 
-    async def _fill(
-        self, bundle: Bundle, subject: Subject, read: Callable[[Bundle], Awaitable[list[Json]]]
-    ) -> None:
-        """A missing right becomes a gap. Any other failure passes, and is no ground for a verdict."""
-        try:
-            bundle.objects[subject] = await read(bundle)
-            bundle.gaps.pop(subject, None)
-        except ApiError as error:
-            if not error.will_recur:
-                raise
-            bundle.objects.pop(subject, None)
-            bundle.gaps[subject] = excerpt(error.message)
+        await all_of(*map(fill, subjects))
 
-    def _reading_of(self, subject: Subject) -> Callable[[Bundle], Awaitable[list[Json]]]:
-        readings: dict[Subject, Callable[[Bundle], Awaitable[list[Json]]]] = {
-            Subject.RECORD: lambda b: self._one(
-                resources.LEASES.path(b.cluster.namespace, lease_name(b.cluster.name))
-            ),
-            Subject.NAMESPACE: lambda b: self._one(resources.NAMESPACES.path(name=b.cluster.namespace)),
-            Subject.OWN_NAMESPACE: self._own_namespace,
-            Subject.OPERATOR: lambda _: self.operator_objects(),
-            Subject.FLEET: lambda _: self.place_holders(),
-            Subject.JOBS: lambda b: self._labelled(resources.JOBS, b),
-            Subject.CLAIMS: lambda b: self._labelled(resources.CLAIMS, b),
-            Subject.BACKUPS: self._backups,
-            Subject.EVENTS: self._events,
-            Subject.NODES: self._own_nodes,
-            Subject.VOLUMES: self._volumes,
-            Subject.WEBHOOKS: lambda _: list_items(self.api, resources.WEBHOOKS.path()),
-            Subject.QUOTAS: lambda b: list_items(self.api, resources.QUOTAS.path(b.cluster.namespace)),
+    def _read(self, subject: Subject, bundle: Bundle) -> Awaitable[list[Json]]:
+        cluster = bundle.cluster
+        readings: dict[Subject, Callable[[], Awaitable[list[Json]]]] = {
+            Subject.RECORD: lambda: self._record(cluster.namespace, cluster.name),
+            Subject.NAMESPACE: lambda: self._one(resources.NAMESPACES.path(name=cluster.namespace)),
+            Subject.OWN_NAMESPACE: lambda: self._own_namespace(bundle),
+            Subject.OPERATOR: self.operator_objects,
+            Subject.FLEET: self.place_holders,
+            Subject.JOBS: lambda: self._labelled(resources.JOBS, bundle),
+            Subject.CLAIMS: lambda: self._labelled(resources.CLAIMS, bundle),
+            Subject.BACKUPS: lambda: self._backups(bundle),
+            Subject.EVENTS: lambda: self._events(bundle),
+            Subject.NODES: lambda: self._own_nodes(bundle),
+            Subject.VOLUMES: lambda: self._volumes(bundle),
+            Subject.WEBHOOKS: lambda: list_items(self.api, resources.WEBHOOKS.path()),
+            Subject.QUOTAS: lambda: list_items(self.api, resources.QUOTAS.path(cluster.namespace)),
         }
-        return readings[subject]
+        return readings[subject]()
+
+    async def _record(self, namespace: str, cluster: str) -> list[Json]:
+        return await self._one(resources.LEASES.path(namespace, lease_name(cluster)))
 
     async def _one(self, path: str) -> list[Json]:
         body = await get_if_there(self.api, path)
@@ -145,7 +136,7 @@ class Reader:
         )
 
     async def add_every_node(self, bundle: Bundle) -> None:
-        await self._fill(bundle, Subject.NODES, lambda _: list_items(self.api, resources.NODES.path()))
+        bundle.put(Subject.NODES, await _or_gap(list_items(self.api, resources.NODES.path())))
         await self.add(bundle, Subject.VOLUMES)
 
     async def _volumes(self, bundle: Bundle) -> list[Json]:
@@ -202,6 +193,16 @@ class Reader:
         return [{**body, "kind": "Deployment"} for body in deployments] + [
             {**body, "kind": "Lease"} for body in leases
         ]
+
+
+async def _or_gap(reading: Awaitable[list[Json]]) -> list[Json] | str:
+    """A missing right becomes a gap. Any other failure passes, and is no ground for a verdict."""
+    try:
+        return await reading
+    except ApiError as error:
+        if not error.will_recur:
+            raise
+        return excerpt(error.message)
 
 
 async def all_of(*work: Awaitable[None]) -> None:

@@ -1,21 +1,17 @@
 """Is the Cluster at rest and sound enough to be disturbed?"""
 
-from datetime import timedelta
-
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.hashes import hashes_differ
 from cnpg_unstick.cnpg.operator import operator_version, plugin_outage
 from cnpg_unstick.cnpg.releases import RELEASES, Gate, gate_of, parse_version
 from cnpg_unstick.diagnosis.operator_health import operator_outage
-from cnpg_unstick.diagnosis.progress import steady_for
+from cnpg_unstick.diagnosis.progress import REST, has_rested
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.guards.situation import Answer, CannotTell, Refuse, Situation, no_status
 from cnpg_unstick.repair.planner import deletes_primary_afterwards
-
-REST = timedelta(seconds=10)
 
 
 def gate_shut(s: Situation) -> Answer:
@@ -29,7 +25,7 @@ def gate_shut(s: Situation) -> Answer:
         return Refuse(f"The hashes, or {s.step.pod}, have just changed. Wait for them to settle.")
     if cluster.spec_changed_at and s.snapshot.now - cluster.spec_changed_at < REST:
         return Refuse("The spec has just changed. Wait for the pods to apply it.")
-    if s.needs_second_reading and (steady_for(s.snapshot) or timedelta()) < REST:
+    if s.needs_second_reading and not has_rested(s.snapshot):
         return Refuse(f"Waiting for a second, equal reading {REST.seconds} s after the first.")
     return None
 
