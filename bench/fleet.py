@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 from aiohttp import web
 
+from bench.measure import busy_with
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.sandbox.control_plane import ControlPlane
 from cnpg_unstick.sandbox.simulation.documents import Json
@@ -66,16 +67,20 @@ class Fleet(Network):
     def __init__(self, plane: ControlPlane, client: Client) -> None:
         super().__init__(list, plane.certificate, plane.key)
         self.plane, self.client, self.size = plane, client, 0
+        self.pods_hang = False
         self._answers: dict[str, Json] = {}
         self._unready: list[Json] = []
 
     def listener_at(self, address: str) -> Handler | None:
         async def respond(answer: Json, _: web.BaseRequest) -> web.StreamResponse:
+            if self.pods_hang:
+                await asyncio.Event().wait()
             return web.json_response(answer)
 
         return partial(respond, self._answers[address]) if address in self._answers else None
 
     async def add(self, count: int, recording: str, *, last_pod_ready: bool = True) -> None:
+        busy_with(f"creating {count} Clusters")
         numbers, self.size = range(self.size, self.size + count), self.size + count
         for team in {number // PER_NAMESPACE for number in numbers}:
             self.plane.create_namespace(f"team{team}")
@@ -100,6 +105,14 @@ class Fleet(Network):
         await self.client.create(document)
         return await self.client.patch(f"{object_path(document)}/status", {"status": document["status"]})
 
+    async def remove(self, count: int) -> None:
+        """The last ones that were added."""
+        self.size -= count
+        for number in range(self.size, self.size + count):
+            for document in json.loads(_renamed(_recorded(HEALTHY, "objects.yaml"), number))[::-1]:
+                if document["kind"] in ("Pod", "Cluster"):
+                    await self.client.delete(object_path(document), gracePeriodSeconds=0)
+
     async def turn_ready(self, count: int) -> None:
         pods, self._unready = self._unready[:count], self._unready[count:]
         patches = (
@@ -117,6 +130,7 @@ class Fleet(Network):
                 "spec": {"containers": [container]},
             }
 
+        busy_with(f"creating {count} pods")
         self.plane.create_namespace("web")
         container = {"name": "web", "image": "web"}
         await _a_few_at_a_time(self.client.create(pod(number)) for number in range(count))

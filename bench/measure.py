@@ -1,21 +1,15 @@
 """Starts the programs under test, and reads their costs from /proc."""
 
 import asyncio
-import json
 import os
 import re
 import statistics
 import sys
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
-
-import aiohttp
-
-from bench.fleet import Fleet
 
 UNSTICK = (sys.executable, "-m", "cnpg_unstick")
 # As installed, a program has its bytecode at hand.
@@ -23,7 +17,11 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYT
 
 
 def tell(what: str, figure: str) -> None:
-    print(f"{what:<58} {figure}   (load {os.getloadavg()[0]:.1f})", flush=True)
+    print(f"{what:<64} {figure}", flush=True)
+
+
+def busy_with(what: str) -> None:
+    print(f"... {what}", file=sys.stderr, flush=True)
 
 
 def mebibytes(process: Process, field: str) -> float:
@@ -35,15 +33,9 @@ def cpu_seconds(process: Process) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-async def until(holds: Callable[[], Awaitable[bool]], every: float) -> None:
-    async with asyncio.timeout(900):
-        while not await holds():  # noqa: ASYNC110
-            await asyncio.sleep(every)
-
-
 @asynccontextmanager
-async def running(fleet: Fleet, *command: object) -> AsyncIterator[Process]:
-    environment = ENVIRONMENT | {"KUBECONFIG": str(fleet.plane.kubeconfig)}
+async def running(kubeconfig: Path, *command: object) -> AsyncIterator[Process]:
+    environment = ENVIRONMENT | {"KUBECONFIG": str(kubeconfig)}
     process = await asyncio.create_subprocess_exec(
         *map(str, command), stdout=PIPE, stderr=PIPE, env=environment
     )
@@ -54,52 +46,14 @@ async def running(fleet: Fleet, *command: object) -> AsyncIterator[Process]:
         await process.communicate()
 
 
-async def median_seconds(*command: object, runs: int = 5) -> float:
+async def median_seconds(*command: object, status: int, runs: int) -> float:
+    """After one run that is not counted. `status` is the exit status that shows it did its work."""
+
     async def once() -> float:
         began = time.monotonic()
         process = await asyncio.create_subprocess_exec(*map(str, command), stdout=DEVNULL, env=ENVIRONMENT)
-        assert await process.wait() in (0, 1), command
+        assert await process.wait() == status, command
         return time.monotonic() - began
 
     await once()
     return statistics.median([await once() for _ in range(runs)])
-
-
-@dataclass(frozen=True)
-class Controller:
-    process: Process
-    session: aiohttp.ClientSession
-
-    async def _get(self, path: str) -> str:
-        async with self.session.get(path) as response:
-            return await response.text()
-
-    async def is_ready(self) -> bool:
-        return await self._get("/readyz") == "ok\n"
-
-    async def totals(self, *patterns: str) -> list[float]:
-        """For each pattern, the sum of the series that it matches, from one scrape."""
-        lines = [
-            line for line in (await self._get("/metrics")).splitlines() if line.startswith("cnpg_unstick_")
-        ]
-        return [sum(float(line.rpartition(" ")[2]) for line in lines if re.search(p, line)) for p in patterns]
-
-    async def await_totals(self, expected: dict[str, int], every: float = 0.5) -> None:
-        async def reached() -> bool:
-            return await self.totals(*expected) == list(expected.values())
-
-        await until(reached, every)
-
-
-@asynccontextmanager
-async def controller(fleet: Fleet) -> AsyncIterator[Controller]:
-    async with running(
-        fleet, *UNSTICK, "run", "--listen=127.0.0.1:0", "--own-namespace=cnpg-system"
-    ) as process:
-        while (entry := json.loads(await process.stderr.readline()))["event"] != "started":
-            pass
-        draining = asyncio.create_task(process.stderr.read())
-        async with aiohttp.ClientSession(f"http://127.0.0.1:{entry['port']}") as session:
-            yield Controller(process, session)
-        draining.cancel()
-        await asyncio.gather(draining, return_exceptions=True)

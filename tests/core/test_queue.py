@@ -1,6 +1,9 @@
 import asyncio
 
+import pytest
+
 from cnpg_unstick.controller import queue
+from cnpg_unstick.controller.allowance import Allowance
 from cnpg_unstick.controller.queue import WorkQueue
 
 
@@ -46,3 +49,34 @@ def test_a_pass_that_hangs_holds_up_only_its_own_cluster():
             work.add(key)
 
     assert passes_started(arrange, 3, hanging=["hangs"]) == ["hangs", "a", "b"]
+
+
+def test_requests_beyond_the_rate_are_paid_for_by_waiting_and_idle_time_saves_up_little():
+    allowance = Allowance(per_second=100)
+    for _ in range(60):
+        allowance.spend(now=1000)
+    assert allowance.seconds_to_wait(now=1000) == pytest.approx(0.5)
+    assert allowance.seconds_to_wait(now=1001) == 0
+
+
+@pytest.mark.parametrize(("urgent", "counted"), [(False, 2), (True, 0)], ids=["a look", "a repair"])
+def test_only_the_requests_of_a_pass_that_waited_in_line_slow_the_line_down(monkeypatch, urgent, counted):
+    async def scenario():
+        async def request():
+            work.count_request()
+
+        async def handle(_):
+            await asyncio.gather(request(), request())
+            done.set()
+
+        done, work = asyncio.Event(), WorkQueue(handle)
+        dispatcher = asyncio.create_task(work.run())
+        work.add("shop/pg", urgent=urgent)
+        await asyncio.wait_for(done.wait(), 30)
+        await request()  # as for the Lease
+        dispatcher.cancel()
+
+    spent = []
+    monkeypatch.setattr(Allowance, "spend", lambda _, now: spent.append(now))
+    asyncio.run(scenario())
+    assert len(spent) == counted

@@ -7,7 +7,7 @@ import click
 from cnpg_unstick.cli.exits import CommandError, Exit, exit_for
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import print_document, verdict_as_json
-from cnpg_unstick.cli.reports import Report, from_files
+from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.text import printable
 from cnpg_unstick.saved.limits import InputError
@@ -42,7 +42,6 @@ def _as_json(report: Report) -> dict[str, object]:
 
 def _show(reports: list[Report], *, live: bool) -> None:
     from cnpg_unstick.cli.explanation import show_explanation
-    from cnpg_unstick.cli.status import NONE_FOUND
     from cnpg_unstick.cli.terminal import Screen
 
     screen = Screen()

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -193,7 +194,11 @@ def completion(shell: str) -> Exit:
 
 
 def main() -> NoReturn:
-    sys.exit(run_command(sys.argv[1:]))
+    # Imports and parsed JSON make many objects and few cycles, and at exit there is no point in a search for them.
+    gc.set_threshold(20_000)
+    status = run_command(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run_command(arguments: list[str]) -> int:

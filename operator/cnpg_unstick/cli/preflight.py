@@ -8,8 +8,7 @@ import click
 from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import diff_as_json, objections_as_json, print_document
-from cnpg_unstick.cli.reports import Report, from_files
-from cnpg_unstick.cli.status import NONE_FOUND
+from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.cnpg.releases import Version, parse_version, release_of
 from cnpg_unstick.preflight.foresee import Forecast, Outlook, foresee, nearest_safe, unforeseeable

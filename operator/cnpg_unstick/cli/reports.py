@@ -17,6 +17,8 @@ from cnpg_unstick.saved.load import Saved, load
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import fields_of
 
+NONE_FOUND = "No Cluster was found. -n names another namespace, and -A takes all."
+
 _REQUIREMENT = re.compile(
     r"\s*(?P<absent>!)?\s*(?P<key>[\w./-]+)\s*"
     r"(?:(?P<sign>==?|!=)\s*(?P<value>[\w.-]*)|(?<=\s)(?P<word>in|notin)\s*\((?P<values>[\w\s.,-]*)\))?\s*(?:,|$)"

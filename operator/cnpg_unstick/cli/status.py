@@ -1,6 +1,5 @@
 """`status`."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -11,14 +10,12 @@ from rich.text import Text
 from cnpg_unstick.cli.exits import Exit, exit_for
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import print_document, verdict_as_json
-from cnpg_unstick.cli.reports import Report, from_files
+from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
 from cnpg_unstick.model.verdict import Confidence, State
 
 if TYPE_CHECKING:
     from cnpg_unstick.cli.connect import Connection
-
-NONE_FOUND = "No Cluster was found. -n names another namespace, and -A takes all."
 
 _HEADERS = ("NAMESPACE", "NAME", "READY", "STATE", "REASON", "FOR")
 _WATCH_SECONDS = 5
@@ -35,6 +32,8 @@ def status(target: Target, output: str, *, watch: bool) -> Exit:
 
 
 async def _live(connection: "Connection", target: Target, output: str, watch: bool) -> Exit:
+    import asyncio
+
     from cnpg_unstick.cli.connect import describe
     from cnpg_unstick.cli.survey import briefly, survey
     from cnpg_unstick.kube.api import ApiError

@@ -1,12 +1,19 @@
 """Runs one pass at a time for each key, when it is due, at a pace that the API server can bear."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
-_PASSES_PER_SECOND = 9.5  # of about ten requests each
+from cnpg_unstick.controller.allowance import Allowance
+
+_REQUESTS_PER_SECOND = 94
+_PASSES_PER_SECOND = 12
 _ROUTINE_AFTER = 15  # seconds: a look planned that far ahead gives way to one that a change asks for
-_AT_ONCE = 64  # a pod that hangs holds up one of them for some seconds
+_AT_ONCE = 64  # enough to keep that pace while every pass waits out a pod that hangs
+
+_waited_in_line = ContextVar("waited_in_line", default=False)
 
 
 class WorkQueue:
@@ -19,6 +26,7 @@ class WorkQueue:
         self._again: dict[str, bool] = {}
         self._changed = asyncio.Event()
         self._closed = False
+        self._allowance = Allowance(_REQUESTS_PER_SECOND)
 
     def __len__(self) -> int:
         return len(self._due.keys() | self._routine.keys())
@@ -32,22 +40,31 @@ class WorkQueue:
             timer.cancel()
         self._timers[key] = loop.call_later(delay, self._fall_due, key, urgent, delay > _ROUTINE_AFTER)
 
+    def count_request(self) -> None:
+        """Only those of passes that waited in line count, so that repairs cannot starve the other Clusters."""
+        if _waited_in_line.get():
+            self._allowance.spend(time.monotonic())
+
     def _fall_due(self, key: str, urgent: bool, routine: bool) -> None:
         del self._timers[key]
         if key in self._running:
             self._again[key] = urgent or self._again.get(key, False)
         elif urgent:
-            self._start(key)
+            self._start(key, waited_in_line=False)
         else:
             (self._routine if routine else self._due)[key] = None
             self._changed.set()
 
-    def _start(self, key: str) -> None:
+    def _start(self, key: str, *, waited_in_line: bool) -> None:
         self._due.pop(key, None)
         self._routine.pop(key, None)
         if not self._closed:
-            self._running[key] = asyncio.create_task(self._handle(key))
+            self._running[key] = asyncio.create_task(self._pass(key, waited_in_line))
             self._running[key].add_done_callback(lambda _: self._finish(key))
+
+    async def _pass(self, key: str, waited_in_line: bool) -> None:
+        _waited_in_line.set(waited_in_line)
+        await self._handle(key)
 
     def _finish(self, key: str) -> None:
         del self._running[key]
@@ -57,8 +74,10 @@ class WorkQueue:
 
     async def run(self) -> NoReturn:
         while True:
-            if (waiting := self._due or self._routine) and len(self._running) < _AT_ONCE:
-                self._start(next(iter(waiting)))
+            if seconds := self._allowance.seconds_to_wait(time.monotonic()):
+                await asyncio.sleep(seconds)
+            elif (waiting := self._due or self._routine) and len(self._running) < _AT_ONCE:
+                self._start(next(iter(waiting)), waited_in_line=True)
                 await asyncio.sleep(1 / _PASSES_PER_SECOND)
             else:
                 self._changed.clear()

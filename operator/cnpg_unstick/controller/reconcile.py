@@ -158,7 +158,8 @@ class Reconciler:
         elif memory.failures == 1:
             log.error("cannot go on with this Cluster", cluster=key, exc_info=error)
         longest = 5 if memory.held else _LONGEST_BACKOFF
-        self.queue.add(key, min(2 ** min(memory.failures, 10), longest) * random.uniform(0.5, 1))
+        asked_for = error.retry_after if isinstance(error, ApiError) else 0
+        self.queue.add(key, asked_for + min(2 ** min(memory.failures, 10), longest) * random.uniform(0.5, 1))
 
     async def let_go(self) -> None:
         for memory in list(self._memories.values()):

@@ -60,6 +60,7 @@ async def run(settings: Settings) -> None:
         reconciler = Reconciler(
             Repairer(reader=reader, effects=effects, actor=actor), reporter, metrics, leading, own_namespace
         )
+        client.on_request = reconciler.queue.count_request
         polled = (*settings.namespaces, own_namespace) if settings.namespaces else ()
         patrol = Patrol(reconciler, reader, polled, settings.max_repairs)
         watches = Watches(client, settings.namespaces, reconciler.cache, reconciler.see_namespace)

@@ -14,10 +14,11 @@ _PAGE = 500
 class ApiError(Exception):
     """`status` is NO_ANSWER after a time-out or a broken connection: the request may yet have taken effect."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: int = 0) -> None:
         super().__init__(message)
         self.status = status
         self.message = message
+        self.retry_after = retry_after  # seconds
 
     @property
     def is_final(self) -> bool:

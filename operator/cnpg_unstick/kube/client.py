@@ -20,7 +20,7 @@ from cnpg_unstick.kube.credentials import Credentials, LoginError
 READ_SECONDS = 20
 WRITE_SECONDS = 5  # well under the lifetime of a claim
 _READ_ATTEMPTS = 3
-_LONGEST_RETRY_AFTER = 10
+_LONGEST_RETRY_AFTER = 60
 _TOLERATED_SKEW = timedelta(seconds=2)  # the Date header counts whole seconds
 _RELOAD_AT_MOST_EVERY = 5
 
@@ -29,6 +29,7 @@ class Client:
     def __init__(self, credentials: Credentials, on_answer: Callable[[str, int], None] | None = None) -> None:
         self.credentials = credentials
         self._on_answer = on_answer or (lambda method, status: None)
+        self.on_request: Callable[[], None] = lambda: None
         self._skew = timedelta()
         self._reloaded_at = time.monotonic()
 
@@ -53,6 +54,7 @@ class Client:
         if authorization := self.credentials.authorization():
             request.headers["Authorization"] = authorization
         request.server_hostname = self.credentials.server_name
+        self.on_request()
         try:
             response = await handler(request)
         except (aiohttp.ClientError, TimeoutError, asyncio.CancelledError):
@@ -75,8 +77,10 @@ class Client:
         for _ in range(_READ_ATTEMPTS - 1):
             try:
                 return await self._request("GET", path, query, None, READ_SECONDS)
-            except _BusyError as busy:
-                await asyncio.sleep(busy.retry_after * random.uniform(1, 1.5))
+            except ApiError as error:
+                if error.status != 429:
+                    raise
+                await asyncio.sleep(error.retry_after * random.uniform(1, 1.5))
         return await self._request("GET", path, query, None, READ_SECONDS)
 
     async def send(self, method: str, path: str, body: Json, query: Query | None = None) -> Json:
@@ -105,7 +109,7 @@ class Client:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise unreachable(error, f"the API server at {self.credentials.server}", seconds) from error
         if response.status == 429:
-            raise _BusyError(error_text(content), response.headers.get("Retry-After", ""))
+            raise ApiError(429, error_text(content), _retry_after(response.headers.get("Retry-After", "")))
         return decode(response.status, content)
 
     def _set_clock(self, response: ClientResponse, sent_at: datetime) -> None:
@@ -116,10 +120,8 @@ class Client:
                 self._skew = skew
 
 
-class _BusyError(ApiError):
-    def __init__(self, message: str, retry_after: str) -> None:
-        super().__init__(429, message)
-        self.retry_after = min(int(retry_after) if retry_after.isdecimal() else 1, _LONGEST_RETRY_AFTER)
+def _retry_after(header: str) -> int:
+    return min(int(header) if header.isdecimal() else 1, _LONGEST_RETRY_AFTER)
 
 
 def unreachable(error: Exception, whom: str, seconds: float) -> ApiError:

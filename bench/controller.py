@@ -1,0 +1,107 @@
+"""The controller as a real process, seen through its metrics and the API server's audit log."""
+
+import asyncio
+import json
+import time
+from asyncio.subprocess import Process
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import aiohttp
+
+from bench.fleet import Fleet
+from bench.measure import UNSTICK, busy_with, cpu_seconds, mebibytes, running, tell
+from cnpg_unstick.sandbox.control_plane.audit import AuditEntry
+from cnpg_unstick.sandbox.control_plane.plane import ADMIN
+
+_LEADER_LEASE = "cnpg-unstick"
+_SCRAPE_SECONDS = 30
+_RATE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Controller:
+    fleet: Fleet
+    process: Process
+    session: aiohttp.ClientSession
+    started_at: float
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.started_at
+
+    @property
+    def peak(self) -> float:
+        return mebibytes(self.process, "VmHWM")
+
+    async def _get(self, path: str) -> str:
+        async with self.session.get(path) as response:
+            return await response.text()
+
+    async def await_ready(self) -> None:
+        async def is_ready() -> bool:
+            return await self._get("/readyz") == "ok\n"
+
+        await _until(is_ready, 0.05)
+
+    async def await_totals(self, expected: dict[str, int], every: float) -> None:
+        """Until, for each text, the series that contain it add up to that number."""
+
+        async def reached() -> bool:
+            lines = [line for line in (await self._get("/metrics")).splitlines() if line.startswith("cnpg_")]
+            return all(
+                sum(float(line.rpartition(" ")[2]) for line in lines if text in line) == total
+                for text, total in expected.items()
+            )
+
+        await _until(reached, every)
+
+    def requests_since(self, moment: datetime) -> list[AuditEntry]:
+        return [entry for entry in self.fleet.plane.audit_log(ADMIN) if entry.time >= moment]
+
+    async def measure_at_rest(self, title: str, seconds: int) -> None:
+        """While it is scraped, as it would be."""
+        busy_with("resting")
+        since, began, cpu = datetime.now(UTC), time.monotonic(), cpu_seconds(self.process)
+        memory = []
+        while time.monotonic() - began < seconds:
+            await self._get("/metrics")
+            await asyncio.sleep(min(_SCRAPE_SECONDS, seconds))
+            memory.append(mebibytes(self.process, "VmRSS"))
+        took, cpu = time.monotonic() - began, cpu_seconds(self.process) - cpu
+        others = [entry for entry in self.requests_since(since) if entry.name != _LEADER_LEASE]
+        writes = sum(entry.verb not in ("get", "list", "watch") for entry in others)
+        tell(
+            f"{title}, at rest for {took:.0f} s",
+            f"{len(others) / took:.2f} requests/s and {writes} writes besides the Lease; "
+            f"{100 * cpu / took:.2f}% of a core; {memory[0]:.1f} to {memory[-1]:.1f} MiB",
+        )
+
+
+def busiest_rate(requests: list[AuditEntry]) -> str:
+    per_second = Counter(int(entry.time.timestamp()) for entry in requests)
+    most = max(sum(per_second[second + ahead] for ahead in range(_RATE_SECONDS)) for second in per_second)
+    return f"{most / _RATE_SECONDS:.0f} requests/s in the busiest {_RATE_SECONDS} s"
+
+
+async def _until(holds: Callable[[], Awaitable[bool]], every: float) -> None:
+    async with asyncio.timeout(900):
+        while not await holds():  # noqa: ASYNC110
+            await asyncio.sleep(every)
+
+
+@asynccontextmanager
+async def controller(fleet: Fleet) -> AsyncIterator[Controller]:
+    command = (*UNSTICK, "run", "--listen=127.0.0.1:0", "--own-namespace=cnpg-system")
+    started_at = time.monotonic()
+    async with running(fleet.plane.kubeconfig, *command) as process:
+        while (entry := json.loads(await process.stderr.readline()))["event"] != "started":
+            pass
+        draining = asyncio.create_task(process.stderr.read())
+        async with aiohttp.ClientSession(f"http://127.0.0.1:{entry['port']}") as session:
+            yield Controller(fleet, process, session, started_at)
+        draining.cancel()
+        await asyncio.gather(draining, return_exceptions=True)

@@ -1,0 +1,87 @@
+"""A healthy fleet: start-up and its growth, `status -A`, and the cost at rest."""
+
+import asyncio
+import statistics
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.controller import controller
+from bench.fleet import HEALTHY, STALLED, Fleet, empty_fleet
+from bench.measure import UNSTICK, busy_with, mebibytes, median_seconds, running, tell
+
+RUNS = 3
+UNRELATED_PODS = 20_000
+
+
+class Start(NamedTuple):
+    seconds: float
+    peak: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, peak {self.peak:.0f} MiB"
+
+
+def _median(starts: list[Start]) -> Start:
+    return Start(*map(statistics.median, zip(*starts, strict=True)))
+
+
+async def _start_ours(fleet: Fleet) -> Start:
+    async with controller(fleet) as ours:
+        await ours.await_ready()
+        await ours.await_totals({'state="Healthy"': fleet.size, "cluster_instances": 3 * fleet.size}, 0.1)
+        return Start(ours.age, ours.peak)
+
+
+async def _start_plain_kopf(fleet: Fleet) -> Start:
+    began, script = time.monotonic(), Path(__file__).with_name("plain_kopf.py")
+    async with running(fleet.plane.kubeconfig, sys.executable, script, 4 * fleet.size) as process:
+        assert await process.stdout.readline() == b"all seen\n"
+        return Start(time.monotonic() - began, mebibytes(process, "VmHWM"))
+
+
+async def _measure_start(fleet: Fleet, title: str = "") -> Start:
+    busy_with("timing")
+    start = _median([await _start_ours(fleet) for _ in range(RUNS)])
+    tell(f"start to a verdict for each of {fleet.size}{title}", str(start))
+    return start
+
+
+async def _measure_growth(fleet: Fleet) -> Start:
+    starts = []
+    for size in (1, 200, 2000):
+        await fleet.add(size - fleet.size, HEALTHY)
+        starts.append(await _measure_start(fleet))
+    one, small, large = starts
+    memory = (large.peak - one.peak) / (small.peak - one.peak)
+    tell("growth from 200 to 2000", f"time {large.seconds / small.seconds:.1f}x, added memory {memory:.1f}x")
+    return large
+
+
+async def _measure_status(fleet: Fleet) -> None:
+    plane = fleet.plane
+    await fleet.add(20, STALLED)
+    busy_with("timing")
+    kubeconfig = f"--kubeconfig={plane.kubeconfig}"
+    ours = await median_seconds(*UNSTICK, "status", "-A", kubeconfig, status=1, runs=RUNS)
+    tell("status -A, of 2000 and 20 stalled", f"{ours:.1f} s")
+    kubectl = (plane.bin / "kubectl", kubeconfig, f"--cache-dir={plane.folder}")
+    theirs = await median_seconds(*kubectl, "get", "clusters,pods", "-A", "-ojson", status=0, runs=RUNS)
+    tell("  kubectl get clusters,pods -A -o json", f"{theirs:.1f} s")
+    await fleet.remove(20)
+
+
+async def healthy(rest: int) -> None:
+    async with empty_fleet() as fleet:
+        ours = await _measure_growth(fleet)
+        plain = _median([await _start_plain_kopf(fleet) for _ in range(RUNS)])
+        tell("  plain Kopf sees every object", f"{plain}, of which ours is {ours.peak / plain.peak:.0%}")
+        await _measure_status(fleet)
+
+        await fleet.add_unrelated_pods(UNRELATED_PODS)
+        await _measure_start(fleet, f", among {UNRELATED_PODS} other pods")
+        async with controller(fleet) as resting:
+            await resting.await_totals({"cluster_instances": 3 * fleet.size}, 2)
+            await asyncio.sleep(20)
+            await resting.measure_at_rest(f"{fleet.size} healthy", rest)

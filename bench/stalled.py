@@ -1,0 +1,50 @@
+"""A fleet that stalls: the time until it is reported, the cost at rest, and pods that hang."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from bench.controller import Controller, busiest_rate, controller
+from bench.fleet import STALLED, Fleet, empty_fleet
+from bench.measure import busy_with, cpu_seconds, tell
+
+AT_ONCE = (1, 500)
+
+
+async def _measure_stall(ours: Controller, count: int, total: int) -> None:
+    since, cpu = datetime.now(UTC), cpu_seconds(ours.process)
+    await ours.fleet.turn_ready(count)
+    await ours.await_totals({'state="Stalled"': total}, 2)
+    await asyncio.sleep(2)
+    requests = ours.requests_since(since)
+    reports = [entry for entry in requests if entry.resource == "clusters/status" and entry.is_write]
+    assert len({entry.name for entry in reports}) == count
+    took = (max(entry.time for entry in reports) - since).total_seconds()
+    tell(
+        f"last pod ready to Stalled=True, {count} at once",
+        f"{took:.1f} s; {busiest_rate(requests)}; {cpu_seconds(ours.process) - cpu:.1f} s of CPU; "
+        f"peak {ours.peak:.0f} MiB",
+    )
+
+
+async def _measure_hanging(fleet: Fleet) -> None:
+    """If pods that hang held others up, every look would come later than it does when all answer."""
+    busy_with("timing")
+    fleet.pods_hang, since = True, datetime.now(UTC)
+    async with controller(fleet) as ours:
+        await ours.await_totals({"cluster_state{": fleet.size}, 1)
+        figure = f"{ours.age:.1f} s; {busiest_rate(ours.requests_since(since))}; peak {ours.peak:.0f} MiB"
+        tell(f"start to a verdict for each of {fleet.size}, with every pod hanging", figure)
+
+
+async def stalled(rest: int) -> None:
+    async with empty_fleet() as fleet:
+        await fleet.add(sum(AT_ONCE), STALLED, last_pod_ready=False)
+        async with controller(fleet) as ours:
+            await ours.await_totals({'state="Progressing"': fleet.size}, 2)
+            busy_with("timing")
+            total = 0
+            for count in AT_ONCE:
+                total += count
+                await _measure_stall(ours, count, total)
+            await ours.measure_at_rest(f"{fleet.size} stalled", rest)
+        await _measure_hanging(fleet)
