@@ -16,8 +16,11 @@ from e2e.harness.terminal import PROGRAM
 from e2e.harness.waiting import eventually
 from e2e.harness.writer import Writer
 
-RUNS = 3
 POLL = 0.3
+
+
+def pod_uids(database: Database) -> set[str]:
+    return {pod.metadata["uid"] for pod in database.pods().values()}
 
 
 def evict(database: Database, pod: str) -> None:
@@ -29,9 +32,7 @@ def evict(database: Database, pod: str) -> None:
     uid = database.pods()[pod].metadata["uid"]
     database.history.announce(pod, switchover=False)
     eventually("the eviction", is_accepted, interval=POLL)
-    eventually(
-        "a new pod", lambda: uid not in {p.metadata["uid"] for p in database.pods().values()}, interval=POLL
-    )
+    eventually("the pod to go", lambda: uid not in pod_uids(database), interval=POLL)
 
 
 def all_stream_from(database: Database, primary: str) -> bool:
@@ -57,6 +58,10 @@ def by_controller(database: Database) -> None:
     database.opt_in("switchover")
 
 
+# Each run leaves one Cluster less on the machine, so neither way always goes first.
+ORDER = (by_script, by_controller, by_controller, by_script, by_controller, by_script)
+
+
 @pytest.fixture(scope="module")
 def results():
     found = {by_script: [], by_controller: []}
@@ -70,18 +75,19 @@ def results():
 @pytest.mark.parametrize(
     "way",
     [
-        pytest.param(
-            way, marks=pytest.mark.cluster(synchronous(f"timed-{run}-{number}")), id=f"{way.__name__}-{run}"
-        )
-        for run in range(RUNS)
-        for number, way in enumerate((by_script, by_controller))
+        pytest.param(way, marks=pytest.mark.cluster(synchronous(f"timed-{run}")), id=f"{run}-{way.__name__}")
+        for run, way in enumerate(ORDER)
     ],
 )
 def test_repair(database: Database, way, results) -> None:
+    def is_over() -> bool:
+        return database.is_healthy() and primary_uid not in pod_uids(database)
+
     database.await_condition("Stalled", "True", "ConfigurationSplit")
+    primary_uid = database.pods()[database.primary()].metadata["uid"]
     writer, began = Writer(database).start(), time.monotonic()
     way(database)
-    eventually("a healthy Cluster", database.is_healthy, interval=POLL)
+    eventually("a healthy Cluster", is_over, interval=POLL)
     took, writes = time.monotonic() - began, writer.finish()
     pauses = [round(pause.seconds, 1) for pause in writes.pauses]
     print(f"\n{way.__name__}: took {took:.1f} s, paused {pauses}")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from e2e.harness.database import Database
+from e2e.harness.history import Permission
 from e2e.harness.repair import Repair
 from e2e.harness.shapes import HASH_CHANGED, SETTING_ADDED, Shape, Upgrade, required_synchronous, synchronous
 from e2e.harness.terminal import Terminal
@@ -76,30 +77,33 @@ def test_restart_repairs_three_instances_with_one_write_pause(database: Database
     assert pause.seconds < LONGEST_PAUSE
 
 
-@pytest.mark.cluster(synchronous("replicas"))
-def test_replicas_stops_before_the_switchover_and_goes_on_after_the_owners(
-    database: Database, repair: Repair
+@pytest.mark.parametrize(
+    ("permission", "reason", "guard"),
+    [
+        pytest.param(
+            "replicas",
+            "NotOptedIn",
+            "opted-in",
+            marks=pytest.mark.cluster(synchronous("replicas")),
+            id="replicas",
+        ),
+        pytest.param(
+            "switchover",
+            "Blocked",
+            "unsupervised",
+            marks=pytest.mark.cluster(synchronous("supervised", primaryUpdateStrategy="supervised")),
+            id="supervised",
+        ),
+    ],
+)
+def test_a_switchover_that_is_the_owners_is_waited_for_and_the_repair_then_goes_on(
+    database: Database, repair: Repair, permission: Permission, reason: str, guard: str
 ) -> None:
-    database.opt_in("replicas")
+    database.opt_in(permission)
     repair.await_step("evict")
     database.await_condition("Repairing", "True", "ReplacingInstance")
-    message = database.await_condition("Repairing", "False", "NotOptedIn", saying="kubectl cnpg promote")
-    eventually("the standby to return", database.is_split)
-    unchanging("the primary", database.primary, 15)
-
-    promote_as_told(database, message)
-    outcome = repair.finish()
-
-    assert outcome.steps == [("evict", pod) for pod in [*repair.old_standbys, repair.old_primary]]
-    assert len(outcome.writes.pauses) == 1
-
-
-@pytest.mark.cluster(synchronous("supervised", primaryUpdateStrategy="supervised"))
-def test_a_supervised_cluster_is_switched_over_only_by_its_owner(database: Database, repair: Repair) -> None:
-    database.opt_in("switchover")
-    repair.await_step("evict")
-    database.await_condition("Repairing", "True", "ReplacingInstance")
-    message = database.await_condition("Repairing", "False", "Blocked", saying="unsupervised")
+    message = database.await_condition("Repairing", "False", reason, saying="kubectl cnpg promote")
+    assert f"{guard}: " in message
     eventually("the standby to return", database.is_split)
     unchanging("the primary", database.primary, 15)
 

@@ -45,7 +45,6 @@ class Job:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim:
     name: str
-    instance: str = ""
     role: str = ""
     volume: str | None = None
     storage_class: str | None = None

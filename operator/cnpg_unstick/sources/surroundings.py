@@ -97,7 +97,6 @@ def read_claim(body: Json) -> Claim:
     resizing = status.condition("Resizing") or status.condition("FileSystemResizePending")
     return Claim(
         name=metadata.text("name"),
-        instance=metadata["labels"].text("cnpg.io/instanceName"),
         role=metadata["labels"].text("cnpg.io/pvcRole"),
         volume=claim["spec"].text("volumeName") or None,
         storage_class=claim["spec"].text("storageClassName") or None,
