@@ -62,22 +62,27 @@ class Controller:
     def requests_since(self, moment: datetime) -> list[AuditEntry]:
         return [entry for entry in self.fleet.plane.audit_log(ADMIN) if entry.time >= moment]
 
+    async def _cpu_seconds_of_a_scrape(self) -> float:
+        before = cpu_seconds(self.process)
+        await self._get("/metrics")
+        return cpu_seconds(self.process) - before
+
     async def measure_at_rest(self, title: str, seconds: int) -> None:
-        """While it is scraped, as it would be."""
         busy_with("resting")
         since, began, cpu = datetime.now(UTC), time.monotonic(), cpu_seconds(self.process)
-        memory = []
+        scraping, memory = 0.0, []
         while time.monotonic() - began < seconds:
-            await self._get("/metrics")
+            scraping += await self._cpu_seconds_of_a_scrape()
             await asyncio.sleep(min(_SCRAPE_SECONDS, seconds))
             memory.append(mebibytes(self.process, "VmRSS"))
-        took, cpu = time.monotonic() - began, cpu_seconds(self.process) - cpu
+        took, cpu = time.monotonic() - began, cpu_seconds(self.process) - cpu - scraping
         others = [entry for entry in self.requests_since(since) if entry.name != _LEADER_LEASE]
         writes = sum(entry.verb not in ("get", "list", "watch") for entry in others)
+        tell(f"{title}, at rest for {took:.0f} s", f"{memory[0]:.1f} to {memory[-1]:.1f} MiB")
+        tell("  besides the Lease", f"{writes} writes, {len(others) / took:.2f} requests/s")
         tell(
-            f"{title}, at rest for {took:.0f} s",
-            f"{len(others) / took:.2f} requests/s and {writes} writes besides the Lease; "
-            f"{100 * cpu / took:.2f}% of a core; {memory[0]:.1f} to {memory[-1]:.1f} MiB",
+            "  of a core",
+            f"{cpu / took:.2%}, and {scraping / took:.2%} for a scrape every {_SCRAPE_SECONDS} s",
         )
 
 

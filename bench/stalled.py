@@ -46,5 +46,7 @@ async def stalled(rest: int) -> None:
             for count in AT_ONCE:
                 total += count
                 await _measure_stall(ours, count, total)
+            busy_with("waiting for the first routine looks")
+            await asyncio.sleep(rest / 2)
             await ours.measure_at_rest(f"{fleet.size} stalled", rest)
         await _measure_hanging(fleet)

@@ -1,5 +1,6 @@
 """When to look at a Cluster again. A stalled one sends no watch event, and neither does a change of hash."""
 
+import random
 from datetime import timedelta
 
 from cnpg_unstick.diagnosis.progress import has_rested
@@ -8,6 +9,7 @@ from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Confidence, Reason, Repairing, State
 
 _SLOW_STEP = timedelta(minutes=1)
+_SELDOM = 600  # seconds
 
 
 def seconds_until_next_look(outcome: Outcome) -> float | None:
@@ -27,6 +29,12 @@ def seconds_until_next_look(outcome: Outcome) -> float | None:
     # Only its owner, or a place in the fleet, can change these, and either wakes the controller.
     is_proven_split = verdict.reason is Reason.CONFIGURATION_SPLIT and verdict.confidence is Confidence.PROVEN
     if is_proven_split or verdict.state is State.WAITING:
-        return 600
+        return _SELDOM
     # A rollout sends events as it goes, and the verdict says when its patience runs out.
     return 150 if verdict.state is State.PROGRESSING else 60
+
+
+def with_jitter(seconds: float) -> float:
+    """A fleet stalls all at once. Its rare looks are spread over a whole period, or they would come in waves."""
+    spread = 0.5 if seconds >= _SELDOM else 0.1
+    return seconds * random.uniform(1 - spread, 1 + spread)

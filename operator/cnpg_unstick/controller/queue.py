@@ -10,7 +10,7 @@ from cnpg_unstick.controller.allowance import Allowance
 
 _REQUESTS_PER_SECOND = 94
 _PASSES_PER_SECOND = 12
-_ROUTINE_AFTER = 15  # seconds: a look planned that far ahead gives way to one that a change asks for
+_ROUTINE_AFTER = 5  # seconds: a look planned that far ahead gives way to one that a change asks for
 _AT_ONCE = 64  # enough to keep that pace while every pass waits out a pod that hangs
 
 _waited_in_line = ContextVar("waited_in_line", default=False)

@@ -10,7 +10,7 @@ from cnpg_unstick.cnpg.releases import parse_version
 from cnpg_unstick.controller.cache import Cache
 from cnpg_unstick.controller.logs import log
 from cnpg_unstick.controller.metrics import Metrics, Summary, summarize
-from cnpg_unstick.controller.pacing import seconds_until_next_look
+from cnpg_unstick.controller.pacing import seconds_until_next_look, with_jitter
 from cnpg_unstick.controller.queue import WorkQueue
 from cnpg_unstick.controller.report import Reporter, Told
 from cnpg_unstick.execution.advance import Outcome, Repairer
@@ -117,7 +117,7 @@ class Reconciler:
 
         seconds = seconds_until_next_look(outcome)
         if seconds is not None:
-            self.queue.add(key, seconds * random.uniform(0.9, 1.1), urgent=memory.held is not None)
+            self.queue.add(key, with_jitter(seconds), urgent=memory.held is not None)
         self._look_at(key, outcome.decision.due_at)
         if not outcome.setback:
             self._look_at(key, await self._reporter.report(outcome, memory.told))
