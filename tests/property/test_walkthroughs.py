@@ -216,3 +216,14 @@ def test_a_split_that_a_failover_ends_closes_the_record_though_a_pod_of_the_plan
     disturbances.everything_is_put_right(scenario)
     outcome = settle(scenario)
     assert (outcome.decision.verdict.reason, outcome.record.stage) == ("ReplayPaused", Stage.SUCCEEDED)
+
+
+def test_a_phase_that_asks_for_the_owner_does_not_end_a_repair_while_the_hashes_still_differ():
+    scenario = Scenario(Setup(Shape(instances=5, supervised=True), plugin_edits=True))
+    scenario.look(after=310)
+    scenario.look(after=11)
+    Disturbance(disturbances.limit_changes, 3)(scenario)
+    outcome = scenario.look(after=40)
+    assert (scenario.deeds, scenario.cluster.phase) == (["remove pg-2"], "Waiting for user action")
+    assert outcome.record.is_open
+    assert outcome.decision.verdict.reason == "ConfigurationSplit"

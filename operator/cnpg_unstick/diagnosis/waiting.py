@@ -1,6 +1,7 @@
 """The waits that the owner has chosen."""
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.diagnosis import configuration
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Finding, Reason, State
@@ -45,8 +46,13 @@ def fenced(snapshot: Snapshot) -> Finding | None:
     )
 
 
+def _rollout_rests_in(phase: str, snapshot: Snapshot) -> bool:
+    """Behind a gate that is shut, the phase is stale, or an instance manager's."""
+    return snapshot.cluster.phase == phase and snapshot.all_up and configuration.find(snapshot) is None
+
+
 def rollout_delayed(snapshot: Snapshot) -> Finding | None:
-    if snapshot.cluster.phase != phases.UPGRADE_DELAYED or not snapshot.all_up:
+    if not _rollout_rests_in(phases.UPGRADE_DELAYED, snapshot):
         return None
     return _wait(
         Reason.ROLLOUT_DELAYED,
@@ -57,7 +63,7 @@ def rollout_delayed(snapshot: Snapshot) -> Finding | None:
 
 def supervised_switchover(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
-    if cluster.phase != phases.WAITING_FOR_USER or not snapshot.all_up or not snapshot.standbys:
+    if not _rollout_rests_in(phases.WAITING_FOR_USER, snapshot) or not snapshot.standbys:
         return None
     target = min(snapshot.standbys, key=snapshot.switchover_rank)
     return _wait(
