@@ -7,14 +7,24 @@ import json
 import statistics
 import subprocess
 import time
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import cycle
 
 import pytest
 
 from e2e.harness.database import Database
-from e2e.harness.shapes import synchronous
+from e2e.harness.fleet import STALL_CONFIRMED_AFTER, Fleet
+from e2e.harness.invariants import violations
+from e2e.harness.shapes import HASH_CHANGED, synchronous
 from e2e.harness.terminal import PROGRAM
-from e2e.harness.waiting import eventually
+from e2e.harness.waiting import eventually, unchanging
 from e2e.harness.writer import Writer
+
+pytestmark = [
+    pytest.mark.parametrize("upgrade", [HASH_CHANGED], ids=str),
+    pytest.mark.cluster(synchronous("timed")),
+]
 
 POLL = 0.3
 
@@ -58,32 +68,23 @@ def by_controller(database: Database) -> None:
     database.opt_in("switchover")
 
 
-# Each run leaves one Cluster less on the machine, so neither way always goes first.
-ORDER = (by_script, by_controller, by_controller, by_script, by_controller, by_script)
+ORDER = (by_script, by_controller, by_controller, by_script, by_script, by_controller)
 
 
-@pytest.fixture(scope="module")
-def results():
-    found = {by_script: [], by_controller: []}
-    yield found
-    for way, runs in found.items():
-        if runs:
-            took, paused = (statistics.median(figures) for figures in zip(*runs, strict=True))
-            print(f"\n{way.__name__}, median of {len(runs)}: took {took:.1f} s, paused {paused:.1f} s")
+def await_stall(database: Database) -> None:
+    eventually("the rollout to stall", database.is_split)
+    database.await_condition("Stalled", "True", "ConfigurationSplit")
+    unchanging("the number of steps", lambda: len(database.history.steps), STALL_CONFIRMED_AFTER)
 
 
-@pytest.mark.parametrize(
-    "way",
-    [
-        pytest.param(way, marks=pytest.mark.cluster(synchronous(f"timed-{run}")), id=f"{run}-{way.__name__}")
-        for run, way in enumerate(ORDER)
-    ],
-)
-def test_repair(database: Database, way, results) -> None:
+def timed_repair(database: Database, way: Callable[[Database], None]) -> tuple[float, float]:
+    """How long it took, and for how long writes paused."""
+
     def is_over() -> bool:
         return database.is_healthy() and primary_uid not in pod_uids(database)
 
-    database.await_condition("Stalled", "True", "ConfigurationSplit")
+    database.history.stop()  # the invariants hold for each repair
+    database.start_history()
     primary_uid = database.pods()[database.primary()].metadata["uid"]
     writer, began = Writer(database).start(), time.monotonic()
     way(database)
@@ -91,20 +92,34 @@ def test_repair(database: Database, way, results) -> None:
     took, writes = time.monotonic() - began, writer.finish()
     pauses = [round(pause.seconds, 1) for pause in writes.pauses]
     print(f"\n{way.__name__}: took {took:.1f} s, paused {pauses}")
-    results[way].append((took, sum(pauses)))
     assert not writes.lost
+    assert not list(violations(database.history.product_steps(), behind_gate=True))
+    return took, sum(pauses)
 
 
-@pytest.mark.cluster(synchronous("timed-commands"))
-def test_commands(database: Database) -> None:
-    def seconds(*command: object) -> float:
-        began = time.monotonic()
-        where = [database.name, "-n", database.namespace, "--kubeconfig", database.kube.kubeconfig]
-        done = subprocess.run([*command, *where], capture_output=True, text=True, check=False)
-        assert f"{database.name}-1" in done.stdout, done.stderr
-        return time.monotonic() - began
+def seconds_of(database: Database, *command: object) -> float:
+    began = time.monotonic()
+    where = [database.name, "-n", database.namespace, "--kubeconfig", database.kube.kubeconfig]
+    done = subprocess.run([*command, *where], capture_output=True, text=True, check=False)
+    assert f"{database.name}-1" in done.stdout, done.stderr
+    return time.monotonic() - began
 
+
+def test_explain_against_the_plugin(database: Database) -> None:
+    await_stall(database)
     for command in ((PROGRAM, "explain"), ("kubectl", "cnpg", "status")):
-        print(
-            f"\n{command[-1]}, median of 11: {statistics.median(seconds(*command) for _ in range(11)):.2f} s"
-        )
+        median = statistics.median(seconds_of(database, *command) for _ in range(11))
+        print(f"\n{command[-1]}, median of 11: {median:.2f} s")
+
+
+def test_a_repair_against_the_script(database: Database, fleet: Fleet) -> None:
+    """One Cluster, which each change between the two versions stalls anew. More would compete for the cores."""
+    runs = defaultdict(list)
+    for way, version in zip(ORDER, cycle((HASH_CHANGED.new, HASH_CHANGED.old))):
+        database.opt_in("none")
+        fleet.operator.install(version)
+        await_stall(database)
+        runs[way].append(timed_repair(database, way))
+    for way, figures in runs.items():
+        took, paused = map(statistics.median, zip(*figures, strict=True))
+        print(f"\n{way.__name__}, median of {len(figures)}: took {took:.1f} s, paused {paused:.1f} s")

@@ -20,6 +20,11 @@ def finish(scenario: Scenario) -> str:
     scenario.call_off_mishaps()
     everything_is_put_right(scenario)
     outcome = settle(scenario)
+    if target := _target_that_cannot_be_promoted(scenario.cluster):
+        scenario.cluster.crash(target)
+        scenario.note_disturbance()
+        scenario.referee.tally["owner's restart of a paused target"] += 1
+        outcome = settle(scenario)
     if scenario.server.stage == "failed":
         scenario.retry()
         outcome = settle(scenario)
@@ -45,6 +50,12 @@ def settle(scenario: Scenario) -> Outcome:
             return outcome
         quiet = is_quiet or (not was_at_rest and not outcome.taken)
     raise BrokenPromiseError(f"it does not settle: {_told(outcome)}")
+
+
+def _target_that_cannot_be_promoted(cluster: Cluster) -> str | None:
+    """A failover or the owner chose a standby with replay paused. That fault lasts until it is restarted."""
+    target = cluster.instances.get(cluster.target)
+    return target.name if target and target is not cluster.primary and target.replay_paused else None
 
 
 def _switchover_left_to_the_owner(scenario: Scenario, outcome: Outcome) -> str | None:
