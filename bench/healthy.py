@@ -67,7 +67,7 @@ async def _measure_status(fleet: Fleet) -> None:
     ours = await median_seconds(*UNSTICK, "status", "-A", kubeconfig, status=1, runs=RUNS)
     tell("status -A, of 2000 and 20 stalled", f"{ours:.1f} s")
     kubectl = (plane.bin / "kubectl", kubeconfig, f"--cache-dir={plane.folder}")
-    theirs = await median_seconds(*kubectl, "get", "clusters,pods", "-A", "-ojson", status=0, runs=RUNS)
+    theirs = await median_seconds(*kubectl, "get", "clusters,pods", "-A", "-ojson", status=0, runs=1)
     tell("  kubectl get clusters,pods -A -o json", f"{theirs:.1f} s")
     await fleet.remove(20)
 

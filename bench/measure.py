@@ -47,7 +47,7 @@ async def running(kubeconfig: Path, *command: object) -> AsyncIterator[Process]:
 
 
 async def median_seconds(*command: object, status: int, runs: int) -> float:
-    """After one run that is not counted. `status` is the exit status that shows it did its work."""
+    """`status` is the exit status that shows it did its work."""
 
     async def once() -> float:
         began = time.monotonic()
@@ -55,5 +55,4 @@ async def median_seconds(*command: object, status: int, runs: int) -> float:
         assert await process.wait() == status, command
         return time.monotonic() - began
 
-    await once()
     return statistics.median([await once() for _ in range(runs)])
