@@ -27,7 +27,7 @@ async def _measure_stall(ours: Controller, count: int, total: int) -> None:
 
 
 async def _measure_hanging(fleet: Fleet) -> None:
-    """If pods that hang held others up, every look would come later than it does when all answer."""
+    """If pods that hang held others up, requests would fall below their full rate."""
     busy_with("timing")
     fleet.pods_hang, since = True, datetime.now(UTC)
     async with controller(fleet) as ours:

@@ -63,8 +63,8 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 50m, memory: 128Mi}
-            limits: {memory: 256Mi}
+            requests: {cpu: 50m, memory: 160Mi}
+            limits: {memory: 320Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

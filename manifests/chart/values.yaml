@@ -32,8 +32,8 @@ logLevel: info
 
 replicas: 2
 resources:
-  requests: {cpu: 50m, memory: 128Mi}
-  limits: {memory: 256Mi}
+  requests: {cpu: 50m, memory: 160Mi}
+  limits: {memory: 320Mi}
 nodeSelector: {}
 tolerations: []
 affinity: {}
