@@ -14,10 +14,10 @@ import aiohttp
 
 from bench.fleet import Fleet
 from bench.measure import UNSTICK, busy_with, cpu_seconds, mebibytes, running, tell
+from cnpg_unstick.controller.leader import LEASE_NAME
 from cnpg_unstick.sandbox.control_plane.audit import AuditEntry
 from cnpg_unstick.sandbox.control_plane.plane import ADMIN
 
-_LEADER_LEASE = "cnpg-unstick"
 _SCRAPE_SECONDS = 30
 _RATE_SECONDS = 5
 
@@ -76,7 +76,7 @@ class Controller:
             await asyncio.sleep(min(_SCRAPE_SECONDS, seconds))
             memory.append(mebibytes(self.process, "VmRSS"))
         took, cpu = time.monotonic() - began, cpu_seconds(self.process) - cpu - scraping
-        others = [entry for entry in self.requests_since(since) if entry.name != _LEADER_LEASE]
+        others = [entry for entry in self.requests_since(since) if entry.name != LEASE_NAME]
         writes = sum(entry.verb not in ("get", "list", "watch") for entry in others)
         tell(f"{title}, at rest for {took:.0f} s", f"{memory[0]:.1f} to {memory[-1]:.1f} MiB")
         tell("  besides the Lease", f"{writes} writes, {len(others) / took:.2f} requests/s")
