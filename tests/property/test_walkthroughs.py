@@ -1,5 +1,7 @@
 """The life of a repair record, one story at a time. The referee watches these too."""
 
+import re
+
 import pytest
 
 from cnpg_unstick.model.record import Stage
@@ -120,6 +122,21 @@ def test_under_replicas_the_repair_waits_for_the_owners_switchover_and_then_goes
     scenario.cluster.switch_over("pg-2")
     assert settle(scenario).record.stage is Stage.SUCCEEDED
     assert scenario.deeds == ["remove pg-2", "remove pg-1"]
+
+
+@pytest.mark.parametrize("plugin_edits", [False, True], ids=["proven", "likely"])
+@pytest.mark.parametrize(
+    "setup", [{"repair": "replicas"}, {"shape": Shape(supervised=True)}], ids=["replicas", "supervised"]
+)
+def test_the_owner_is_asked_to_switch_over_only_once_the_replacement_has_rejoined_the_quorum(
+    setup, plugin_edits
+):
+    scenario = Scenario(Setup(plugin_edits=plugin_edits, **setup))
+    scenario.look(after=310)
+    scenario.look(after=11)
+    assert scenario.deeds == ["remove pg-2"]
+    said = " ".join(str(scenario.look(after=0.1).decision) for _ in range(400))
+    assert set(re.findall(r"cnpg promote pg ([\w-]+)", said)) == {"pg-2"}
 
 
 def test_a_rival_keeps_off_until_the_hold_expires(scenario):

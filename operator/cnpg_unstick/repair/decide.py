@@ -59,15 +59,19 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
 
     objections = Objections()
     if finding and isinstance(plan, Plan):
-        objections = check(plan, actor, ongoing, settled=_is_settled(snapshot, ongoing, finding))
+        settled = _is_settled(snapshot, ongoing, finding)
+        objections = check(plan, actor, ongoing, settled=settled)
+        if ongoing and not settled and _would_hand_over_too_soon(snapshot, ongoing, plan, objections):
+            return Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, ongoing), record=ongoing)
     in_the_way = tuple(objections.in_the_way)
     if finding and isinstance(plan, Plan) and not in_the_way:
         plan = _last_objection(diagnosis, finding, plan, ongoing) or plan
 
     step = None
+    keeps_its_place = ongoing and objections.permitted and _is_settling(snapshot, ongoing)
     if isinstance(plan, Plan) and not in_the_way and actor.identity:
         step, record = plan.steps[0], _claim(snapshot, plan, ongoing, record)
-    elif ongoing and ongoing.stage is Stage.ACTIVE and not _keeps_its_place(snapshot, ongoing, objections):
+    elif ongoing and ongoing.stage is Stage.ACTIVE and not keeps_its_place:
         record = replace(ongoing, stage=Stage.WAITING)
     return Decision(
         verdict=wording.between_steps(snapshot, diagnosis.verdict, record, plan, objections),
@@ -129,9 +133,15 @@ def _repeats(plan: Plan, record: Record) -> str | None:
     return None
 
 
-def _keeps_its_place(snapshot: Snapshot, record: Record, objections: Objections) -> bool:
-    done_at = record.steps[-1].done_at if record.steps else None
-    return objections.permitted and done_at is not None and snapshot.now < done_at + _SETTLING
+def _is_settling(snapshot: Snapshot, record: Record) -> bool:
+    done_at = record.steps[-1].done_at if record.steps and record.stage is Stage.ACTIVE else None
+    return done_at is not None and snapshot.now < done_at + _SETTLING
+
+
+def _would_hand_over_too_soon(snapshot: Snapshot, record: Record, plan: Plan, objections: Objections) -> bool:
+    """A replacement streams before it counts as synchronous. Until then, the owner would be told another target."""
+    is_owners_turn = not plan.steps[0].removes_pod and not objections.permitted
+    return is_owners_turn and _is_settling(snapshot, record) and not has_rested(snapshot)
 
 
 def _claim(snapshot: Snapshot, plan: Plan, ongoing: Record | None, stored: Record | None) -> Record:
