@@ -360,10 +360,14 @@ def test_a_wait_that_the_owner_chose_is_no_stall(annotations, phase, reason):
     assert (case.verdict().state, case.verdict().reason) == ("Waiting", reason)
 
 
-def test_a_stale_healthy_phase_does_not_hide_a_split():
+@pytest.mark.parametrize(
+    "phase", ["Cluster in healthy state", "Cluster upgrade delayed", "Waiting for user action"]
+)
+def test_a_stale_phase_does_not_hide_a_split(phase):
     case = Case("split-1-stalled")
-    case.status["phase"] = "Cluster in healthy state"
+    case.status["phase"] = phase
     assert_stalled(case, "ConfigurationSplit")
+    assert not [line for line in case.verdict().evidence if line.startswith("Also")]
 
 
 def test_where_the_spec_differs_from_what_runs_is_listed():
