@@ -1,4 +1,5 @@
 import json
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,12 @@ import pytest
 from click.testing import CliRunner
 
 from cnpg_unstick.cli.main import run_command
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would the children that some tests interrupt.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
