@@ -23,27 +23,27 @@ class Elector:
         self._lease: Json | None = None
         self._changed_at = 0.0
         self._leads_until = float("-inf")
+        self._terms = 0  # a lapse ends a term, even one that the renewal on its way then makes good
 
     def is_leading(self) -> bool:
         """Asked before every write. It turns false by itself, also in a process that was frozen."""
         return self._api.monotonic() < self._leads_until
 
     async def run(self, on_elected: Callable[[], None]) -> NoReturn:
-        complaints, announced = Complaints(), False
+        complaints, announced = Complaints(), None
         while True:
-            lapsed = not self.is_leading()
-            if announced and lapsed:
+            if announced and not self.is_leading():
                 log.warning("no longer the leader")
-                announced = False
+                announced = None
             try:
                 async with asyncio.timeout(DEADLINE_SECONDS):
                     await self.campaign()
                 complaints.clear("lease")
             except (ApiError, TimeoutError) as error:
                 complaints.add("lease", "cannot take or renew the leader Lease", str(error) or "no answer")
-            if self.is_leading() and not announced:
+            if self.is_leading() and announced != self._terms:
                 log.info("leading", identity=self._identity)
-                announced = True
+                announced = self._terms
                 on_elected()
             await asyncio.sleep(RETRY_SECONDS)
 
@@ -58,6 +58,7 @@ class Elector:
                 raise
             self._leads_until = float("-inf")  # it is no longer as we left it
         else:
+            self._terms += not self.is_leading()
             self._leads_until = sent_at + DEADLINE_SECONDS
 
     async def _is_free(self) -> bool:
