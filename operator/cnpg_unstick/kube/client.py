@@ -23,6 +23,7 @@ _READ_ATTEMPTS = 3
 _LONGEST_RETRY_AFTER = 60
 _TOLERATED_SKEW = timedelta(seconds=2)  # the Date header counts whole seconds
 _RELOAD_AT_MOST_EVERY = 5
+_RENEW_AT_MOST_EVERY = 10
 
 
 class Client:
@@ -31,7 +32,7 @@ class Client:
         self._on_answer = on_answer or (lambda method, status: None)
         self.on_request: Callable[[], None] = lambda: None
         self._skew = timedelta()
-        self._reloaded_at = time.monotonic()
+        self._reloaded_at = self._renewed_at = time.monotonic()
 
     async def __aenter__(self) -> Self:
         self.session = self.new_session()
@@ -51,6 +52,10 @@ class Client:
         )
 
     async def _log_in(self, request: ClientRequest, handler: ClientHandlerType) -> ClientResponse:
+        # Never for a write: a slow credential plugin would come between a step and its last look.
+        if request.method == "GET" and time.monotonic() - self._renewed_at > _RENEW_AT_MOST_EVERY:
+            self._renewed_at = time.monotonic()
+            await asyncio.to_thread(self.credentials.renew)
         if authorization := self.credentials.authorization():
             request.headers["Authorization"] = authorization
         request.server_hostname = self.credentials.server_name

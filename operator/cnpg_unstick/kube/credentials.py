@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
@@ -14,6 +15,7 @@ from kubernetes.config.config_exception import ConfigException
 from cnpg_unstick.model.text import excerpt
 
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_TOKEN = "BearerToken"
 
 
 class LoginError(Exception):
@@ -70,8 +72,12 @@ class Credentials:
         return None if proxy_bypass(urlsplit(self.server).hostname or "") else self._configuration.proxy
 
     def authorization(self) -> str | None:
-        """Asked for each request: the client renews a token that has expired or been rotated."""
-        return self._configuration.get_api_key_with_prefix("BearerToken")
+        return self._configuration.api_key.get(_TOKEN)
+
+    def renew(self) -> None:
+        """Replaces a token that was rotated or will soon expire. It blocks, and may run a credential plugin."""
+        with suppress(ConfigException, OSError):  # the old one may still do, and a 401 says so if not
+            self._configuration.get_api_key_with_prefix(_TOKEN)
 
     def ssl_context(self) -> ssl.SSLContext:
         configuration = self._configuration
