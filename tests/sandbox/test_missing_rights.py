@@ -1,5 +1,7 @@
 """A controller that was given less than the default install grants."""
 
+from functools import partial
+
 from tests.manifests.admission import apply, eventually
 from tests.manifests.rendering import MANIFESTS, kustomize
 from tests.sandbox.running import ACCOUNT, OPT_IN, Controller, events, steps, writes_in
@@ -45,3 +47,24 @@ def test_a_namespace_that_it_may_not_read_does_not_blind_it_to_the_others(sandbo
     [complaint] = controller.logs("cannot watch clusters; will keep trying")
     assert 'cannot list resource "clusters"' in complaint["cause"]
     assert '"closed"' in complaint["cause"]
+
+
+def test_a_watch_of_namespaces_that_could_not_be_begun_is_begun_once_it_can(sandbox, namespace, tmp_path):
+    def grant(name, resources):
+        kubectl("clusterrole", name, "--verb=get,list,watch", f"--resource={resources}")
+        kubectl("clusterrolebinding", name, f"--clusterrole={name}", f"--serviceaccount={namespace}:late")
+
+    kubectl = partial(sandbox.plane.kubectl, "-n", namespace, "create")
+    kubectl("serviceaccount", "late")
+    grant("late-clusters", "pods,clusters.postgresql.cnpg.io")
+    kubeconfig = f"--kubeconfig={sandbox.plane.kubeconfig_for(namespace, 'late')}"
+    controller = Controller(tmp_path / "log", "run", kubeconfig, "--listen=127.0.0.1:0", "--read-only")
+    try:
+        eventually(
+            lambda: controller.logs("cannot watch namespaces; will keep trying") and controller.is_ready
+        )
+        assert '="namespaces"' not in controller.get("/metrics")[1]
+        grant("late-namespaces", "namespaces")
+        eventually(lambda: '="namespaces"' in controller.get("/metrics")[1] and controller.is_ready)
+    finally:
+        controller.kill()

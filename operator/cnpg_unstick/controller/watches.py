@@ -95,6 +95,9 @@ class Watches:
     async def _watch(self, client: Client, watches: frozenset[Watch]) -> None:
         stop = asyncio.Event()
         namespaces = sorted({namespace for _, namespace in watches if namespace})
+        is_complete = (
+            len(namespaces) == len(self._namespaces) if namespaces else ("namespaces", None) in watches
+        )
 
         log.info("watching", namespaces=namespaces or "all")
         running = asyncio.create_task(
@@ -109,7 +112,7 @@ class Watches:
         )
         while not running.done() and not stop.is_set():
             await asyncio.wait([running], timeout=_RECHECK_SECONDS)
-            if self.health.is_stuck or len(namespaces) < len(self._namespaces):
+            if self.health.is_stuck or not is_complete:
                 possible = await self._possible_watches(client)
                 if possible and (possible != watches or self.health.is_stuck):
                     stop.set()
