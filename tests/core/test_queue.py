@@ -41,6 +41,17 @@ def test_a_repair_goes_first_then_a_change_and_a_routine_look_last(monkeypatch):
     assert passes_started(arrange, 3) == ["repair", "changed", "routine"]
 
 
+@pytest.mark.parametrize("requests", [[(0, False), (9, True)], [(9, True), (0, False)]])
+def test_a_repair_does_not_lose_its_urgency_to_an_earlier_look(requests):
+    async def arrange(work):
+        work.add("changed")
+        for delay, urgent in requests:
+            work.add("repair", delay, urgent=urgent)
+        await asyncio.sleep(0.01)
+
+    assert passes_started(arrange, 2) == ["repair", "changed"]
+
+
 def test_a_pass_that_hangs_holds_up_only_its_own_cluster():
     async def arrange(work):
         work.add("hangs", urgent=True)

@@ -23,6 +23,7 @@ class WorkQueue:
         self._due: dict[str, None] = {}  # both in order
         self._routine: dict[str, None] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
+        self._urgent: set[str] = set()  # among those with a timer
         self._again: dict[str, bool] = {}
         self._changed = asyncio.Event()
         self._closed = False
@@ -32,21 +33,25 @@ class WorkQueue:
         return len(self._due.keys() | self._routine.keys())
 
     def add(self, key: str, delay: float = 0, *, urgent: bool = False) -> None:
-        """Of several requests the earliest counts. An urgent one does not wait in line."""
+        """Of several requests the earliest counts. If any of them is urgent, it does not wait in line."""
+        if urgent:
+            self._urgent.add(key)
         loop = asyncio.get_running_loop()
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + delay:
                 return
             timer.cancel()
-        self._timers[key] = loop.call_later(delay, self._fall_due, key, urgent, delay > _ROUTINE_AFTER)
+        self._timers[key] = loop.call_later(delay, self._fall_due, key, delay > _ROUTINE_AFTER)
 
     def count_request(self) -> None:
         """Only those of passes that waited in line count, so that repairs cannot starve the other Clusters."""
         if _waited_in_line.get():
             self._allowance.spend(time.monotonic())
 
-    def _fall_due(self, key: str, urgent: bool, routine: bool) -> None:
+    def _fall_due(self, key: str, routine: bool) -> None:
         del self._timers[key]
+        urgent = key in self._urgent
+        self._urgent.discard(key)
         if key in self._running:
             self._again[key] = urgent or self._again.get(key, False)
         elif urgent:
