@@ -110,7 +110,8 @@ class Reader:
         return await list_items(self.api, resource.path(bundle.cluster.namespace), selector)
 
     async def _own_namespace(self, bundle: Bundle) -> list[Json]:
-        beside_operator = (o.namespace for o in operators_in(bundle.objects.get(Subject.OPERATOR, [])))
+        operators = operators_in(bundle.objects.get(Subject.OPERATOR, []))
+        beside_operator = (each.namespace for each in operators if each.watches(bundle.cluster.namespace))
         name = self._reach.own_namespace or next(beside_operator, None)
         return await self._one(resources.NAMESPACES.path(name=name)) if name else []
 
