@@ -39,6 +39,14 @@ class LostAnswer:
 
 
 @dataclass(frozen=True)
+class Refusal:
+    error: ApiError
+
+    async def __call__(self, call: Call) -> Json:
+        raise self.error
+
+
+@dataclass(frozen=True)
 class StaleRead:
     """The server repeats its last answer, however long ago it gave that."""
 

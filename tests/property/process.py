@@ -61,18 +61,21 @@ class Process:
         self.ambush: tuple[Request, Mishap] | None = None
         self._server, self._referee = scenario.server, scenario.referee
         reach = Reach() if actor.consent else Reach(operator_namespace="cnpg-system", own_namespace="unstick")
-        self._repairer = Repairer(reader=Reader(self, self, reach), effects=Effects(self), actor=actor)
+        self.repairer = Repairer(reader=Reader(self, self, reach), effects=Effects(self), actor=actor)
         self._history: History | None = None
         self._began = self._referee.truth()
         self._seen: dict[Request, Truth] = {}  # in this pass: when the Cluster and its pods were as it read
         self._pods_asked_at = self._began.at
 
+    def begin_pass(self) -> None:
+        self._began, self._seen = self._referee.truth(), {}
+
     async def advance(self) -> Outcome | None:
         """One pass. None if that ended in an error, which the controller answers with another pass."""
-        self._began, self._seen = self._referee.truth(), {}
+        self.begin_pass()
         cluster = self._server.cluster
         try:
-            outcome = await self._repairer.advance(cluster.namespace, cluster.name, self._history)
+            outcome = await self.repairer.advance(cluster.namespace, cluster.name, self._history)
         except (ApiError, KilledError):
             return None
         self._history = outcome.snapshot.history

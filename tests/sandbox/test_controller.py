@@ -73,6 +73,20 @@ def test_each_cluster_gets_what_its_owner_asked_for_and_no_more(sandbox, namespa
     assert not [entry for entry in sandbox.plane.audit_log(ACCOUNT) if entry.status == 403]
 
 
+def test_a_second_disruption_budget_is_named_and_the_restart_method_gets_past_it(
+    sandbox, namespace, start_controller
+):
+    cluster = stall(sandbox, namespace, "pg", repair="switchover")
+    sandbox.plane.kubectl(
+        "-n", namespace, "create", "pdb", "own", "--selector=cnpg.io/cluster=pg", "--min-available=1"
+    )
+    start_controller()
+    blocked = await_condition(sandbox, cluster, "Repairing", "Blocked", "step-accepted")
+    assert ("more than one PodDisruptionBudget" in blocked["message"], steps(cluster)) == (True, [])
+    annotate(sandbox, cluster, method="restart")
+    assert_repaired_safely(sandbox, cluster)
+
+
 def test_a_rollout_that_does_not_stall_leaves_no_footprint(sandbox, namespace, start_controller):
     asynchronous = sandbox.create_cluster(namespace, "async", Shape(synchronous="none"), annotations=OPT_IN)
     synchronous = sandbox.create_cluster(namespace, "sync", annotations=OPT_IN)

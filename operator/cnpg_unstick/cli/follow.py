@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cnpg_unstick.cli.connect import describe
 from cnpg_unstick.cli.exits import Exit
@@ -10,6 +10,7 @@ from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.execution.advance import Outcome, Repairer
 from cnpg_unstick.execution.events import repair_news
 from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.model.policy import PREFIX, Scope
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Repairing, State
@@ -20,11 +21,12 @@ _PATIENCE_SECONDS = 60  # with a guard that may soon allow it, or with an API se
 
 async def follow(repairer: Repairer, shown: Snapshot, screen: Screen) -> Exit:
     follower = _Follower(repairer, shown, screen, began=repairer.reader.api.monotonic())
+    repairer.stopping = follower.interrupted.is_set
     work = asyncio.create_task(follower.run())
     try:
         return await asyncio.shield(work)
-    except asyncio.CancelledError:  # Ctrl-C: a pass is never cut short between its claim and its step
-        follower.interrupted = True
+    except asyncio.CancelledError:  # Ctrl-C: the pass runs to its end, to take back any claim
+        follower.interrupted.set()
         return await work
     finally:
         with suppress(ApiError):  # the hold then expires by itself
@@ -38,13 +40,13 @@ class _Follower:
     screen: Screen
     began: float
     last: Outcome | None = None
-    interrupted: bool = False
+    interrupted: asyncio.Event = field(default_factory=asyncio.Event)
     _said: str = ""
 
     async def run(self) -> Exit:
         api, cluster = self.repairer.reader.api, self.shown.cluster
         moved_at = api.monotonic()
-        while not self.interrupted:
+        while not self.interrupted.is_set():
             out_of_patience = api.monotonic() - moved_at > _PATIENCE_SECONDS
             history = (self.last.snapshot if self.last else self.shown).history
             try:
@@ -54,13 +56,21 @@ class _Follower:
                     raise
                 if error.status != 409:
                     self._tell(f"{describe(error)} Trying again.")
+                retry_after = error.retry_after
             else:
                 if (result := await self._report(outcome, out_of_patience)) is not None:
                     return result
                 if outcome.record and outcome.record.stage is Stage.ACTIVE and not outcome.setback:
                     moved_at = api.monotonic()
-            await asyncio.sleep(_POLL_SECONDS)
+                retry_after = outcome.retry_after
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.interrupted.wait(), max(_POLL_SECONDS, retry_after))
         self._tell("Interrupted. A step that has begun finishes by itself; run this again to go on.")
+        if (latest := self.last.snapshot if self.last else self.shown).policy.repair is not Scope.NONE:
+            pause = latest.annotate(f"{PREFIX}pause=true")
+            self._tell(
+                f"The Cluster is opted in, so a controller may go on with it. To stop that too: {pause}"
+            )
         return Exit.STALLED
 
     async def _report(self, outcome: Outcome, out_of_patience: bool) -> Exit | None:

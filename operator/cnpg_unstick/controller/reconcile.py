@@ -117,7 +117,9 @@ class Reconciler:
 
         seconds = seconds_until_next_look(outcome)
         if seconds is not None:
-            self.queue.add(key, with_jitter(seconds), urgent=memory.held is not None)
+            self.queue.add(
+                key, max(with_jitter(seconds), outcome.retry_after), urgent=memory.held is not None
+            )
         self._look_at(key, outcome.decision.due_at)
         if not outcome.setback:
             self._look_at(key, await self._reporter.report(outcome, memory.told))
@@ -159,7 +161,8 @@ class Reconciler:
             log.error("cannot go on with this Cluster", cluster=key, exc_info=error)
         longest = 5 if memory.held else _LONGEST_BACKOFF
         asked_for = error.retry_after if isinstance(error, ApiError) else 0
-        self.queue.add(key, asked_for + min(2 ** min(memory.failures, 10), longest) * random.uniform(0.5, 1))
+        seconds = min(2 ** min(memory.failures, 10), longest) * random.uniform(0.5, 1)
+        self.queue.add(key, asked_for + seconds, urgent=memory.held is not None)
 
     async def let_go(self) -> None:
         for memory in list(self._memories.values()):

@@ -57,9 +57,8 @@ async def run(settings: Settings) -> None:
         reporter = Reporter(
             effects=effects, writes_events=writes, writes_conditions=writes and settings.conditions
         )
-        reconciler = Reconciler(
-            Repairer(reader=reader, effects=effects, actor=actor), reporter, metrics, leading, own_namespace
-        )
+        repairer = Repairer(reader=reader, effects=effects, actor=actor, stopping=stop.is_set)
+        reconciler = Reconciler(repairer, reporter, metrics, leading, own_namespace)
         client.on_request = reconciler.queue.count_request
         polled = (*settings.namespaces, own_namespace) if settings.namespaces else ()
         patrol = Patrol(reconciler, reader, polled, settings.max_repairs)

@@ -1,6 +1,7 @@
 """Moves one Cluster's repair on by at most one step."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
@@ -22,6 +23,7 @@ from cnpg_unstick.sources.record import as_lease, read_record
 
 LAST_LOOK_SECONDS = 2.0
 _OLDEST_SURVEY = timedelta(seconds=10)
+_TOLD_TO_STOP = "it was told to stop"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +34,7 @@ class Outcome:
     record: Record | None  # as it is now stored
     taken: Step | None = None
     setback: str | None = None  # why a step that was decided on is not known to have been taken
+    retry_after: int = 0  # seconds for which the API server has asked to be left alone
 
 
 @dataclass(kw_only=True)
@@ -40,6 +43,7 @@ class Repairer:
     effects: Effects
     actor: Actor
     adjust: Adjust | None = None
+    stopping: Callable[[], bool] = lambda: False  # once it is, a pass that is under way begins no step
     # Counting the places and taking one must not interleave, or two Clusters would both take the last.
     _claiming: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
@@ -61,13 +65,13 @@ class Repairer:
         if look.decision.step:
             async with self._claiming:
                 await look.add(Subject.FLEET)
+                if self.stopping():
+                    return replace(_outcome(look, look.snapshot.record), setback=f"not sent: {_TOLD_TO_STOP}")
                 record = await self._store(look.decision.record, look.snapshot)
         else:
             record = await self._store(look.decision.record, look.snapshot)
 
-        outcome = Outcome(
-            snapshot=look.snapshot, decision=look.decision, body=look.bundle.body, record=record
-        )
+        outcome = _outcome(look, record)
         if look.decision.step is None or record is None:
             return outcome
         try:
@@ -76,7 +80,9 @@ class Repairer:
             # Without a final answer the step may have been taken. Its claim stays until the Cluster tells.
             if error.is_final:
                 record = await self._store(withdraw(record), replace(look.snapshot, record=record))
-            return replace(outcome, record=record, setback=excerpt(error.message))
+            return replace(
+                outcome, record=record, setback=excerpt(error.message), retry_after=error.retry_after
+            )
         return replace(outcome, taken=look.decision.step)
 
     async def _ask_the_guards(self, look: Examination) -> None:
@@ -109,9 +115,11 @@ class Repairer:
         try:
             await self._send(step, bundle, dry_run=True)
         except ApiError as error:
-            if error.status == 409 or not error.is_final:
+            if error.status == 409:
                 raise
-            return Admission(False, excerpt(error.message))
+            # Kubernetes also refuses with 500: over a pod under two disruption budgets, or a webhook that is down.
+            is_refusal = error.is_final or error.status == 500
+            return Admission(False if is_refusal else None, excerpt(error.message), error.retry_after)
         return Admission(True)
 
     async def _take(self, step: Step, judged: Bundle, too_late: datetime) -> None:
@@ -126,6 +134,8 @@ class Repairer:
         # Two clocks, since the monotonic one stands still while a laptop sleeps.
         if api.monotonic() - looked_at > LAST_LOOK_SECONDS or api.now() > too_late:
             raise WithheldError("the reading that the guards ran on is too old")
+        if self.stopping():
+            raise WithheldError(_TOLD_TO_STOP)
         await self._send(step, latest, dry_run=False)
 
     async def _send(self, step: Step, bundle: Bundle, *, dry_run: bool) -> None:
@@ -144,6 +154,17 @@ class Repairer:
         """Spares the next actor the wait for our hold to expire."""
         if record and record.holder == self.actor.identity and record.holder:
             await store(self.effects, replace(record, holder=None), cluster)
+
+
+def _outcome(look: Examination, record: Record | None) -> Outcome:
+    dry_runs = (*look.snapshot.rehearsals.values(), *look.snapshot.admission.values())
+    return Outcome(
+        snapshot=look.snapshot,
+        decision=look.decision,
+        body=look.bundle.body,
+        record=record,
+        retry_after=max((answer.retry_after for answer in dry_runs), default=0),
+    )
 
 
 async def store(effects: Effects, record: Record, cluster: Cluster) -> Record:

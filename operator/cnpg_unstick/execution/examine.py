@@ -1,7 +1,7 @@
 """Reads as much about a Cluster as its state calls for, and asks the core after each helping."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from cnpg_unstick.cnpg.hashes import rebuild_all, reporting
@@ -108,11 +108,13 @@ class Examination:
             self.reconsider()
 
     async def try_replacement(self, name: str) -> None:
-        pod, status, message = pod_to_come(self.snapshot, name), 201, ""
+        pod, status, message, retry_after = pod_to_come(self.snapshot, name), 201, "", 0
         try:
             await self.effects.try_pod(pod)
         except ApiError as error:
             status, message = 0 if isinstance(error, WithheldError) else error.status, error.message
+            retry_after = error.retry_after
         if "exceeded quota" in message:
             await self.add(Subject.QUOTAS)
-        self.bundle.admission[name] = read_answer(self.snapshot, pod, status, message)
+        answer = read_answer(self.snapshot, pod, status, message)
+        self.bundle.admission[name] = replace(answer, retry_after=retry_after)

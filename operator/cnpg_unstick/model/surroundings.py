@@ -95,6 +95,7 @@ class Admission:
 
     accepted: bool | None  # None: it could not be asked
     message: str = ""
+    retry_after: int = 0  # seconds
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,72 @@
+"""`repair`'s own loop, around the real executor and the model."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from cnpg_unstick.cli import follow
+from cnpg_unstick.cli.exits import Exit
+from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.sources.record import read_record
+from tests.property.mishaps import Refusal
+from tests.property.process import Request
+from tests.property.scenario import Scenario, Setup
+
+
+class Terminal:
+    """Its next pass would take the switchover."""
+
+    def __init__(self, repair="none"):
+        self.scenario, self.said = Scenario(Setup(repair=repair)), []
+        self.scenario.look("terminal")
+        self._shown = self.scenario.look("terminal", after=10).snapshot
+        self.scenario.wait(19)
+
+    def follow(self, request, mishap):
+        async def run():
+            self._task = asyncio.current_task()
+            return await follow.follow(process.repairer, self._shown, screen)
+
+        screen = SimpleNamespace(say=lambda words, label: self.said.append(words))
+        process = self.scenario.process("terminal")
+        process.ambush = request, mishap
+        process.begin_pass()
+        return asyncio.run(run())
+
+    async def ctrl_c(self, call=None):
+        self._task.cancel()
+        await asyncio.sleep(0.01)
+        return call and call.serve()
+
+
+@pytest.mark.parametrize(
+    "during", [Request.READ_RECORD, Request.DRY_RUN, Request.WRITE_RECORD, Request.REREAD_CLUSTER]
+)
+def test_after_ctrl_c_no_step_begins_and_no_claim_is_left(during):
+    terminal = Terminal()
+    assert terminal.follow(during, terminal.ctrl_c) is Exit.STALLED
+    record = read_record(terminal.scenario.server.lease)
+    assert terminal.scenario.deeds == ["remove pg-2"]
+    assert ([str(each.step) for each in record.steps], record.holder) == (["evict pg-2"], None)
+    assert terminal.said[-1].startswith("Interrupted.")
+
+
+def test_ctrl_c_on_a_cluster_that_is_opted_in_says_how_to_stop_the_controller_too():
+    terminal = Terminal(repair="switchover")
+    terminal.follow(Request.READ_RECORD, terminal.ctrl_c)
+    assert "cnpg-unstick.io/pause=true" in terminal.said[-1]
+
+
+@pytest.mark.parametrize("refused", [Request.READ_RECORD, Request.DRY_RUN, Request.STEP])
+def test_it_waits_as_long_as_a_429_asks_but_not_past_ctrl_c(monkeypatch, refused):
+    async def wait_for(awaitable, seconds):
+        waits.append(seconds)
+        await terminal.ctrl_c()
+        await awaitable
+
+    terminal, waits = Terminal(), []
+    monkeypatch.setattr(follow, "asyncio", SimpleNamespace(**vars(asyncio) | {"wait_for": wait_for}))
+    monkeypatch.setattr(follow, "repair_news", lambda *_: ())
+    terminal.follow(refused, Refusal(ApiError(429, "too many requests", retry_after=30)))
+    assert (waits, terminal.scenario.deeds) == ([30], ["remove pg-2"])
