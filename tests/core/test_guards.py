@@ -1,5 +1,6 @@
 """Each guard allows a sound Cluster, refuses a case that no other refuses, and stops on unknown input."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -87,6 +88,31 @@ def pinned_to(host):
         affinity = {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
         names = (body["spec"]["volumeName"] for body in case.objects[Subject.CLAIMS])
         case.objects[Subject.VOLUMES] = [{"metadata": {"name": name}, "spec": affinity} for name in names]
+
+    return edit
+
+
+def a_node_each(case):
+    for pod in case.objects[Subject.PODS]:
+        pod["spec"]["nodeName"] = pod["metadata"]["name"]
+    objects(Subject.NODES, *map(node, case.answers))(case)
+
+
+def tolerating_its_node(*, added_by):
+    """The Cluster's spec has no such toleration, or has it no longer."""
+
+    def edit(case):
+        objects(Subject.NODES, node("lab", taints=[{"key": "db", "effect": "NoSchedule"}]))(case)
+        for pod in case.objects[Subject.PODS]:
+            tolerations, annotations = (
+                {"tolerations": [{"key": "db", "operator": "Exists"}]},
+                pod["metadata"]["annotations"],
+            )
+            pod["spec"] |= tolerations
+            if added_by == "the operator":
+                annotations["cnpg.io/podSpec"] = json.dumps(
+                    json.loads(annotations["cnpg.io/podSpec"]) | tolerations
+                )
 
     return edit
 
@@ -202,6 +228,8 @@ REFUSED = [
     ),
     ("replacement-can-start", FIRST_EVICTION, both(CORDONED, pinned_to("lab"))),
     ("replacement-can-start", FIRST_EVICTION, spec(affinity={"nodeSelector": {"disk": "fast"}})),
+    ("replacement-can-start", FIRST_EVICTION, spec(affinity={"podAntiAffinityType": "required"})),
+    ("replacement-can-start", FIRST_EVICTION, tolerating_its_node(added_by="the operator")),
     ("replacement-can-start", FIRST_EVICTION, status(image="postgresql:15.99")),
     ("commits-continue", "split-two-instances", both()),
     ("volumes-safe", FIRST_EVICTION, spec(nodeMaintenanceWindow={"inProgress": True, "reusePVC": False})),
@@ -273,6 +301,9 @@ ALLOWED = [
     backup("pg-3"),
     backup("pg-2", phase="completed"),
     both(CORDONED, pinned_to("spare")),
+    tolerating_its_node(added_by="admission"),
+    spec(affinity={"podAntiAffinityType": "required", "topologyKey": "a-label-that-no-node-has"}),
+    both(spec(affinity={"podAntiAffinityType": "required"}), a_node_each),
     spec(nodeMaintenanceWindow={"inProgress": True}),
     spec(primaryUpdateMethod="restart"),
     answer("pg-1", readyWalFiles=10),

@@ -77,7 +77,7 @@ class Instance:
     trouble: Trouble | None = None
     node: str | None = None
     address: str | None = None
-    tolerations: tuple[Toleration, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()  # those that admission added, and will add again
     claims: tuple[str, ...] = ()
     quota_share: Mapping[str, Fraction] = field(default_factory=dict)
     image: str | None = None

@@ -168,4 +168,6 @@ def _annotations(annotations: Json) -> Json:
         pod_spec = json.loads(annotations["cnpg.io/podSpec"])
     except (KeyError, TypeError, ValueError, RecursionError):
         return kept
-    return kept | {"cnpg.io/podSpec": json.dumps(_pruned(pod_spec, _tree(f"{_CONTAINERS} nodeSelector")))}
+    return kept | {
+        "cnpg.io/podSpec": json.dumps(_pruned(pod_spec, _tree(f"{_CONTAINERS} nodeSelector tolerations")))
+    }

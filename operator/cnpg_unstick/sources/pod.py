@@ -31,6 +31,8 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
     postgres = _named(spec, "containers", "postgres")
     running = _named(status, "containerStatuses", "postgres")
     ready = status.condition("Ready")
+    spec_json = annotations.get("cnpg.io/podSpec")
+    declared = _declared(spec_json, spec)
     deadline = metadata.time("deletionTimestamp")
     grace = timedelta(seconds=min(max(metadata.integer("deletionGracePeriodSeconds"), 0), _LONGEST_GRACE))
     return Instance(
@@ -50,14 +52,14 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         trouble=None if ready.text("status") == "True" else read_trouble(fields),
         node=spec.text("nodeName") or None,
         address=status.text("podIP") or None,
-        tolerations=read_tolerations(spec),
+        tolerations=tuple(each for each in read_tolerations(spec) if each not in read_tolerations(declared)),
         claims=tuple(
             filter(None, (v["persistentVolumeClaim"].text("claimName") for v in spec.each("volumes")))
         ),
         quota_share=_quota_share(spec),
         image=postgres.text("image") or None,
         bootstrap_image=bootstrap_image(spec),
-        template=_template(annotations.get("cnpg.io/podSpec"), spec),
+        template=_template(spec_json, declared, spec),
         status_scheme="https" if "--status-port-tls" in postgres.texts("command") else "http",
     )
 
@@ -70,13 +72,17 @@ def bootstrap_image(spec: Fields) -> str | None:
     return _named(spec, "initContainers", "bootstrap-controller").text("image") or None
 
 
-def _template(spec_json: str | None, actual: Fields) -> Template:
-    """From the `cnpg.io/podSpec` annotation. Without that, only the images can be told."""
+def _declared(spec_json: str | None, actual: Fields) -> Fields:
+    """The spec as the operator wrote it, before admission."""
     try:
         declared = json.loads(spec_json or "")
     except (ValueError, RecursionError):
         declared = None
-    spec = Fields(declared if isinstance(declared, dict) else {}, f"{actual.path} (cnpg.io/podSpec)")
+    return Fields(declared if isinstance(declared, dict) else {}, f"{actual.path} (cnpg.io/podSpec)")
+
+
+def _template(spec_json: str | None, spec: Fields, actual: Fields) -> Template:
+    """From the `cnpg.io/podSpec` annotation. Without that, only the images can be told."""
     postgres = _named(spec, "containers", "postgres")
     if not postgres:
         image = _named(actual, "containers", "postgres").text("image") or None

@@ -62,22 +62,20 @@ def replacement_can_start(s: Situation) -> Answer:
 
 
 def own_node_will_do(snapshot: Snapshot, pod: Instance) -> bool:
-    placement = snapshot.cluster.placement
-    return any(
-        node.name == pod.node and placement.accepts(node, pod.tolerations) for node in snapshot.nodes or ()
-    )
+    return any(node.name == pod.node and _suits(snapshot, pod, node) for node in snapshot.nodes or ())
 
 
 def _could_move_to(snapshot: Snapshot, pod: Instance, node: Node) -> bool:
-    placement = snapshot.cluster.placement
     volumes = [claim.volume for claim in snapshot.claims or () if claim.name in pod.claims and claim.volume]
-    if not all(any_matches(snapshot.volume_affinity.get(volume, ()), node.labels) for volume in volumes):
-        return False
-    if label := placement.exclusive_label:
-        occupied = {instance.node for instance in snapshot.instances if instance is not pod}
-        if node.labels.get(label) in {
-            n.labels.get(label) for n in snapshot.nodes or () if n.name in occupied
-        }:
+    reachable = all(any_matches(snapshot.volume_affinity.get(volume, ()), node.labels) for volume in volumes)
+    return reachable and _suits(snapshot, pod, node)
+
+
+def _suits(snapshot: Snapshot, pod: Instance, node: Node) -> bool:
+    placement = snapshot.cluster.placement
+    if (label := placement.exclusive_label) and label in node.labels:
+        occupied = {instance.node for instance in snapshot.instances if instance.name != pod.name}
+        if node.labels[label] in {n.labels.get(label) for n in snapshot.nodes or () if n.name in occupied}:
             return False
     return placement.accepts(node, pod.tolerations)
 
