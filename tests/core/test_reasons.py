@@ -8,12 +8,16 @@ import pytest
 
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.diagnosis.progress import remember
+from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.surroundings import Admission
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.decide import decide
+from cnpg_unstick.sources.record import as_lease
 from tests.cases import Case, job, plan_of, words_of
 
 SIDECAR_REFUSAL = "startupProbe: Forbidden: may not be set for init containers without restartPolicy=Always"
+REWINDING = {"isPrimary": False, "instanceManagerVersion": "1.27.1", "isPgRewindRunning": True}
 CRASHING = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "restartCount": 5}
 
 
@@ -196,6 +200,45 @@ def test_crash_recovery_is_progress_until_the_start_delay_is_over():
     assert case.verdict().state == "Progressing"
     case.spec["startDelay"] = 60
     assert_stalled(case, "PodNeverReady")
+
+
+def restarted_and_outdated(answer, *, running_for):
+    """pg-2 has been unready for 10 minutes, has had five restarts in its life, and lacks a change of image."""
+    case = Case.ready_to_repair("bad-image-reverted")
+    case.now += timedelta(minutes=20)
+    case.find(Subject.OPERATOR, "db9c8771.cnpg.io")["spec"]["renewTime"] = case.ago(1)
+    case.make_unready(
+        "pg-2", since=600, restartCount=5, state={"running": {"startedAt": case.ago(running_for)}}
+    )
+    case.answers["pg-2"] = answer
+    return case
+
+
+@pytest.mark.parametrize("answer", [REWINDING, "HTTP 500: FATAL: the database system is starting up"])
+def test_old_restarts_do_not_make_a_recovering_pod_a_broken_one(answer):
+    decision = restarted_and_outdated(answer, running_for=590).decision()
+    assert (decision.verdict.state, decision.plan) == ("Progressing", ())
+
+
+def test_a_pod_in_a_crash_loop_is_replaced_but_never_in_mid_rewind():
+    assert str(restarted_and_outdated("HTTP 503", running_for=100).decision().step) == "evict pg-2"
+    decision = restarted_and_outdated(REWINDING, running_for=100).decision()
+    assert (decision.step, "pg_rewind" in decision.verdict.repair_message) == (None, True)
+
+
+def test_a_pod_that_looks_broken_in_mid_repair_must_still_last_stall_after():
+    case = restarted_and_outdated("HTTP 503", running_for=100)
+    cluster = case.bundle().cluster
+    record = Record(
+        cluster_uid=cluster.uid,
+        operator_hash=cluster.operator_hash,
+        reason=Reason.CONFIGURATION_SPLIT,
+        began_at=case.now,
+        stage=Stage.WAITING,
+    )
+    case.objects[Subject.RECORD] = [as_lease(record, cluster)]
+    assert str(case.decision().step) == "evict pg-2"
+    assert case.annotate({"cnpg-unstick.io/stall-after": "11m"}).decision().step is None
 
 
 def test_a_long_shutdown_is_progress_until_its_time_is_up():

@@ -11,6 +11,7 @@ REST = timedelta(seconds=10)
 
 _RECOVERING = ("is starting up", "is not yet accepting connections", "consistent recovery state")
 _CRASH_LOOP = 3  # restarts
+_FIRST_RESTART_WITHIN = timedelta(minutes=1)
 
 
 def last_progress(snapshot: Snapshot) -> datetime:
@@ -51,13 +52,20 @@ def work_under_way(snapshot: Snapshot) -> str | None:
 
 
 def _is_recovering(snapshot: Snapshot, instance: Instance) -> bool:
-    if instance.ready or instance.running_since is None or instance.restarts >= _CRASH_LOOP:
+    if instance.ready or instance.running_since is None or _keeps_restarting(instance):
         return False
     if snapshot.now - instance.running_since > snapshot.cluster.start_delay:
         return False
     if instance.status:
         return instance.status.rewinding
     return any(words in (instance.status_error or "").lower() for words in _RECOVERING)
+
+
+def _keeps_restarting(instance: Instance) -> bool:
+    """The count is for the pod's whole life, so it says nothing of the first start since it was last ready."""
+    started, unready_since = instance.running_since, instance.ready_changed_at
+    is_first_start = started and unready_since and started <= unready_since + _FIRST_RESTART_WITHIN
+    return instance.restarts >= _CRASH_LOOP and not is_first_start
 
 
 def remember(earlier: History | None, snapshot: Snapshot) -> History:

@@ -47,31 +47,38 @@ def decide(snapshot: Snapshot, actor: Actor = ONLOOKER) -> Decision:
     return replace(decision, record=_held(decision.record, snapshot, actor))
 
 
+def decide_without_writing(snapshot: Snapshot, actor: Actor, cause: str) -> Decision:
+    """For an actor whose record the API server refuses. It can still tell what it sees."""
+    decision = decide(snapshot, replace(actor, identity=None))
+    if not decision.permitted or decision.refused:
+        return decision
+    return replace(decision, verdict=wording.unrecorded(decision.verdict, cause))
+
+
 def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | None, actor: Actor) -> Decision:
     ongoing = record if record and record.is_open else None
-    # Once a repair has begun, the stall need not last `stall-after` again.
-    finding = next(
-        (f for f in (diagnosis.findings if ongoing else diagnosis.lasting) if f.reason in REPAIRABLE), None
-    )
+    finding = next((f for f in diagnosis.findings if _is_due_for_repair(f, diagnosis, ongoing)), None)
     plan = make_plan(snapshot, finding) if finding else None
     if ongoing and (failure := _failure(snapshot, diagnosis, ongoing, finding, plan)):
         record = ongoing = fail(ongoing, snapshot, failure)
 
     objections = Objections()
+    settling = ongoing is not None and _is_settling(snapshot, ongoing, actor)
     if finding and isinstance(plan, Plan):
         settled = _is_settled(snapshot, ongoing, finding)
         objections = check(plan, actor, ongoing, settled=settled)
-        if ongoing and not settled and _would_hand_over_too_soon(snapshot, ongoing, plan, objections):
+        is_at_rest = settled or has_rested(snapshot)
+        if ongoing and settling and not is_at_rest and _is_owners_turn(plan, objections):
+            # A replacement streams before it counts as synchronous. Advice given now would name another target.
             return Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, ongoing), record=ongoing)
     in_the_way = tuple(objections.in_the_way)
     if finding and isinstance(plan, Plan) and not in_the_way:
         plan = _last_objection(diagnosis, finding, plan, ongoing) or plan
 
     step = None
-    keeps_its_place = ongoing and objections.permitted and _is_settling(snapshot, ongoing)
     if isinstance(plan, Plan) and not in_the_way and actor.identity:
         step, record = plan.steps[0], _claim(snapshot, plan, ongoing, record)
-    elif ongoing and ongoing.stage is Stage.ACTIVE and not keeps_its_place:
+    elif ongoing and ongoing.stage is Stage.ACTIVE and not (settling and objections.permitted):
         record = replace(ongoing, stage=Stage.WAITING)
     return Decision(
         verdict=wording.between_steps(snapshot, diagnosis.verdict, record, plan, objections),
@@ -84,6 +91,13 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
         warnings=tuple(objections.warnings.values()),
         due_at=_next_change(snapshot, diagnosis, objections),
     )
+
+
+def _is_due_for_repair(finding: Finding, diagnosis: Diagnosis, ongoing: Record | None) -> bool:
+    """In mid-repair a split need not last `stall-after` again. A pod that looks broken always has to."""
+    if ongoing and finding.reason is Reason.CONFIGURATION_SPLIT:
+        return True
+    return finding.reason in REPAIRABLE and finding in diagnosis.lasting
 
 
 def _last_objection(
@@ -133,15 +147,16 @@ def _repeats(plan: Plan, record: Record) -> str | None:
     return None
 
 
-def _is_settling(snapshot: Snapshot, record: Record) -> bool:
+def _is_settling(snapshot: Snapshot, record: Record, actor: Actor) -> bool:
     done_at = record.steps[-1].done_at if record.steps and record.stage is Stage.ACTIVE else None
+    if done_at and record.renewed_at and actor.identity is None:
+        # An onlooker stores nothing, so it finds an abandoned step newly done at every look.
+        done_at = min(done_at, record.renewed_at)
     return done_at is not None and snapshot.now < done_at + _SETTLING
 
 
-def _would_hand_over_too_soon(snapshot: Snapshot, record: Record, plan: Plan, objections: Objections) -> bool:
-    """A replacement streams before it counts as synchronous. Until then, the owner would be told another target."""
-    is_owners_turn = not plan.steps[0].removes_pod and not objections.permitted
-    return is_owners_turn and _is_settling(snapshot, record) and not has_rested(snapshot)
+def _is_owners_turn(plan: Plan, objections: Objections) -> bool:
+    return not plan.steps[0].removes_pod and not objections.permitted
 
 
 def _claim(snapshot: Snapshot, plan: Plan, ongoing: Record | None, stored: Record | None) -> Record:

@@ -30,6 +30,17 @@ def describe_step(step: Step) -> str:
     return f"Switching over to {step.pod}, and waiting until every standby follows it."
 
 
+def unrecorded(verdict: Verdict, cause: str) -> Verdict:
+    refusal = Objection("step-accepted", 0, f"The repair record, a Lease, cannot be written: {cause}")
+    return replace(
+        verdict,
+        blocked_by=(refusal, *verdict.blocked_by),
+        repairing=Repairing.BLOCKED,
+        repair_message=f"{refusal.guard}: {refusal.message}",
+        next_step=refusal.message,
+    )
+
+
 def _still_stalled(verdict: Verdict, record: Record) -> Verdict:
     """In mid-repair the Cluster looks like any rollout, but the operator has not moved yet."""
     if verdict.state is State.STALLED and (

@@ -19,6 +19,10 @@ def gate_shut(s: Situation) -> Answer:
     cluster, is_split = s.snapshot.cluster, s.plan.reason is Reason.CONFIGURATION_SPLIT
     if not cluster.operator_hash or (is_split and gate_of(operator_version(s.snapshot)) is not Gate.STRICT):
         return CannotTell("The operator's version is unknown, and so is whether it would go on by itself.")
+    if s.pod and s.pod.status and s.pod.status.rewinding:
+        return Refuse(
+            f"pg_rewind is at work on {s.step.pod}, and cutting it short can ruin the data. Wait for it."
+        )
     if answer := _instances_rest(s):
         return answer
     if is_split and not (hashes_differ(s.snapshot) and s.pod and s.pod.up):
