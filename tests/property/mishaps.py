@@ -82,3 +82,17 @@ class Overtaken:
             if (rival := scenario.process(self.by)) is not call.process:
                 await rival.advance()
         return call.serve()
+
+
+def refuse(monkeypatch, scenario, status, ending, *, dry_runs_too=True):
+    """Every write to a path with that ending, from now on. Returns the list of those refused."""
+
+    def send(method, path, body, *, dry_run):
+        if path.endswith(ending) and (dry_runs_too or not dry_run):
+            refused.append(path)
+            raise ApiError(status, "the cause")
+        return serve(method, path, body, dry_run=dry_run)
+
+    serve, refused = scenario.server.send, []
+    monkeypatch.setattr(scenario.server, "send", send)
+    return refused

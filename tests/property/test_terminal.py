@@ -1,13 +1,17 @@
 """`repair`'s own loop, around the real executor and the model."""
 
 import asyncio
+import signal
 from types import SimpleNamespace
 
 import pytest
 
-from cnpg_unstick.cli import follow
+from cnpg_unstick.cli import follow, repair
 from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.model.policy import Scope
+from cnpg_unstick.model.verdict import Action, Step
+from cnpg_unstick.sandbox.simulation import Shape
 from cnpg_unstick.sources.record import read_record
 from tests.property.mishaps import Refusal
 from tests.property.process import Request
@@ -17,8 +21,8 @@ from tests.property.scenario import Scenario, Setup
 class Terminal:
     """Its next pass would take the switchover."""
 
-    def __init__(self, repair="none"):
-        self.scenario, self.said = Scenario(Setup(repair=repair)), []
+    def __init__(self, opt_in="none"):
+        self.scenario, self.said = Scenario(Setup(repair=opt_in)), []
         self.scenario.look("terminal")
         self._shown = self.scenario.look("terminal", after=10).snapshot
         self.scenario.wait(19)
@@ -53,7 +57,7 @@ def test_after_ctrl_c_no_step_begins_and_no_claim_is_left(during):
 
 
 def test_ctrl_c_on_a_cluster_that_is_opted_in_says_how_to_stop_the_controller_too():
-    terminal = Terminal(repair="switchover")
+    terminal = Terminal(opt_in="switchover")
     terminal.follow(Request.READ_RECORD, terminal.ctrl_c)
     assert "cnpg-unstick.io/pause=true" in terminal.said[-1]
 
@@ -70,3 +74,24 @@ def test_it_waits_as_long_as_a_429_asks_but_not_past_ctrl_c(monkeypatch, refused
     monkeypatch.setattr(follow, "repair_news", lambda *_: ())
     terminal.follow(refused, Refusal(ApiError(429, "too many requests", retry_after=30)))
     assert (waits, terminal.scenario.deeds) == ([30], ["remove pg-2"])
+
+
+def test_sigterm_stops_it_as_ctrl_c_does():
+    async def terminate(call):
+        assert signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL  # which would end the test run
+        signal.raise_signal(signal.SIGTERM)
+        await asyncio.sleep(0.01)
+        return call.serve()
+
+    terminal = Terminal()
+    terminal.follow(Request.WRITE_RECORD, terminate)
+    assert (terminal.scenario.deeds, terminal.said[-1][:12]) == (["remove pg-2"], "Interrupted.")
+
+
+def test_a_yes_covers_no_pod_that_the_plan_did_not_show():
+    scenario = Scenario(Setup(Shape(instances=4), repair="none"))
+    shown = (Step(Action.EVICT, "pg-2"),)
+    scenario.process("terminal").repairer.actor = repair._bound_to(shown, Scope.SWITCHOVER)
+    verdict = [scenario.look("terminal", after=20) for _ in range(6)][-1].decision.verdict
+    assert scenario.deeds == ["remove pg-2"]
+    assert "did not replace pg-3. Run this again." in verdict.repair_message

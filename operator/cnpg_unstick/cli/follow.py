@@ -1,6 +1,7 @@
 """Carries a repair through from a terminal, and tells how it goes."""
 
 import asyncio
+import signal
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -22,6 +23,8 @@ _PATIENCE_SECONDS = 60  # with a guard that may soon allow it, or with an API se
 async def follow(repairer: Repairer, shown: Snapshot, screen: Screen) -> Exit:
     follower = _Follower(repairer, shown, screen, began=repairer.reader.api.monotonic())
     repairer.stopping = follower.interrupted.is_set
+    with suppress(NotImplementedError):  # on Windows
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, follower.interrupted.set)
     work = asyncio.create_task(follower.run())
     try:
         return await asyncio.shield(work)

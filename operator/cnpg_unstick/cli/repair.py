@@ -22,7 +22,7 @@ from cnpg_unstick.kube.rights import RIGHTS, Purpose, Right, lacking
 from cnpg_unstick.model.policy import Method, Scope, parse_waivers
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Action, Repairing, State
+from cnpg_unstick.model.verdict import Action, Repairing, State, Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards.table import WAIVABLE
 
@@ -84,14 +84,21 @@ def repair(target: Target, request: Request) -> Exit:
         outdated = "The spec or the operator has changed since the plan was shown. Run this again."
         return replace(snapshot, policy=replace(snapshot.policy, problems=(outdated,)))
 
-    # The answer covers the plan that was shown: one without a switchover never grows one.
-    consent = Scope.REPLICAS if all(step.removes_pod for step in verdict.plan) else request.scope
-    actor = Actor(identity=f"{_user()}@{socket.gethostname()}_{secrets.token_hex(4)}", consent=consent)
+    actor = _bound_to(verdict.plan, request.scope)
     return connected(
         target,
         lambda c: follow(
             Repairer(reader=c.reader, effects=c.effects, actor=actor, adjust=as_approved), shown, screen
         ),
+    )
+
+
+def _bound_to(plan: tuple[Step, ...], scope: Scope) -> Actor:
+    """The answer covers the plan that was shown, which never grows a switchover or another pod."""
+    return Actor(
+        identity=f"{_user()}@{socket.gethostname()}_{secrets.token_hex(4)}",
+        consent=Scope.REPLICAS if all(step.removes_pod for step in plan) else scope,
+        approved=frozenset(step.pod for step in plan if step.removes_pod),
     )
 
 

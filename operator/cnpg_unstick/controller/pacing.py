@@ -16,9 +16,11 @@ def seconds_until_next_look(outcome: Outcome) -> float | None:
     """None: the watches and the slow sweep are enough."""
     snapshot, decision, record = outcome.snapshot, outcome.decision, outcome.record
     verdict = decision.verdict
-    if record and record.stage is Stage.ACTIVE:
+    if outcome.setback:
+        return 3
+    if record and record.stage is Stage.ACTIVE and record.holder_at(snapshot.now):
         is_slow = bool(record.steps) and snapshot.now - record.steps[-1].at > _SLOW_STEP
-        return 3 if is_slow or outcome.setback else 0.4
+        return 3 if is_slow else 0.4
     if verdict.state is State.HEALTHY:
         return None
     is_settling = snapshot.all_up and not has_rested(snapshot)

@@ -13,7 +13,7 @@ from cnpg_unstick.controller.metrics import Metrics, Summary, summarize
 from cnpg_unstick.controller.pacing import seconds_until_next_look, with_jitter
 from cnpg_unstick.controller.queue import WorkQueue
 from cnpg_unstick.controller.report import Reporter, Told
-from cnpg_unstick.execution.advance import Outcome, Repairer
+from cnpg_unstick.execution.advance import Outcome, RecordRefusedError, Repairer
 from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.policy import PREFIX
@@ -103,6 +103,11 @@ class Reconciler:
         namespace, name = key.split("/")
         try:
             outcome = await self._repairer.advance(namespace, name, memory.history)
+        except RecordRefusedError as refusal:
+            outcome = refusal.outcome
+            memory.told.complaints.add(
+                "record", "cannot write the repair record", excerpt(refusal.message), cluster=key
+            )
         except Exception:
             if memory.failures >= _BLIND_AFTER:
                 memory.summary = Summary(state=State.UNKNOWN)

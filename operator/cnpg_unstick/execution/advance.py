@@ -15,8 +15,8 @@ from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.actor import Actor
-from cnpg_unstick.repair.decide import Decision
-from cnpg_unstick.repair.review import withdraw, witness
+from cnpg_unstick.repair.decide import Decision, decide_without_writing
+from cnpg_unstick.repair.review import fail_if_futile, withdraw, witness
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import as_lease, read_record
@@ -35,6 +35,14 @@ class Outcome:
     taken: Step | None = None
     setback: str | None = None  # why a step that was decided on is not known to have been taken
     retry_after: int = 0  # seconds for which the API server has asked to be left alone
+
+
+class RecordRefusedError(ApiError):
+    """No step was taken, but there is still a verdict to tell."""
+
+    def __init__(self, error: ApiError, outcome: Outcome) -> None:
+        super().__init__(error.status, error.message)
+        self.outcome = outcome
 
 
 @dataclass(kw_only=True)
@@ -67,9 +75,9 @@ class Repairer:
                 await look.add(Subject.FLEET)
                 if self.stopping():
                     return replace(_outcome(look, look.snapshot.record), setback=f"not sent: {_TOLD_TO_STOP}")
-                record = await self._store(look.decision.record, look.snapshot)
+                record = await self._store_decision(look)
         else:
-            record = await self._store(look.decision.record, look.snapshot)
+            record = await self._store_decision(look)
 
         outcome = _outcome(look, record)
         if look.decision.step is None or record is None:
@@ -79,7 +87,8 @@ class Repairer:
         except ApiError as error:
             # Without a final answer the step may have been taken. Its claim stays until the Cluster tells.
             if error.is_final:
-                record = await self._store(withdraw(record), replace(look.snapshot, record=record))
+                withdrawn = fail_if_futile(withdraw(record), look.snapshot, excerpt(error.message, 200))
+                record = await self._store(withdrawn, replace(look.snapshot, record=record))
             return replace(
                 outcome, record=record, setback=excerpt(error.message), retry_after=error.retry_after
             )
@@ -144,6 +153,15 @@ class Repairer:
             await self.effects.remove_pod(bundle.cluster.namespace, pod, step.action, dry_run=dry_run)
         else:
             await self.effects.switch_over(bundle.body, step.pod, dry_run=dry_run)
+
+    async def _store_decision(self, look: Examination) -> Record | None:
+        try:
+            return await self._store(look.decision.record, look.snapshot)
+        except ApiError as error:
+            if isinstance(error, WithheldError) or error.status not in (400, 403, 422):
+                raise
+            seen = decide_without_writing(look.snapshot, self.actor, excerpt(error.message))
+            raise RecordRefusedError(error, replace(_outcome(look, seen.record), decision=seen)) from error
 
     async def _store(self, record: Record | None, snapshot: Snapshot) -> Record | None:
         if record is None or record == snapshot.record:

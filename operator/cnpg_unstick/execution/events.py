@@ -17,9 +17,10 @@ class News:
 
 def repair_news(verdict: Verdict, record: Record | None) -> list[News]:
     """The latest steps, and then the end of the repair or its stopping short."""
+    failed = verdict.repairing is Repairing.FAILED
     if (
         record is None
-        or not record.steps
+        or not (record.steps or failed)
         or verdict.repairing in (None, Repairing.BLOCKED, Repairing.NO_SAFE_REPAIR)
     ):
         return []
@@ -31,7 +32,6 @@ def repair_news(verdict: Verdict, record: Record | None) -> list[News]:
         for number, claimed in enumerate(record.steps, 1)
     ]
     if verdict.repairing is not None and not verdict.repairing.under_way:
-        failed = verdict.repairing is Repairing.FAILED
-        steps.append(News(steps[-1].occasion, verdict.repairing, verdict.repair_message, failed))
+        steps.append(News(f"{began} {len(steps)}", verdict.repairing, verdict.repair_message, failed))
     # The one before as well: whoever took that step may have died before it could tell.
     return steps[-2:]

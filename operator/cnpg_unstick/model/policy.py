@@ -37,6 +37,7 @@ class Policy:
     stall_after: timedelta = timedelta(minutes=5)
     waive: frozenset[str] = frozenset()
     retry: str | None = None
+    inherited_retry: str | None = None  # the Namespace's, even where the Cluster has its own
     allow_no_effect: bool = False
     problems: tuple[str, ...] = ()
 
@@ -134,6 +135,7 @@ def parse_policy(
                     values[key.replace("-", "_")] = parse(text.strip())
                 except ValueError as error:
                     problems.append(_problem(f'{where} cannot be "{excerpt(text, 80)}"', str(error), allowed))
+        values.setdefault("inherited_retry", values.get("retry"))
     return Policy(**values, problems=tuple(problems))
 
 

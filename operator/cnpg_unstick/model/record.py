@@ -44,8 +44,10 @@ class Record:
     stage: Stage = Stage.ACTIVE
     steps: tuple[Claimed, ...] = ()
     remaining: tuple[Step, ...] = ()
+    withdrawals: int = 0  # claims taken back since a step last took effect
     failure: str | None = None
     retry: str | None = None  # the `retry` annotation when it failed
+    inherited_retry: str | None = None  # and the Namespace's, which that may have hidden
 
     holder: str | None = None
     renewed_at: datetime | None = None

@@ -12,6 +12,7 @@ DEFAULT_MAX_REPAIRS = 3
 class Actor:
     identity: str | None = None  # None: an onlooker, who only reports
     consent: Scope | None = None  # given at a terminal, in place of the `repair` annotation
+    approved: frozenset[str] | None = None  # the pods that the plan shown there would remove
     max_repairs: int = DEFAULT_MAX_REPAIRS
     step_timeout: timedelta = timedelta(minutes=10)  # beyond smartShutdownTimeout
 

@@ -16,6 +16,7 @@ from cnpg_unstick.repair.actor import Actor
 _OPERATOR_HAS_MOVED_ON = (Reason.SUPERVISED_SWITCHOVER, Reason.ROLLOUT_DELAYED, Reason.HIBERNATED)
 _STILL_HELD_UP = (Reason.CONFIGURATION_SPLIT, Reason.CONFIGURATION_DRIFT, Reason.OUTDATED_POD_BROKEN)
 _NOTE_PROGRESS_EVERY = timedelta(seconds=30)
+_MOST_WITHDRAWALS = 20
 
 
 class Progress(Enum):
@@ -60,14 +61,16 @@ def review(snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor) -> Record | N
     if claimed and progress is Progress.UNSEEN:
         if snapshot.now < claimed.at + CLAIM_LIFETIME:
             return record  # its request may still be on the way
-        record = withdraw(record)
+        record = fail_if_futile(withdraw(record), snapshot, "it was not confirmed")
+    elif claimed:
+        record = replace(record, withdrawals=0)
     if (record.cluster_uid, record.operator_hash) != (
         cluster.uid,
         cluster.operator_hash or record.operator_hash,
     ):
         return replace(record, stage=Stage.CLOSED)
     if record.stage is Stage.FAILED:
-        retried = snapshot.policy.retry not in (None, record.retry)
+        retried = snapshot.policy.retry not in (None, record.retry, record.inherited_retry)
         recovered = _operator_moves(diagnosis) or (
             snapshot.all_up and _way_is_clear(record, snapshot, diagnosis)
         )
@@ -84,11 +87,29 @@ def review(snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor) -> Record | N
 
 def withdraw(record: Record) -> Record:
     """Takes back the claim to a step that was not taken."""
-    return replace(record, steps=record.steps[:-1], remaining=(record.steps[-1].step, *record.remaining))
+    remaining = (record.steps[-1].step, *record.remaining)
+    return replace(record, steps=record.steps[:-1], remaining=remaining, withdrawals=record.withdrawals + 1)
+
+
+def fail_if_futile(record: Record, snapshot: Snapshot, cause: str) -> Record:
+    """After a withdrawal. A dry run that passes does not show that the real request ever will."""
+    if record.withdrawals < _MOST_WITHDRAWALS:
+        return record
+    failure = (
+        f'The step "{record.remaining[0]}" was claimed {record.withdrawals} times, and never took effect'
+    )
+    return replace(fail(record, snapshot, f"{failure}: {cause.rstrip('.')}."), holder=None)
 
 
 def fail(record: Record, snapshot: Snapshot, failure: str) -> Record:
-    return replace(record, stage=Stage.FAILED, failure=failure, retry=snapshot.policy.retry)
+    policy = snapshot.policy
+    return replace(
+        record,
+        stage=Stage.FAILED,
+        failure=failure,
+        retry=policy.retry,
+        inherited_retry=policy.inherited_retry,
+    )
 
 
 def _with_last(record: Record, claimed: Claimed) -> Record:

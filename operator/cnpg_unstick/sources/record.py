@@ -46,8 +46,10 @@ def read_record(body: Json) -> Record:
             stage=Stage(note.text("state")),
             steps=tuple(map(_read_claimed, note.each("steps"))),
             remaining=tuple(map(_read_step, note.each("remaining"))),
+            withdrawals=note.integer("withdrawals"),
             failure=excerpt(note.text("failure")) or None,
             retry=note.text("retry") if "retry" in note else None,
+            inherited_retry=note.text("inheritedRetry") if "inheritedRetry" in note else None,
             holder=spec.text("holderIdentity") or None,
             renewed_at=spec.time("renewTime"),
             resource_version=metadata.text("resourceVersion") or None,
@@ -91,8 +93,10 @@ def as_lease(record: Record, cluster: Cluster) -> Json:
         "state": record.stage,
         "steps": [_claimed(claimed) for claimed in record.steps],
         "remaining": [_step(step) for step in record.remaining],
+        "withdrawals": record.withdrawals,
         "failure": record.failure,
         "retry": record.retry,
+        "inheritedRetry": record.inherited_retry,
     }
     metadata: Json = {
         "name": lease_name(cluster.name),

@@ -21,6 +21,8 @@ def opted_in(s: Situation) -> Answer:
         return Refuse(f"The owner has not opted in with {PREFIX}repair.")
     if scope is Scope.REPLICAS and not s.step.removes_pod:
         return Refuse(f"Only standbys may be replaced. {_over_to_the_owner(s)}")
+    if s.step.removes_pod and s.actor.approved is not None and s.step.pod not in s.actor.approved:
+        return Refuse(f"The plan that was shown did not replace {s.step.pod}. Run this again.")
     return None
 
 

@@ -1,0 +1,17 @@
+import json
+from pathlib import Path
+
+from cnpg_unstick.sources.record import NOTE, as_lease, read_record
+from tests.cases import Case
+
+RELEASED = json.loads((Path(__file__).parents[1] / "data" / "record-v1.json").read_text())
+
+
+def note_of(lease):
+    return json.loads(lease["metadata"]["annotations"][NOTE])
+
+
+def test_a_record_that_the_first_release_wrote_opens_whole():
+    rewritten = as_lease(read_record(RELEASED), Case("healthy").bundle().cluster)
+    assert note_of(rewritten) == note_of(RELEASED) | {"withdrawals": 0, "inheritedRetry": None}
+    assert rewritten["spec"] == RELEASED["spec"]

@@ -1,0 +1,64 @@
+"""The controller's pass, when the API server turns it away."""
+
+import asyncio
+
+import pytest
+
+from cnpg_unstick.controller.metrics import Metrics
+from cnpg_unstick.controller.reconcile import Reconciler
+from cnpg_unstick.controller.report import Reporter
+from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.sources.glance import REPAIRING
+from tests.property.mishaps import Refusal, refuse
+from tests.property.process import Request
+from tests.property.scenario import Scenario, Setup
+
+
+class Controller:
+    def __init__(self, scenario):
+        self._scenario, self._key = scenario, f"{scenario.cluster.namespace}/pg"
+        self.process, self.next_looks = scenario.process(), []
+        repairer = self.process.repairer
+        reporter = Reporter(effects=repairer.effects, writes_events=False, writes_conditions=False)
+        self._reconciler = Reconciler(repairer, reporter, Metrics(), lambda: True, "unstick")
+        self._reconciler.queue.add = lambda _, delay, urgent=False: self.next_looks.append((delay, urgent))
+
+    def look(self, *waits):
+        for seconds in waits:
+            self._scenario.wait(seconds)
+            self.process.begin_pass()
+            self.next_looks.clear()
+            asyncio.run(self._reconciler._pass(self._key))
+        return self
+
+    @property
+    def repairing(self):
+        return self._reconciler._memories[self._key].told.conditions[REPAIRING]
+
+
+@pytest.mark.parametrize("refused", [Request.READ_RECORD, Request.DRY_RUN, Request.STEP])
+def test_after_a_429_a_repair_waits_as_long_as_asked_and_then_not_in_line(refused):
+    scenario = Scenario(Setup())
+    controller = Controller(scenario).look(0, 10)
+    controller.process.ambush = refused, Refusal(ApiError(429, "too many requests", retry_after=30))
+    [(delay, urgent)] = controller.look(19).next_looks
+    assert (30 <= delay <= 35, urgent, scenario.deeds) == (True, True, ["remove pg-2"])
+
+
+def test_a_record_that_cannot_be_written_blocks_the_repair_and_says_so(monkeypatch):
+    scenario = Scenario(Setup())
+    refuse(monkeypatch, scenario, 403, "/leases")
+    repairing = Controller(scenario).look(0, 10).repairing
+    assert (repairing.reason, scenario.deeds) == ("Blocked", [])
+    assert repairing.message.endswith("cannot be written: the cause")
+
+
+@pytest.mark.parametrize("plugin_edits", [False, True], ids=["proven", "likely"])
+def test_a_controller_that_may_not_write_records_tells_what_a_terminal_has_left(monkeypatch, plugin_edits):
+    scenario = Scenario(Setup(repair="none", plugin_edits=plugin_edits))
+    scenario.look("terminal", after=310)
+    scenario.look("terminal", after=10)
+    refuse(monkeypatch, scenario, 403, "/leases/cnpg-unstick-pg")
+    controller = Controller(scenario).look(70, 6)
+    assert (controller.repairing.reason, scenario.deeds) == ("NotOptedIn", ["remove pg-2"])
+    assert min(controller.look(6).next_looks)[0] > 30
