@@ -60,13 +60,11 @@ def in_a_terminal(sandbox, namespace, tmp_path):
         print(process.output)  # shown if the test fails
 
 
-def test_explain_checks_every_guard_changes_nothing_and_saves_the_same(
-    sandbox, stalled, unstick, cli, tmp_path
-):
+def test_explain_checks_every_guard_changes_nothing_and_saves_the_same(sandbox, stalled, unstick, tmp_path):
     live = unstick("explain", "pg", "-ojson", "--save", tmp_path / "bundle")
     [cluster] = live.clusters
     assert (live.status, cluster["confidence"], cluster["unchecked"]) == (1, "proven", [])
-    assert cli("explain", "-f", tmp_path / "bundle", "-ojson").out == live.out
+    assert unstick("explain", "-f", tmp_path / "bundle", "-ojson").out == live.out
     sandbox.sync()
     assert (steps(stalled), events(sandbox, stalled)) == ([], [])
 

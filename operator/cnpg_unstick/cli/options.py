@@ -26,6 +26,9 @@ class Target:
     selector: str | None = None
     kubeconfig: str | None = None
     context: str | None = None
+    as_user: str | None = None
+    as_group: tuple[str, ...] = ()
+    as_uid: str | None = None
     operator_namespace: str | None = None
     status_via: Route | None = None
     files: tuple[str, ...] = ()
@@ -35,6 +38,13 @@ class Target:
     def __post_init__(self) -> None:
         if self.now and not self.files:
             raise click.UsageError("--now goes with -f.")
+
+    @property
+    def login_flags(self) -> tuple[str, ...]:
+        """What another command needs, beside the context, to reach the same cluster as the same user."""
+        given = [("--kubeconfig", self.kubeconfig), ("--as", self.as_user), ("--as-uid", self.as_uid)]
+        given += [("--as-group", group) for group in self.as_group]
+        return tuple(word for flag, value in given if value for word in (flag, value))
 
 
 def parsed_by(

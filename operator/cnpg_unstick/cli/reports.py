@@ -51,7 +51,7 @@ def with_options(snapshot: Snapshot, target: Target) -> Snapshot:
         if target.stall_after is None
         else replace(snapshot.policy, stall_after=target.stall_after)
     )
-    return replace(snapshot, policy=policy, context=target.context)
+    return replace(snapshot, policy=policy, context=target.context, login_flags=target.login_flags)
 
 
 def from_files(target: Target) -> list[Report]:

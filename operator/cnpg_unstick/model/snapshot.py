@@ -73,6 +73,9 @@ class Snapshot:
     progress_at: datetime | None = None  # seen between two readings, by a command that keeps no history
     gaps: Mapping[Subject, str] = field(default_factory=dict)
     context: str | None = None  # the kubeconfig context to name in suggested commands
+    login_flags: tuple[
+        str, ...
+    ] = ()  # and --kubeconfig, --as and the like, so that they act as the same user
 
     operator: Operator | None = None
     record: Record | None = None
@@ -143,7 +146,9 @@ class Snapshot:
     def command(self, program: str, *words: str, namespace: str | None = None) -> str:
         """A command to paste, for this Cluster's namespace, with every name quoted."""
         context = ("--context", self.context) if self.context else ()
-        return shlex.join((program, *words, "-n", namespace or self.cluster.namespace, *context))
+        return shlex.join(
+            (program, *words, "-n", namespace or self.cluster.namespace, *context, *self.login_flags)
+        )
 
     def annotate(self, change: str) -> str:
         return self.command("kubectl", "annotate", "--overwrite", CLUSTERS, self.cluster.name, change)
