@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import TypeVar
 
 from cnpg_unstick.cnpg.recipe import parse_custom_conf
+from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.policy import PREFIX, Policy, parse_policy
 from cnpg_unstick.model.record import Record
+from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.model.surroundings import Admission, Fleet, Operator
 from cnpg_unstick.model.text import excerpt, listed
@@ -40,6 +42,9 @@ class Bundle:
     logged_refusal: str | None = None
     kubernetes: tuple[int, int] | None = None
     progress_at: datetime | None = None  # what a second reading showed
+    now_is_inferred: bool = False  # from the newest time in some files, which may have been saved much later
+    operator_seen_at: datetime | None = None  # if its Lease was saved apart from the Cluster
+    nodes: tuple[Node, ...] | None = None  # its Nodes, if they were read once for many Clusters
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -48,7 +53,7 @@ class Bundle:
     @cached_property
     def pods(self) -> list[Instance]:
         """Without their answers. Jobs and poolers have pods with the Cluster's label too."""
-        instances = (b for b in self.objects.get(Subject.PODS, ()) if _is_instance(b, self.cluster.uid))
+        instances = (b for b in self._owned(Subject.PODS) if _is_instance(b, self.cluster.uid))
         return sorted(map(read_pod, instances), key=lambda pod: (len(pod.name), pod.name))
 
     def put(self, subject: Subject, found: list[Json] | str) -> None:
@@ -62,7 +67,7 @@ class Bundle:
 
     def snapshot(self, now: datetime, history: History | None = None) -> Snapshot:
         cluster, gaps = self.cluster, dict(self.gaps)
-        pods, jobs = self.objects.get(Subject.PODS, ()), self.objects.get(Subject.JOBS, ())
+        pods, jobs = self.objects.get(Subject.PODS, ()), self._owned(Subject.JOBS)
         event_subjects = {cluster.name: cluster.uid}
         event_subjects |= {
             (m := fields_of("Job", job)["metadata"]).text("name"): m.text("uid") for job in jobs
@@ -78,21 +83,21 @@ class Bundle:
             policy=parse_policy(cluster.annotations, namespace[0] if namespace else {}, waivable=WAIVABLE),
             history=history,
             gaps=gaps,
-            operator=self._operator(gaps),
+            operator=self._operator(gaps, now),
             record=self._record(gaps),
             fleet=None if holders is None else Fleet(holders),
             fleet_policy=self._fleet_policy(),
-            jobs=self._read(
-                Subject.JOBS, lambda bodies: (surroundings.read_job(job, pods) for job in bodies)
+            jobs=self._read(Subject.JOBS, lambda _: (surroundings.read_job(job, pods) for job in jobs)),
+            claims=self._read(
+                Subject.CLAIMS, lambda _: map(surroundings.read_claim, self._owned(Subject.CLAIMS))
             ),
-            claims=self._read(Subject.CLAIMS, lambda bodies: map(surroundings.read_claim, bodies)),
             backups=self._read(
                 Subject.BACKUPS, lambda bodies: surroundings.read_backups(bodies, cluster.name)
             ),
             events=self._read(
                 Subject.EVENTS, lambda bodies: surroundings.read_events(bodies, event_subjects)
             ),
-            nodes=self._read(Subject.NODES, lambda bodies: map(read_node, bodies)),
+            nodes=self.nodes or self._read(Subject.NODES, lambda bodies: map(read_node, bodies)),
             volume_affinity=surroundings.read_volume_affinity(self.objects.get(Subject.VOLUMES, ())),
             namespace_labels=namespace[1] if namespace else None,
             webhooks=self._read(Subject.WEBHOOKS, surroundings.read_webhooks),
@@ -106,6 +111,11 @@ class Bundle:
 
     def _read(self, subject: Subject, read: Callable[[list[Json]], Iterable[T]]) -> tuple[T, ...] | None:
         return tuple(read(self.objects[subject])) if subject in self.objects else None
+
+    def _owned(self, subject: Subject) -> list[Json]:
+        return [
+            b for b in self.objects.get(subject, ()) if surroundings.is_controlled_by(b, self.cluster.name)
+        ]
 
     def _metadata(self, subject: Subject) -> tuple[dict[str, str], dict[str, str]] | None:
         """A Namespace's annotations and labels."""
@@ -127,13 +137,13 @@ class Bundle:
             gaps[Subject.RECORD] = str(error)
             return None
 
-    def _operator(self, gaps: dict[Subject, str]) -> Operator | None:
+    def _operator(self, gaps: dict[Subject, str], now: datetime) -> Operator | None:
         if Subject.OPERATOR not in self.objects:
             return None
         found = operators_in(self.objects[Subject.OPERATOR])
         in_charge = [operator for operator in found if operator.watches(self.cluster.namespace)]
         if len(in_charge) == 1:
-            return in_charge[0]
+            return _by_its_own_time(in_charge[0], self.operator_seen_at, now)
         candidates = listed(f"{operator.namespace}/{operator.name}" for operator in in_charge)
         problem = (
             f"{candidates} could each be in charge"
@@ -142,6 +152,13 @@ class Bundle:
         )
         gaps[Subject.OPERATOR] = f"{problem}; name its namespace with --operator-namespace"
         return None
+
+
+def _by_its_own_time(operator: Operator, seen_at: datetime | None, now: datetime) -> Operator:
+    """A Lease that was held when it was saved has not lapsed just because other files are newer."""
+    if seen_at and operator.lease_expires_at and not operator_outage(operator, seen_at):
+        return replace(operator, lease_expires_at=max(operator.lease_expires_at, now))
+    return operator
 
 
 def _is_instance(pod: Json, cluster_uid: str) -> bool:

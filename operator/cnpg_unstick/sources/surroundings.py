@@ -14,6 +14,7 @@ from cnpg_unstick.sources.scheduling import read_amounts, read_node_terms, read_
 OPERATOR_LEASE = "db9c8771.cnpg.io"
 TELLING_EVENTS = ("UpgradingInstance", "FailedCreate")
 
+_CNPG = "postgresql.cnpg.io/v1"
 _BACKUP_IS_OVER = ("completed", "failed", "walArchivingFailing", "invalid backup definition")
 
 
@@ -65,6 +66,20 @@ def _operator(
             if other["metadata"].text("namespace") == namespace
             and not other["status"].integer("availableReplicas")
         ),
+    )
+
+
+def is_controlled_by(body: Json, cluster: str) -> bool:
+    """How the operator finds its pods, claims and Jobs. Anyone may copy the Cluster's label."""
+    metadata = fields_of(str(body.get("kind", "Object")), body)["metadata"]
+    owners = metadata.each("ownerReferences")
+    if not owners:  # an object as the API server gave it has none; one that was trimmed by hand may have had
+        return "uid" not in metadata or "ownerReferences" in metadata
+    return any(
+        owner.flag("controller")
+        and (owner.text("kind"), owner.choice("name", cluster)) == ("Cluster", cluster)
+        and owner.choice("apiVersion", _CNPG) == _CNPG
+        for owner in owners
     )
 
 
