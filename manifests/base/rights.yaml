@@ -13,6 +13,7 @@ rules:
   - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list, watch]}
   - {apiGroups: [postgresql.cnpg.io], resources: [backups], verbs: [list]}
+  - {apiGroups: [barmancloud.cnpg.io], resources: [objectstores], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, resourcequotas], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
@@ -112,6 +113,33 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: cnpg-unstick-leader
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: system:serviceaccount:cnpg-system:cnpg-unstick
+---
+# CloudNativePG's own log, which alone shows some of its waits. It reaches every pod of this namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: cnpg-unstick-operator-log
+  namespace: cnpg-system
+  labels:
+    app.kubernetes.io/name: cnpg-unstick
+rules:
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: cnpg-unstick-operator-log
+  namespace: cnpg-system
+  labels:
+    app.kubernetes.io/name: cnpg-unstick
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: cnpg-unstick-operator-log
 subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: User

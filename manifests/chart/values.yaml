@@ -21,6 +21,8 @@ rights:
   exec: false
   # Read nodes, volumes and webhooks. Without it the guard replacement-can-start must be waived.
   clusterReads: true
+  # Read the logs of pods in operatorNamespace, or else the release's. Some waits show only in CloudNativePG's log.
+  operatorLog: true
 # The admission policies that narrow each right. They need Kubernetes 1.30 or later.
 confinement: true
 

@@ -87,6 +87,7 @@ def test_the_default_installs_are_the_same():
         ({"rights": {"repair": False}}, ("conditions", "disruption-budget")),
         ({"rights": {"conditions": False}}, ("repair", "disruption-budget")),
         ({"rights": {"exec": True, "clusterReads": False}}, (*DEFAULT, "exec", "without-cluster-reads")),
+        ({"rights": {"operatorLog": False}}, (*DEFAULT, "without-operator-log")),
         ({"rights": {"exec": True}, "confinement": False}, (*DEFAULT, "exec", "without-confinement")),
         (
             {"statusVia": "port-forward", "networkPolicy": ON},

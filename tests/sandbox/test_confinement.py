@@ -21,6 +21,9 @@ POD_LABELS = {
     "primary": INSTANCE | {"cnpg.io/instanceRole": "primary"},
     "primary-by-old-label": INSTANCE | {"role": "primary"},
     "standby": INSTANCE | {"cnpg.io/instanceRole": "replica"},
+    "outgoing-primary": INSTANCE | {"cnpg.io/instanceRole": "unhealthy", "role": "unhealthy"},
+    "role-from-a-later-release": INSTANCE | {"cnpg.io/instanceRole": "witness"},
+    "running-without-a-role": INSTANCE,
     "never-started": INSTANCE,
     "pooler": {"cnpg.io/podRole": "pooler"},
     "unlabelled": {},
@@ -102,6 +105,7 @@ def plane(control_plane: ControlPlane) -> ControlPlane:
     api.patch(STATUS, {"status": status | {"phase": "Upgrading cluster", "conditions": [READY, ARCHIVING]}})
     for name, labels in POD_LABELS.items():
         api.post(PODS, pod(name, labels))
+    api.patch(f"{PODS}/running-without-a-role/status", {"status": {"phase": "Running"}})
     return control_plane
 
 

@@ -1,6 +1,7 @@
 {{- define "cnpg-unstick.rules.watched" }}
 - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list, watch]}
 - {apiGroups: [postgresql.cnpg.io], resources: [backups], verbs: [list]}
+- {apiGroups: [barmancloud.cnpg.io], resources: [objectstores], verbs: [get]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [persistentvolumeclaims, resourcequotas], verbs: [list]}
 - {apiGroups: [""], resources: [events], verbs: [list, create]}
@@ -49,6 +50,10 @@
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [db9c8771.cnpg.io], verbs: [get]}
 {{- end }}
 
+{{- define "cnpg-unstick.rules.operatorLog" }}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
+{{- end }}
+
 {{- include "cnpg-unstick.grant" (list $ "-leader" .Release.Namespace "cnpg-unstick.rules.leader") }}
 {{- range .Values.watchNamespaces }}
 {{- include "cnpg-unstick.grant" (list $ "" . "cnpg-unstick.rules.watched") }}
@@ -58,6 +63,10 @@
 {{- end }}
 {{- with include "cnpg-unstick.operatorNamespace" . }}
 {{- include "cnpg-unstick.grant" (list $ "-operator" . "cnpg-unstick.rules.operator") }}
+{{- end }}
+{{- if .Values.rights.operatorLog }}
+{{- $namespace := .Values.operatorNamespace | default .Release.Namespace }}
+{{- include "cnpg-unstick.grant" (list $ "-operator-log" $namespace "cnpg-unstick.rules.operatorLog") }}
 {{- end }}
 {{- if .Values.rights.clusterReads }}
 {{- include "cnpg-unstick.grant" (list $ "-cluster-reads" "" "cnpg-unstick.rules.clusterReads") }}

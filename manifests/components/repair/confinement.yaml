@@ -47,12 +47,15 @@ spec:
   variables:
     - name: labels
       expression: oldObject.metadata.?labels.orValue({})
+    - name: pending
+      expression: oldObject.?status.?phase.orValue('') == 'Pending'
   validations:
-    # A pod that never started has no role label, so this cannot ask for "replica".
+    # A pod that never started has no role label. An outgoing primary's is "unhealthy".
     - expression: >-
         variables.labels[?'cnpg.io/podRole'].orValue('') == 'instance'
-        && ['cnpg.io/instanceRole', 'role'].all(key, variables.labels[?key].orValue('') != 'primary')
-      message: cnpg-unstick may only remove instance pods that are not labelled primary
+        && ['cnpg.io/instanceRole', 'role'].all(key, variables.labels[?key].orValue('replica') == 'replica')
+        && ('cnpg.io/instanceRole' in variables.labels || variables.pending)
+      message: cnpg-unstick may only remove instance pods that are labelled replica, or have never started
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -87,12 +90,15 @@ spec:
   variables:
     - name: labels
       expression: params.metadata.?labels.orValue({})
+    - name: pending
+      expression: params.?status.?phase.orValue('') == 'Pending'
   validations:
     - expression: >-
         params.metadata.name != request.name
         || variables.labels[?'cnpg.io/podRole'].orValue('') == 'instance'
-        && ['cnpg.io/instanceRole', 'role'].all(key, variables.labels[?key].orValue('') != 'primary')
-      message: cnpg-unstick may only remove instance pods that are not labelled primary
+        && ['cnpg.io/instanceRole', 'role'].all(key, variables.labels[?key].orValue('replica') == 'replica')
+        && ('cnpg.io/instanceRole' in variables.labels || variables.pending)
+      message: cnpg-unstick may only remove instance pods that are labelled replica, or have never started
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
