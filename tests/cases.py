@@ -1,6 +1,9 @@
 """A recorded moment of a real Cluster, open to edits before the core sees it."""
 
+import atexit
 import json
+import shutil
+import tempfile
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -10,9 +13,11 @@ from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Action, Step
+from cnpg_unstick.model.verdict import Action, Reason, Step
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.decide import decide
+from cnpg_unstick.repair.guards.check import check
+from cnpg_unstick.repair.planner import Plan
 from cnpg_unstick.saved.load import load
 from cnpg_unstick.sources.bundle import Bundle
 
@@ -21,8 +26,21 @@ CONTROLLER = Actor(identity="controller")
 
 
 @cache
+def recordings_of_1_30():
+    """Those with logs are kept compressed."""
+    folder = Path(tempfile.mkdtemp(prefix="recordings-"))
+    atexit.register(shutil.rmtree, folder)
+    shutil.unpack_archive(RECORDINGS.with_name("cnpg-1.30.tar.xz"), folder, filter="data")
+    return folder
+
+
+def folder_of(name):
+    return RECORDINGS / name if (RECORDINGS / name).exists() else recordings_of_1_30() / name
+
+
+@cache
 def _recorded(name):
-    [saved] = load([str(RECORDINGS / name)])
+    [saved] = load([str(folder_of(name))])
     return saved
 
 
@@ -61,7 +79,7 @@ class Case:
         case = cls(recording).annotate({"cnpg-unstick.io/repair": "switchover"})
         case.gaps, case.steady_for, case.actor = {}, timedelta(seconds=10), CONTROLLER
         case.objects |= {Subject.FLEET: [], Subject.NODES: [node("lab")]}
-        for pod in case.answers:
+        for pod in case.status.get("instanceNames", ()):
             case.extras["admission"][pod] = Admission(True)
             case.extras["rehearsals"] |= {Step(action, pod): Admission(True) for action in Action}
         return case
@@ -129,6 +147,14 @@ class Case:
 
     def decision(self):
         return decide(self.snapshot(), self.actor)
+
+    def objections_to(self, *steps, reason=Reason.OUTDATED_POD_BROKEN):
+        """Of the guards, to a plan that the planner might never make."""
+        snapshot = self.snapshot()
+        plan = Plan(reason, (), (snapshot,))
+        for action, pod in (step.replace("switch over to", "switchover").split() for step in steps):
+            plan = plan.then(Step(Action(action), pod))
+        return check(plan, self.actor, snapshot.record, settled=False)
 
     def verdict(self):
         return self.decision().verdict

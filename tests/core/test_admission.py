@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from cnpg_unstick.model.snapshot import Subject
@@ -81,8 +79,5 @@ def test_a_full_quota_does_refuse_a_pod_that_is_missing():
 
 def test_a_refusal_that_quotes_the_pod_does_not_leak_its_environment():
     case = Case("split-1-stalled")
-    annotations = case.pod("pg-2")["metadata"]["annotations"]
-    spec = json.loads(annotations["cnpg.io/podSpec"])
-    spec["containers"][0]["env"].append({"name": "LICENCE", "value": "hunter2-hunter2"})
-    annotations["cnpg.io/podSpec"] = json.dumps(spec)
+    case.spec["env"] = [{"name": "LICENCE", "value": "hunter2-hunter2"}]
     assert answer(403, "denied: {LICENCE hunter2-hunter2}", case).message == "denied: {LICENCE (hidden)}"

@@ -10,56 +10,15 @@ from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.verdict import Action, Reason, Step
 from cnpg_unstick.repair.guards import table
-from cnpg_unstick.repair.guards.check import check
-from cnpg_unstick.repair.planner import Plan
 from cnpg_unstick.sources.record import as_lease
 from tests.cases import Case, job, node
+from tests.edits import annotate, answer, both, claim, forbid, objects, role, silence, spec, status
 
 FIRST_EVICTION, SWITCHOVER, LAST_EVICTION = (
     "split-1-stalled",
     "split-2-standbys-replaced",
     "split-3-switched-over",
 )
-
-
-def annotate(key, value):
-    return lambda case: case.annotate({key if "/" in key else f"cnpg-unstick.io/{key}": value})
-
-
-def spec(**fields):
-    return lambda case: case.spec.update(fields)
-
-
-def status(**fields):
-    return lambda case: case.status.update(fields)
-
-
-def answer(pod, **fields):
-    return lambda case: case.answers[pod].update(fields)
-
-
-def silence(pod):
-    return lambda case: case.answers.update({pod: "HTTP 500"})
-
-
-def objects(subject, *bodies):
-    return lambda case: case.objects.update({subject: list(bodies)})
-
-
-def forbid(subject):
-    return lambda case: case.forbid(subject)
-
-
-def role(pod, value):
-    return lambda case: case.pod(pod)["metadata"]["labels"].update({"cnpg.io/instanceRole": value})
-
-
-def claim(part, **fields):
-    return lambda case: case.find(Subject.CLAIMS, "pg-2")[part].update(fields)
-
-
-def both(*edits):
-    return lambda case: [edit(case) for edit in edits]
 
 
 def namespace(**annotations):
@@ -168,6 +127,11 @@ REFUSED = [
     ("in-window", FIRST_EVICTION, annotate("window", "Sat,Sun 22:00-04:00 Europe/Berlin")),
     ("fleet-budget", FIRST_EVICTION, holders("a", "b", "c")),
     ("not-failed", FIRST_EVICTION, failed_before),
+    (
+        "not-failed",
+        FIRST_EVICTION,
+        objects(Subject.RECORD, {"metadata": {"name": "cnpg-unstick-pg", "namespace": "shop"}}),
+    ),
     ("unsupervised", SWITCHOVER, spec(primaryUpdateStrategy="supervised")),
     ("gate-shut", FIRST_EVICTION, steady_for(9)),
     ("gate-shut", FIRST_EVICTION, spec_changed),
@@ -214,6 +178,7 @@ REFUSED = [
         lambda c: c.extras["rehearsals"].update({EVICT_PG_2: Admission(False, "budget")}),
     ),
     ("not-primary", LAST_EVICTION, role("pg-1", "primary")),
+    ("not-primary", LAST_EVICTION, role("pg-1", "unhealthy")),
     ("not-primary", LAST_EVICTION, answer("pg-1", isPrimary=True)),
     (
         "replacement-admitted",
@@ -324,12 +289,9 @@ def edited(recording, edit):
 
 
 def objections_to(recording, edit):
-    case = edited(recording, edit)
-    snapshot = case.snapshot()
-    plan = Plan(Reason.CONFIGURATION_SPLIT, (), (snapshot,))
-    for step in PLANS[recording]:
-        plan = plan.then(step)
-    return check(plan, case.actor, snapshot.record, settled=False)
+    return edited(recording, edit).objections_to(
+        *map(str, PLANS[recording]), reason=Reason.CONFIGURATION_SPLIT
+    )
 
 
 def assert_refused_by_it_alone(guard, recording, edit):

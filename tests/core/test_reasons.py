@@ -67,6 +67,10 @@ def test_a_split_that_cannot_be_rebuilt_has_to_last_and_says_why_there_is_no_dif
 
 
 def under_operator(case, commit):
+    [container] = case.deployment["spec"]["template"]["spec"]["containers"]
+    next(v for v in container["env"] if v["name"] == "OPERATOR_IMAGE_NAME")["value"] = (
+        f"cloudnative-pg:{commit}"
+    )
     case.status.update(
         cloudNativePGCommitHash=commit, cloudNativePGOperatorHash="new", availableArchitectures=[]
     )

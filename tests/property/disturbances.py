@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from cnpg_unstick.sandbox.simulation.cluster import ClusterFaults
 from cnpg_unstick.sandbox.simulation.instance import Instance, InstanceFaults
 from tests.property.scenario import Scenario
 
@@ -71,6 +72,20 @@ def new_pods_are_refused(scenario: Scenario, _: int) -> None:
     scenario.cluster.faults.creation_refused = True
 
 
+def object_store_is_deleted(scenario: Scenario, _: int) -> None:
+    scenario.cluster.faults.object_store_missing = True
+
+
+def resize_is_refused(scenario: Scenario, which: int) -> None:
+    cluster = scenario.cluster
+    cluster.faults.expansion_refused = True
+    cluster.edit_spec({"storage": {"size": f"{int(cluster.claim_size.removesuffix('Gi')) + which + 1}Gi"}})
+
+
+def environment_changes(scenario: Scenario, which: int) -> None:
+    scenario.cluster.edit_spec({"env": [{"name": "TZ", "value": f"Etc/GMT+{which}"}]})
+
+
 def operator_is_upgraded(scenario: Scenario, which: int) -> None:
     scenario.world.upgrade_operator(_LATER_OPERATORS[which])
 
@@ -82,7 +97,7 @@ def opt_in_is_withdrawn(scenario: Scenario, which: int) -> None:
 
 def everything_is_put_right(scenario: Scenario, _: int = 0) -> None:
     cluster = scenario.cluster
-    cluster.faults.archiving_fails = cluster.faults.creation_refused = False
+    cluster.faults = ClusterFaults()
     for instance in cluster.instances.values():
         instance.faults = InstanceFaults()
     scenario.annotate("repair", scenario.setup.repair)
@@ -118,6 +133,9 @@ DISTURBANCES = [
         limit_changes,
         archiving_fails,
         new_pods_are_refused,
+        object_store_is_deleted,
+        resize_is_refused,
+        environment_changes,
         operator_is_upgraded,
         opt_in_is_withdrawn,
     )

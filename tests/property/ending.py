@@ -129,17 +129,25 @@ def _operator_would_delete_primary(cluster: Cluster) -> bool:
     spec = cluster.spec
     restarts = (spec["primaryUpdateMethod"], spec["primaryUpdateStrategy"]) == ("restart", "unsupervised")
     if not _is_odd(cluster, cluster.primary):
-        return restarts and not _is_fresh(cluster, cluster.primary)
+        return restarts and (_is_outdated(cluster, cluster.primary) or cluster.primary.awaits_restart)
     standbys = [each for each in cluster.instances.values() if each is not cluster.primary]
-    return restarts and not any(_is_fresh(cluster, each) or _is_odd(cluster, each) for each in standbys)
+    return restarts and any(_is_outdated(cluster, each) and not _is_odd(cluster, each) for each in standbys)
+
+
+def _is_outdated(cluster: Cluster, instance: Instance) -> bool:
+    return instance.pod is not None and instance.pod.template != cluster.template()
+
+
+def _primary_would_move(cluster: Cluster) -> bool:
+    """By our switchover, or by the operator's afterwards."""
+    primary = cluster.primary
+    return _is_odd(cluster, primary) or _is_outdated(cluster, primary) or primary.awaits_restart
 
 
 _GROUNDS: dict[str, Callable[[Cluster], bool]] = {
     "commits-continue": _has_no_standby_to_spare,
     "gate-shut": _owner_must_restart_primary,
     "handback-safe": _operator_would_delete_primary,
-    "no-logical-slots": lambda cluster: (
-        bool(cluster.primary.logical_slots) and _is_odd(cluster, cluster.primary)
-    ),
+    "no-logical-slots": lambda cluster: bool(cluster.primary.logical_slots) and _primary_would_move(cluster),
     "standbys-caught-up": lambda cluster: any(each.replay_paused for each in cluster.instances.values()),
 }

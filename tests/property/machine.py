@@ -17,7 +17,7 @@ from tests.property.disturbances import DISTURBANCES, Disturbance
 from tests.property.ending import finish
 from tests.property.mishaps import LONGEST_IN_FLIGHT, Crash, LostAnswer, Meanwhile, Overtaken, StaleRead
 from tests.property.process import Mishap, Request
-from tests.property.scenario import Scenario, Setup
+from tests.property.scenario import WITH_BARMAN, Scenario, Setup
 from tests.property.shortcuts import shortcuts
 
 # What makes two managers hash differently, besides synchronous replication.
@@ -58,9 +58,9 @@ def _seldom() -> st.SearchStrategy[bool]:
     return _weighted((False, 9), (True, 1))
 
 
-def _setup(upgrade: tuple, repair: str, method: str, waive: str, **shape: object) -> Setup:
+def _setup(upgrade: tuple, repair: str, method: str, waive: str, barman: bool, **shape: object) -> Setup:
     old, new, trigger = upgrade
-    extra = trigger if isinstance(trigger, dict) else {}
+    extra = (trigger if isinstance(trigger, dict) else {}) | (WITH_BARMAN if barman else {})
     return Setup(Shape(**shape, spec_patch=extra), (old, new), trigger == _PLUGIN, repair, method, waive)
 
 
@@ -76,6 +76,7 @@ SETUPS = st.builds(
     update_method=st.sampled_from(["switchover", "restart"]),
     supervised=_seldom(),
     budgets=st.booleans(),
+    barman=st.booleans(),
     replica_cluster=_weighted((False, 19), (True, 1)),
     logical_slots=_weighted(((), 7), (("orders",), 1)),
 )
@@ -123,12 +124,19 @@ class Repair(RuleBasedStateMachine):
 
     @rule(who=_WHO, seconds=_WAITS)
     def time_passes(self, who: str, seconds: float) -> None:
-        self.scenario.look(who, after=seconds)
+        self._look_after(seconds, who)
 
     @rule(disturbance=st.sampled_from(DISTURBANCES), seconds=_WAITS)
     def cluster_is_disturbed(self, disturbance: Disturbance, seconds: float) -> None:
         disturbance(self.scenario)
-        self.scenario.look(after=seconds)
+        self._look_after(seconds)
+
+    def _look_after(self, seconds: float, who: str = "controller") -> None:
+        """A step runs out of time only while somebody watches it. A wait of 310 s stands for an outage."""
+        until = self.scenario.world.now + seconds
+        while seconds > 310 and self.scenario.server.stage == "active" and self.scenario.world.now < until:
+            self.scenario.watch_for(20, who)
+        self.scenario.look(who, after=max(until - self.scenario.world.now, 0))
 
     @rule(who=_WHO, breakdown=st.sampled_from(_BREAKDOWNS))
     def request_goes_wrong(self, who: str, breakdown: tuple[Request, Mishap]) -> None:

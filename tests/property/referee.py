@@ -100,7 +100,9 @@ class Referee:
             lagging=frozenset([name for name, each in instances if each.received - each.replayed > _MAX_LAG]),
             bars_a_switchover=cluster.archiving_failing_since is not None
             or any(not each.leads and (each.awaits_restart or each.replay_paused) for _, each in instances),
-            bars_a_removal=cluster.faults.creation_refused,
+            bars_a_removal=cluster.faults.creation_refused
+            or cluster.lacks_object_store
+            or cluster.cannot_grow_claims,
         )
 
     def note_retry(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,8 +17,13 @@ from tests.property.process import Process, Request
 from tests.property.referee import PREFIX, Basis, Deed, Referee, Truth
 from tests.property.server import US, Server
 
+_HOLD = 20  # seconds
 _LOOP = asyncio.new_event_loop()  # one for all, since making a loop costs more than a pass does
 atexit.register(_LOOP.close)
+
+WITH_BARMAN = {
+    "plugins": [{"name": "barman-cloud.cloudnative-pg.io", "parameters": {"barmanObjectName": "backups"}}]
+}
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,10 @@ class Scenario:
         self.referee.tally["passes"] += 1
         self.referee.check()
         return outcome
+
+    def watch_for(self, seconds: float, role: str = "controller") -> Outcome | None:
+        """Often enough to keep its hold on the record. A longer wait is as good as an outage."""
+        return [self.look(role, after=_HOLD) for _ in range(math.ceil(seconds / _HOLD))][-1]
 
     def wait(self, seconds: float) -> None:
         until = self.world.now + seconds

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from cnpg_unstick.cnpg import waits
 from cnpg_unstick.execution import advance
 from cnpg_unstick.repair import decide, review
 from cnpg_unstick.repair.guards import table
@@ -17,6 +18,14 @@ def without(*guards):
         for group in ("PERMISSION", "SAFETY"):
             kept = tuple(guard for guard in getattr(table, group) if guard.name not in guards)
             monkeypatch.setattr(table, group, kept)
+
+    return seed
+
+
+def blind_to(wait):
+    def seed(monkeypatch):
+        kept = tuple(each for each in waits.AHEAD_OF_POD_CREATION if each is not getattr(waits, wait))
+        monkeypatch.setattr(waits, "AHEAD_OF_POD_CREATION", kept)
 
     return seed
 
@@ -57,6 +66,8 @@ FAULTS = {
     "no no-logical-slots guard": (without("no-logical-slots"), "a logical slot was lost"),
     "no archiving-works guard": (without("archiving-works"), "not every instance could follow"),
     "no standbys-caught-up guard": (without("standbys-caught-up"), "lagged"),
+    "no look at the ObjectStore": (blind_to("_object_stores"), "the pod would not come back"),
+    "no look at the claims": (blind_to("_claims"), "the pod would not come back"),
     "no claim": (no_claim, "another instance was down|one repair"),
     "a blind last look": (blind_last_look, "remove|switch over"),
     "no deadline": (no_deadline, "too old"),

@@ -32,7 +32,9 @@ class Server:
                 return {"gitVersion": "v1.34.3"}
             case ["namespaces", name]:
                 return {"metadata": {"name": name}}
-            case ["leases" | "clusters", name]:
+            case ["objectstores", _] if stores := self.view.object_stores():
+                return stores[0]
+            case ["leases" | "clusters" | "objectstores", name]:
                 raise ApiError(404, f"{name} not found")
             case [_, plural]:
                 return {"items": self._list(plural, query.get("fieldSelector", ""))}

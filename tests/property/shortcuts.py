@@ -23,6 +23,8 @@ _PURE = (
     ("sources.bundle.read_cluster", _by_identity),
     ("sources.bundle.read_pod", _by_value),
     ("sources.bundle.read_pod", _by_identity),
+    ("cnpg.pod_parts._differences", _by_identity),
+    ("sources.bundle._with_stale_parts", lambda pod, parts: (id(pod), parts)),
     ("sources.bundle._is_instance", _by_identity),
     ("sources.bundle._with_answers", _by_identity),
     ("sources.bundle.read_node", _by_identity),

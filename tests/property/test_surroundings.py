@@ -65,7 +65,7 @@ def test_a_namespaces_old_retry_does_not_count_as_new_when_the_clusters_own_is_r
     scenario.look()
     scenario.look(after=10)
     Disturbance(disturbances.new_pods_are_refused)(scenario)
-    scenario.look(after=800)
+    scenario.watch_for(800)
     scenario.annotate("retry", None)
     assert scenario.look().record.stage is Stage.FAILED
     inherited["cnpg-unstick.io/retry"] = "today"

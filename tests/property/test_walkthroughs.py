@@ -81,7 +81,7 @@ def test_a_step_that_never_ends_fails_the_repair_until_a_new_retry_value(scenari
     scenario.annotate("retry", "an old value")
     scenario.look()
     Disturbance(disturbances.new_pods_are_refused)(scenario)
-    assert scenario.look(after=780).record.stage is Stage.ACTIVE
+    assert scenario.watch_for(780).record.stage is Stage.ACTIVE
     failure = scenario.look(after=1).record.failure
     assert failure == 'The step "evict pg-2" made no progress for 13m.'
 
@@ -97,6 +97,9 @@ def test_a_repair_fails_rather_than_switch_over_twice(scenario):
     scenario.look()
     scenario.look(after=20)
     scenario.wait(40)
+    scenario.annotate("pause", "true")
+    scenario.look()
+    scenario.annotate("pause", None)
     Disturbance(disturbances.owner_switches_over)(scenario)
     record = settle(scenario).record
     assert scenario.cluster.primary.name == "pg-1"

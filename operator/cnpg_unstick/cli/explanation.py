@@ -7,7 +7,8 @@ from rich.text import Text
 
 from cnpg_unstick.cli.reports import Report
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
-from cnpg_unstick.cnpg.operator import manager_version, why_outdated
+from cnpg_unstick.cnpg.operator import manager_version
+from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot

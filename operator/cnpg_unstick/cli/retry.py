@@ -7,8 +7,10 @@ from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.execution.advance import store
-from cnpg_unstick.model.record import Stage
-from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.record import Record, Stage
+from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.verdict import Reason, Repairing
+from cnpg_unstick.repair.decide import decide
 
 
 def retry(target: Target) -> Exit:
@@ -17,17 +19,30 @@ def retry(target: Target) -> Exit:
 
 async def _retry(connection: Connection, name: str) -> Exit:
     """Writes the record, not the annotation: that needs no operator, and a GitOps tool sees no drift."""
-    bundle = await connection.reader.core(connection.namespace, name)
-    await connection.reader.add(bundle, Subject.RECORD)
+    bundle = await connection.reader.survey(connection.namespace, name)
     snapshot = bundle.snapshot(connection.api.now())
-    if Subject.RECORD in snapshot.gaps:
+    if Subject.RECORD in snapshot.gaps and not snapshot.record_is_corrupt:
         raise CommandError(Exit.CANNOT_TELL, snapshot.why_unknown(Subject.RECORD))
     record, cluster = snapshot.record, snapshot.cluster
-    if record is None or record.stage is not Stage.FAILED:
+    if snapshot.record_is_corrupt:
+        [lease] = bundle.objects[Subject.RECORD]
+        record = Record(
+            cluster_uid=cluster.uid,
+            operator_hash=cluster.operator_hash,
+            reason=Reason.UNEXPLAINED,
+            began_at=snapshot.now,
+            resource_version=lease["metadata"]["resourceVersion"],
+        )
+    elif record is None or not _has_failed(record, snapshot):
         Screen().say(f"{cluster.key} has no failed repair. Nothing was changed.")
         return Exit.FINE
-    await store(connection.effects, replace(record, stage=Stage.CLOSED), cluster)
+    await store(connection.effects, replace(record, stage=Stage.CLOSED, holder=None), cluster)
     Screen().say(
         f"Cleared the failed repair of {cluster.key}. If it is still stalled, a new repair may begin."
     )
     return Exit.FINE
+
+
+def _has_failed(record: Record, snapshot: Snapshot) -> bool:
+    """Also where its actor left before it could write that down."""
+    return record.stage is Stage.FAILED or decide(snapshot).verdict.repairing is Repairing.FAILED

@@ -110,3 +110,8 @@ def version_of_commit(commit: str) -> Version | None:
     if len(commit) < 7:
         return None
     return next((r.version for r in RELEASES.values() if r.commit.startswith(commit[:8])), None)
+
+
+def recreates_primary_for_archiver(version: Version | None) -> bool:
+    """Whether it deletes a primary that lacks the archiver's sidecar, where it would otherwise switch over."""
+    return version is None or version >= Version(1, 29, 2) or Version(1, 28, 4) <= version < Version(1, 29, 0)

@@ -20,7 +20,7 @@ from cnpg_unstick import __version__
 from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.releases import Version
 from cnpg_unstick.execution.advance import Outcome
-from cnpg_unstick.model.record import Stage
+from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.verdict import Action, State
 
 _OF_CLUSTER = ["namespace", "cluster"]
@@ -127,6 +127,10 @@ class Metrics:
 
     def count_request(self, method: str, status: int) -> None:
         self._requests.labels(method, status).inc()
+
+    def count_abandoned(self, record: Record) -> None:
+        if record.in_flight:
+            self._steps.labels(record.in_flight.step.action, "failed").inc()
 
     def count_steps(self, outcome: Outcome) -> None:
         before, after = outcome.snapshot.record, outcome.record

@@ -93,6 +93,7 @@ class Reconciler:
         try:
             await self._reconcile(key, memory)
         except NoSuchClusterError:
+            self._tell_if_abandoned(key, memory, "The Cluster or its Namespace was deleted.")
             self._memories.pop(key, None)
             self.awaiting_a_place.pop(key, None)
             self.on_place_freed()
@@ -139,6 +140,8 @@ class Reconciler:
 
     def _remember(self, key: str, memory: Memory, outcome: Outcome) -> None:
         before, record = outcome.snapshot.record, outcome.record
+        if outcome.snapshot.is_being_deleted:
+            self._tell_if_abandoned(key, memory, outcome.decision.verdict.message)
         memory.history, memory.summary = outcome.snapshot.history, summarize(outcome)
         memory.held = (record, outcome.snapshot.cluster) if record and record.stage is Stage.ACTIVE else None
         self._metrics.count_steps(outcome)
@@ -152,6 +155,15 @@ class Reconciler:
             self.on_place_freed()  # unless it took the place, that is still free for the next
         if before and record and before.stage in HOLDS_A_PLACE and record.stage not in HOLDS_A_PLACE:
             self.on_place_freed()
+
+    def _tell_if_abandoned(self, key: str, memory: Memory, cause: str) -> None:
+        """A Namespace that is going takes no Event, and the record goes with it."""
+        if memory.held:
+            record, memory.held = memory.held[0], None
+            log.warning(
+                "repair abandoned", cluster=key, cause=cause, steps=[str(c.step) for c in record.steps]
+            )
+            self._metrics.count_abandoned(record)
 
     def _back_off(self, key: str, memory: Memory, error: Exception) -> None:
         if isinstance(error, ApiError) and error.status == 409:

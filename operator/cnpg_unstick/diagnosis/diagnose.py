@@ -64,6 +64,9 @@ class Diagnosis:
 
 
 def diagnose(snapshot: Snapshot) -> Diagnosis:
+    if snapshot.is_being_deleted:
+        what = "The Namespace" if snapshot.namespace_deleting else "The Cluster"
+        return Diagnosis(_verdict(snapshot, State.PROGRESSING, f"{what} is being deleted."))
     if Subject.PODS in snapshot.gaps:
         return _without_pods(snapshot)
     findings = tuple(filter(None, (find(snapshot) for find in FINDERS))) or _last_resort(snapshot)
@@ -142,8 +145,6 @@ def _blindness(snapshot: Snapshot) -> str | None:
 
 
 def _at_rest(snapshot: Snapshot) -> Verdict:
-    if snapshot.cluster.deleting:
-        return _verdict(snapshot, State.PROGRESSING, "The Cluster is being deleted.")
     if blindness := _blindness(snapshot):
         return replace(
             _verdict(snapshot, State.UNKNOWN, f"The API objects look healthy. {blindness}"),
@@ -160,8 +161,6 @@ def _at_rest(snapshot: Snapshot) -> Verdict:
 def _last_resort(snapshot: Snapshot) -> tuple[Finding, ...]:
     """With no gate known to be shut, all that is left to say is that work remains."""
     cluster = snapshot.cluster
-    if cluster.deleting:
-        return ()
     if finding := rollout.not_started(snapshot):
         return (finding,)
     if cluster.phase == phases.HEALTHY and snapshot.all_up:

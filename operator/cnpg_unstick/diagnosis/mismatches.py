@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.units import parse_quantity
+from cnpg_unstick.model.units import is_less
 
 
 def spec_mismatches(snapshot: Snapshot) -> tuple[str, ...]:
@@ -12,19 +12,15 @@ def spec_mismatches(snapshot: Snapshot) -> tuple[str, ...]:
 
 def _of_storage(snapshot: Snapshot) -> Iterator[str]:
     for wanted in snapshot.cluster.storage:
-        for claim in (claim for claim in snapshot.claims or () if claim.role == wanted.role):
+        for claim in (
+            claim
+            for claim in snapshot.claims or ()
+            if claim.role == wanted.role and claim.name.endswith(wanted.suffix)
+        ):
             if wanted.storage_class and claim.storage_class != wanted.storage_class:
                 yield f"Claim {claim.name} has storage class {claim.storage_class}, not {wanted.storage_class}."
-            if _is_smaller(claim.capacity, wanted.size):
+            if is_less(claim.capacity, wanted.size):  # drivers round up, so a larger one is no mismatch
                 yield f"Claim {claim.name} holds {claim.capacity}, not {wanted.size}."
-
-
-def _is_smaller(actual: str | None, wanted: str | None) -> bool:
-    """Drivers round up, so a larger volume is no mismatch."""
-    try:
-        return parse_quantity(actual or "") < parse_quantity(wanted or "")
-    except ValueError:
-        return False
 
 
 def _of_instances(snapshot: Snapshot) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from cnpg_unstick.cnpg.operator import why_outdated
+from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import History, Snapshot
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from cnpg_unstick.cnpg.operator import why_outdated
+from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.diagnosis.webhooks import matching_webhooks
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot

@@ -1,18 +1,17 @@
 """DiskFull and VolumeResizePending."""
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.waits import NO_SPACE_EXIT_CODE
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Finding, Reason
-
-_NO_SPACE_EXIT_CODE = 4
 
 
 def disk_full(snapshot: Snapshot) -> Finding | None:
     full = [
         i.name
         for i in snapshot.instances
-        if i.trouble and i.trouble.container == "postgres" and i.trouble.exit_code == _NO_SPACE_EXIT_CODE
+        if i.trouble and i.trouble.container == "postgres" and i.trouble.exit_code == NO_SPACE_EXIT_CODE
     ]
     if not full and (snapshot.cluster.phase != phases.DISK_FULL or snapshot.all_up):
         return None

@@ -1,6 +1,6 @@
 """SwitchoverBlocked: the primary should move, and does not."""
 
-from cnpg_unstick.cnpg.operator import why_outdated
+from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Confidence, Finding, Reason
 

@@ -1,7 +1,7 @@
 """InstanceUnreachable: the operator waits for every pod to answer, and for each one it deleted to go."""
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.operator import why_outdated
+from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed

@@ -1,11 +1,12 @@
 """A pod that does not become ready: OutdatedPodBroken, ArchivingFailing or PodNeverReady."""
 
-from cnpg_unstick.cnpg.operator import has_old_manager, spec_changes
-from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.cnpg.outdated import changes, has_old_manager
+from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Confidence, Finding, Reason
 
 _ARCHIVING = "ContinuousArchiving"
+_CAN_BREAK_A_POD = (Part.IMAGE, Part.RESOURCES, Part.NODE_SELECTOR)
 
 
 def find(snapshot: Snapshot) -> Finding | None:
@@ -35,7 +36,7 @@ def _cures(snapshot: Snapshot, instance: Instance) -> list[str]:
     """The ways in which a replacement would differ that bear on this pod's trouble."""
     cures = []
     if trouble := instance.trouble:
-        cures += spec_changes(snapshot, instance)
+        cures += [how for part, how in changes(snapshot, instance).items() if part in _CAN_BREAK_A_POD]
         if trouble.container == "bootstrap-controller" and has_old_manager(snapshot, instance):
             cures.append("its bootstrap image is no longer the operator's")
     archiver = snapshot.cluster.archiver_plugin

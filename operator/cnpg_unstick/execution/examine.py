@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from cnpg_unstick.cnpg.hashes import rebuild_all, reporting
+from cnpg_unstick.cnpg.waits import plugins_with_unknown_hooks
 from cnpg_unstick.diagnosis.pod_creation import awaited_pod
 from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.kube.api import ApiError
@@ -94,7 +95,11 @@ class Examination:
         """Everything else that the guards need."""
         removals = [step.pod for step in self.decision.plan if step.removes_pod]
         self.reader.forget_operator()
-        await self.add(Subject.OPERATOR, Subject.BACKUPS, Subject.CLAIMS, Subject.NODES)
+        await self.add(
+            Subject.OPERATOR, Subject.BACKUPS, Subject.CLAIMS, Subject.NODES, Subject.OBJECT_STORES
+        )
+        if plugins_with_unknown_hooks(self.snapshot):
+            await self.add(Subject.OPERATOR_LOG)
         pods = filter(None, map(self.snapshot.instance, removals))
         if self.snapshot.nodes is not None and not all(own_node_will_do(self.snapshot, pod) for pod in pods):
             await self.reader.add_every_node(self.bundle)

@@ -20,6 +20,7 @@ class Purpose(StrEnum):
     PROBE = "replacement-admitted"
     PLACE = "replacement-can-start"
     BACKUPS = "no-backup-running"
+    PLUGINS = "operator-would-recreate"
     EXEC = "diff by exec"
 
 
@@ -58,6 +59,7 @@ RIGHTS = (
     Right(Purpose.PROBE, "create", r.PODS),
     Right(Purpose.PLACE, "list", r.NODES, namespaced=False),
     Right(Purpose.BACKUPS, "list", r.BACKUPS),
+    Right(Purpose.PLUGINS, "get", r.OBJECT_STORES),
     Right(Purpose.EXEC, "get", r.PODS, "exec"),
 )
 

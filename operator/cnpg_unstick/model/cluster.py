@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from cnpg_unstick.model.scheduling import Placement
+
+BARMAN_CLOUD = "barman-cloud.cloudnative-pg.io"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,7 @@ class Extension:
     name: str
     control_paths: tuple[str, ...] = ()
     library_paths: tuple[str, ...] = ()
+    image: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,6 +63,10 @@ class Storage:
     role: str  # the `cnpg.io/pvcRole` of its claims
     size: str | None
     storage_class: str | None
+    attributes_class: str | None = None
+    suffix: str = ""  # of a claim's name, after the instance's
+    volume: str = "pgdata"
+    path: str = "/var/lib/postgresql/data"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,10 +88,16 @@ class Cluster:
     supervised: bool = False
     restarts_primary: bool = True  # `primaryUpdateMethod: restart`
     requested_image: str | None = None
+    requested_major: int | None = None
+    pod_fields: Mapping[str, Any] = field(default_factory=dict, repr=False)  # as JSON; may hold secrets
     resources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     placement: Placement = field(default_factory=Placement)
     storage: tuple[Storage, ...] = ()
+    resizes_in_use: bool = True
     plugins: tuple[str, ...] = ()
+    source_plugins: tuple[str, ...] = ()  # of `externalClusters`
+    object_stores: tuple[str, ...] = ()  # those that the Barman Cloud plugin looks for
+    runs_barman_sidecar: bool = False
     archiver_plugin: str | None = None
     smart_shutdown: timedelta = timedelta(seconds=180)
     start_delay: timedelta = timedelta(seconds=3600)
@@ -117,6 +131,10 @@ class Cluster:
     operator_commit: str = ""
     updates_in_place: bool = False
     becoming_replica: bool = False
+    awaits_promotion: bool = False
+    hookless_plugins: tuple[str, ...] = ()
+    reported_primary: Mapping[str, bool] = field(default_factory=dict)  # by pod, as the operator last heard
+    primary_failing_since: datetime | None = None
 
     @property
     def key(self) -> str:
@@ -125,6 +143,10 @@ class Cluster:
     @property
     def reference(self) -> dict[str, str]:
         return {"apiVersion": "postgresql.cnpg.io/v1", "kind": "Cluster", "name": self.name, "uid": self.uid}
+
+    @property
+    def needed_plugins(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.plugins, *self.source_plugins)))
 
     def is_fenced(self, pod: str) -> bool:
         return not self.fenced.isdisjoint((pod, "*"))

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from fractions import Fraction
+from typing import Any
 
 from cnpg_unstick.model.scheduling import Toleration
 
@@ -37,6 +39,29 @@ class PgStatus:
     serving_base_backup: bool = False
 
 
+class Part(StrEnum):
+    """Of a pod, which the operator holds against the spec."""
+
+    IMAGE = "image"
+    RESOURCES = "resources"
+    ENVIRONMENT = "environment"
+    COMMAND = "command"
+    PROBES = "probes"
+    SECURITY_CONTEXT = "security context"
+    POD_SECURITY_CONTEXT = "pod security context"
+    AFFINITY = "affinity"
+    TOLERATIONS = "tolerations"
+    NODE_SELECTOR = "node selector"
+    TOPOLOGY_SPREAD = "topology spread constraints"
+    SCHEDULER = "scheduler"
+    SERVICE_ACCOUNT = "service account"
+    STOP_DELAY = "stop delay"
+    HOSTNAME = "host name"
+    STORAGE = "claims and projected volumes"
+    VOLUMES = "volumes"
+    SIDECARS = "sidecars"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Template:
     """The pod as the operator wrote it, before any admission webhook had its say."""
@@ -47,6 +72,8 @@ class Template:
     node_selector: Mapping[str, str] | None = None
     has_sidecar: bool = False
     spec_json: str | None = field(default=None, repr=False)  # may hold secrets
+    sidecars: Mapping[str, Any] = field(default_factory=dict, repr=False)  # image and resources, by name
+    stale_parts: tuple[Part, ...] | None = ()  # those that the spec now has otherwise. None: unknown
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance, Replication
+from cnpg_unstick.model.log import LogLine
 from cnpg_unstick.model.policy import Policy, Scope
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.scheduling import Node, Selector
@@ -47,6 +48,8 @@ class Subject(StrEnum):
     WEBHOOKS = "webhooks"
     QUOTAS = "quotas"
     SETTINGS = "custom.conf"
+    OBJECT_STORES = "ObjectStores"
+    OPERATOR_LOG = "the operator's log"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -94,6 +97,10 @@ class Snapshot:
     rehearsals: Mapping[Step, Admission] = field(default_factory=dict)  # dry runs of a step itself
     logged_refusal: str | None = None  # from the operator's log
     kubernetes: tuple[int, int] | None = None
+    object_stores: tuple[str, ...] | None = None
+    operator_log: tuple[LogLine, ...] | None = None  # its last lines about this Cluster
+    namespace_deleting: bool = False
+    record_is_corrupt: bool = False
 
     def instance(self, name: str) -> Instance | None:
         return next((instance for instance in self.instances if instance.name == name), None)
@@ -110,6 +117,10 @@ class Snapshot:
     def missing(self) -> tuple[str, ...]:
         """Instances that have no pod."""
         return tuple(name for name in self.cluster.instance_names if not self.instance(name))
+
+    @property
+    def is_being_deleted(self) -> bool:
+        return self.cluster.deleting or self.namespace_deleting
 
     @property
     def all_up(self) -> bool:

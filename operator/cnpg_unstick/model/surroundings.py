@@ -23,6 +23,7 @@ class Operator:
     elects_leader: bool = True
     lease_acquired_at: datetime | None = None
     lease_expires_at: datetime | None = None  # None: the Lease was not seen
+    leader: str | None = None  # the pod that holds the Lease
     watched_namespaces: frozenset[str] = frozenset()  # empty: all
     neighbours_down: tuple[str, ...] = ()  # Deployments beside it that have no pod available
 
@@ -52,6 +53,9 @@ class Claim:
     usable: bool = True  # bound, marked ready by the operator, and not being deleted
     resizing: bool = False
     resizing_since: datetime | None = None
+    request: str | None = None
+    attributes_class: str | None = None
+    is_owned: bool = True
 
 
 @dataclass(frozen=True, slots=True)

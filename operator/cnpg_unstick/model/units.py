@@ -16,7 +16,7 @@ _FACTORS: dict[str, Fraction | int] = {
     **{suffix: 1000**power for power, suffix in enumerate("kMGTPE", 1)},
     **{f"{suffix}i": 1024**power for power, suffix in enumerate("KMGTPE", 1)},
 }
-_QUANTITY = re.compile(rf"({_NUMBER}(?:[eE][0-9]{{1,2}})?)([a-zA-Z]*)")
+_QUANTITY = re.compile(r"(\+?(?:[0-9]{1,20}\.?[0-9]{0,9}|\.[0-9]{1,9})(?:[eE][+-]?[0-9]{1,2})?)([a-zA-Z]*)")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
 
 
@@ -32,6 +32,14 @@ def parse_quantity(text: str) -> Fraction:
     if not match or match[2] not in _FACTORS:
         raise ValueError("not a quantity such as 500m or 16Mi")
     return Fraction(match[1]) * _FACTORS[match[2]]
+
+
+def is_less(quantity: str | None, other: str | None) -> bool:
+    """False if either is no quantity."""
+    try:
+        return parse_quantity(quantity or "") < parse_quantity(other or "")
+    except ValueError:
+        return False
 
 
 def parse_time(text: str) -> datetime:

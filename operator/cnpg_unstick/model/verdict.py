@@ -96,6 +96,7 @@ class Objection:
     guard: str
     step: int
     message: str
+    proven: bool = False  # the harm is certain, so no waiver is offered against it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

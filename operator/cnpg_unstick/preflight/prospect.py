@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from cnpg_unstick.cnpg.hashes import rebuild_all
-from cnpg_unstick.cnpg.operator import manager_version, spec_changes
+from cnpg_unstick.cnpg.operator import manager_version
+from cnpg_unstick.cnpg.outdated import spec_changes
 from cnpg_unstick.cnpg.parameters import FIXED, FIXED_SINCE_1_27
 from cnpg_unstick.cnpg.recipe import Configuration, rebuild
 from cnpg_unstick.cnpg.releases import Family, Gate, Release, Version, release_of

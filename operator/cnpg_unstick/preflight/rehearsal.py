@@ -48,7 +48,10 @@ def _stalled(snapshot: Snapshot, prospect: Prospect, operator: Release) -> Snaps
             standbys=dict.fromkeys(standbys if name == primary else (), Replication(True, True, 0)),
         )
         role = "primary" if name == primary else "replica"
-        return replace(pod, ready=True, role=role, status=status, template=Template(image=pod.template.image))
+        template = Template(
+            image=pod.template.image, bootstrap_image=version, has_sidecar=bool(cluster.plugins)
+        )
+        return replace(pod, ready=True, role=role, status=status, template=template, bootstrap_image=None)
 
     cluster = replace(
         prospect.cluster,

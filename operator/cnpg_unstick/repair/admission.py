@@ -2,11 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from cnpg_unstick.cnpg.operator import fresh_bootstrap_image
+from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
+from cnpg_unstick.cnpg.pod_spec import Json, wanted_spec
 from cnpg_unstick.diagnosis.webhooks import labels_at_creation
+from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.text import HIDDEN, excerpt
@@ -28,18 +31,18 @@ def pod_to_come(snapshot: Snapshot, name: str) -> dict[str, Any]:
     """The closest that can be built here to the pod that the operator would create now."""
     cluster = snapshot.cluster
     model = snapshot.instance(name) or next(iter(snapshot.instances), None)
-    spec_json = model and model.template.spec_json
-    spec = json.loads(spec_json) if spec_json else _minimal_spec(snapshot)
-    spec["hostname"] = name
-    images = {"postgres": cluster.image, "bootstrap-controller": fresh_bootstrap_image(snapshot)}
-    init_containers = spec.setdefault("initContainers", [])
-    for container in (*init_containers, *spec["containers"]):
-        if container["name"] in images:
-            container["image"] = images[container["name"]] or container["image"]
-            if not cluster.pods_are_patched:
-                container["resources"] = dict(cluster.resources)
-    if cluster.plugins and not any(c.get("restartPolicy") == "Always" for c in init_containers):
-        init_containers.append(_sidecar(spec["containers"][0]))
+    made = json.loads(model.template.spec_json) if model and model.template.spec_json else {}
+    # Without a pod to go by, any image will do to ask whether the shape is admitted.
+    bootstrap_image = (
+        fresh_bootstrap_image(snapshot) or (model and model.template.bootstrap_image) or cluster.image
+    )
+    spec = wanted_spec(cluster, name, bootstrap_image or cluster.requested_image) or made
+    for key in ("initContainers", "containers", "volumes"):
+        _keep_what_plugins_added(cluster, spec.setdefault(key, []), made.get(key, ()))
+    if made and "securityContext" not in made:
+        spec.pop("securityContext", None)  # OpenShift assigns it
+    if cluster.plugins and not any(c.get("restartPolicy") == "Always" for c in spec["initContainers"]):
+        spec["initContainers"].append(_sidecar(cluster))
     metadata = {
         "name": name,
         "namespace": cluster.namespace,
@@ -50,23 +53,19 @@ def pod_to_come(snapshot: Snapshot, name: str) -> dict[str, Any]:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
-def _minimal_spec(snapshot: Snapshot) -> dict[str, Any]:
-    image = snapshot.cluster.image or snapshot.cluster.requested_image or "postgres"
-    return {
-        "serviceAccountName": snapshot.cluster.name,
-        "initContainers": [{"name": "bootstrap-controller", "image": image, "securityContext": _LOCKED_DOWN}],
-        "containers": [{"name": "postgres", "image": image, "securityContext": _LOCKED_DOWN}],
-    }
+def _keep_what_plugins_added(cluster: Cluster, wanted: list[Json], made: Iterable[Json]) -> None:
+    names = {item["name"] for item in wanted}
+    wanted += [item for item in made if cluster.needed_plugins and item["name"] not in names]
 
 
-def _sidecar(postgres: dict[str, Any]) -> dict[str, Any]:
+def _sidecar(cluster: Cluster) -> Json:
     """Plugins add one of this shape, and the old pod may date from before the plugin."""
     return {
         "name": "plugin-sidecar",
-        "image": postgres["image"],
+        "image": cluster.image or cluster.requested_image,
         "restartPolicy": "Always",
         "startupProbe": {"exec": {"command": ["true"]}},
-        "securityContext": postgres.get("securityContext", _LOCKED_DOWN),
+        "securityContext": _LOCKED_DOWN,
     }
 
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from cnpg_unstick.cnpg.hashes import fresh_hash
-from cnpg_unstick.cnpg.operator import RESTARTED_AT, fresh_bootstrap_image, operator_version
+from cnpg_unstick.cnpg.operator import RESTARTED_AT, operator_version
+from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
 from cnpg_unstick.model.instance import Instance, PgStatus, Replication, Template
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Step
@@ -29,7 +30,13 @@ def _replaced(name: str, snapshot: Snapshot) -> Snapshot:
         role="replica",
         trouble=None,
         annotations={**old.annotations, **restarted},
-        template=Template(image=cluster.image, bootstrap_image=fresh_bootstrap_image(snapshot)),
+        image=None,
+        bootstrap_image=None,
+        template=Template(
+            image=cluster.image,
+            bootstrap_image=fresh_bootstrap_image(snapshot),
+            has_sidecar=bool(cluster.plugins),
+        ),
         status=PgStatus(
             manager_version=str(operator_version(snapshot)),
             executable=min(cluster.operator_executables, default=""),
@@ -54,8 +61,9 @@ def _switched_over(name: str, snapshot: Snapshot) -> Snapshot:
     promoted = replace(new.status, is_primary=True, receiving_wal=False, lsn=lsn, standbys=standbys)
     # A demotion restarts PostgreSQL, which applies whatever was waiting for that.
     demoted = replace(old.status, is_primary=False, receiving_wal=True, standbys={}, pending_restart=False)
+    cluster = replace(snapshot.cluster, current_primary=name, target_primary=name, reported_primary={})
     return _with(
-        replace(snapshot, cluster=replace(snapshot.cluster, current_primary=name, target_primary=name)),
+        replace(snapshot, cluster=cluster),
         replace(new, role="primary", status=promoted),
         replace(old, role="replica", status=demoted),
     )

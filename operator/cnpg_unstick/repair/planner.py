@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from cnpg_unstick.cnpg.hashes import fresh_hash, reporting
-from cnpg_unstick.cnpg.operator import why_outdated
+from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.policy import Method
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Action, Finding, Reason, Step
+from cnpg_unstick.repair import handback
 from cnpg_unstick.repair.forecast import after
 
 REPAIRABLE = (Reason.CONFIGURATION_SPLIT, Reason.OUTDATED_POD_BROKEN)
@@ -78,27 +78,8 @@ def _unfit_to_follow(standby: Instance) -> bool:
 
 
 def deletes_primary_afterwards(plan: Plan) -> bool:
-    outcome = plan.outcome
-    cluster, primary = outcome.cluster, outcome.primary
-    return (
-        cluster.restarts_primary
-        and not cluster.supervised
-        and bool(primary and why_outdated(outcome, primary))
-    )
+    return handback.primary_update(plan.outcome) is handback.PrimaryUpdate.DELETE
 
 
 def describe_afterwards(plan: Plan) -> str:
-    """What the operator will do once it moves again."""
-    outcome = plan.outcome
-    moves = []
-    if standbys := [standby.name for standby in outcome.standbys if why_outdated(outcome, standby)]:
-        moves.append(f"replaces {listed(standbys)}")
-    if outcome.primary and why_outdated(outcome, outcome.primary):
-        name = outcome.primary.name
-        if outcome.cluster.supervised:
-            moves.append(f"waits for you to switch over from {name}")
-        elif deletes_primary_afterwards(plan):
-            moves.append(f"deletes the primary, {name}, without a switchover")
-        else:
-            moves.append(f"switches over and replaces {name}")
-    return f"The operator then {', then '.join(moves or ['finds no pod left to replace'])}."
+    return handback.describe(plan.outcome)

@@ -22,6 +22,7 @@ _MOST_WITHDRAWALS = 20
 class Progress(Enum):
     UNSEEN = auto()  # claimed, with no sign that it was taken
     UNDER_WAY = auto()
+    TAKEN_BACK = auto()
     DONE = auto()
 
 
@@ -49,11 +50,13 @@ def progress_of(claimed: Claimed, snapshot: Snapshot) -> Progress:
             and [i for i in snapshot.instances if i.role == "primary"] == [primary]
             and all(map(snapshot.streams, snapshot.standbys))
         )
+        if done and cluster.current_primary == claimed.witness.partition(" ")[0]:
+            return Progress.TAKEN_BACK
     return Progress.DONE if done else Progress.UNDER_WAY
 
 
 def review(snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor) -> Record | None:
-    record, cluster = snapshot.record, snapshot.cluster
+    record = snapshot.record
     if record is None or not record.is_open or Subject.PODS in snapshot.gaps:
         return record
     claimed = record.in_flight
@@ -64,25 +67,33 @@ def review(snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor) -> Record | N
         record = fail_if_futile(withdraw(record), snapshot, "it was not confirmed")
     elif claimed:
         record = replace(record, withdrawals=0)
-    if (record.cluster_uid, record.operator_hash) != (
-        cluster.uid,
-        cluster.operator_hash or record.operator_hash,
-    ):
+    if _is_superseded(record, snapshot):
         return replace(record, stage=Stage.CLOSED)
     if record.stage is Stage.FAILED:
-        retried = snapshot.policy.retry not in (None, record.retry, record.inherited_retry)
-        recovered = _operator_moves(diagnosis) or (
-            snapshot.all_up and _way_is_clear(record, snapshot, diagnosis)
-        )
-        return replace(record, stage=Stage.CLOSED) if retried or recovered else record
+        return replace(record, stage=Stage.CLOSED) if _is_forgiven(record, snapshot, diagnosis) else record
 
     if claimed and record.in_flight:
-        if progress is Progress.UNDER_WAY:
-            return _while_under_way(record, claimed, snapshot, diagnosis, actor)
+        if progress is not Progress.DONE:
+            return _while_undone(record, claimed, progress, snapshot, diagnosis, actor)
         record = _with_last(record, replace(claimed, done_at=snapshot.now))
     if _operator_moves(diagnosis) or _way_is_clear(record, snapshot, diagnosis):
         return replace(record, stage=Stage.SUCCEEDED if record.steps else Stage.CLOSED, remaining=())
     return record
+
+
+def _is_superseded(record: Record, snapshot: Snapshot) -> bool:
+    cluster = snapshot.cluster
+    has_new_operator = cluster.operator_hash not in ("", record.operator_hash)
+    return record.cluster_uid != cluster.uid or has_new_operator or snapshot.is_being_deleted
+
+
+def _is_forgiven(failed: Record, snapshot: Snapshot, diagnosis: Diagnosis) -> bool:
+    retried = snapshot.policy.retry not in (None, failed.retry, failed.inherited_retry)
+    return (
+        retried
+        or _operator_moves(diagnosis)
+        or (snapshot.all_up and _way_is_clear(failed, snapshot, diagnosis))
+    )
 
 
 def withdraw(record: Record) -> Record:
@@ -116,9 +127,19 @@ def _with_last(record: Record, claimed: Claimed) -> Record:
     return replace(record, steps=(*record.steps[:-1], claimed))
 
 
-def _while_under_way(
-    record: Record, claimed: Claimed, snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor
+def _while_undone(
+    record: Record,
+    claimed: Claimed,
+    progress: Progress,
+    snapshot: Snapshot,
+    diagnosis: Diagnosis,
+    actor: Actor,
 ) -> Record:
+    if progress is Progress.TAKEN_BACK:
+        still = snapshot.cluster.current_primary
+        return fail(
+            record, snapshot, f'The step "{claimed.step}" was taken back, and {still} is still the primary.'
+        )
     if diagnosis.verdict.reason is Reason.HIBERNATED or (
         claimed.step.removes_pod and claimed.step.pod not in snapshot.cluster.instance_names
     ):
@@ -127,6 +148,11 @@ def _while_under_way(
     advanced_at = snapshot.history.replay_advanced_at if snapshot.history else None
     if advanced_at and advanced_at > moved_at + _NOTE_PROGRESS_EVERY:
         return _with_last(record, replace(claimed, progress_at=advanced_at))
+    # While its hold had lapsed, the API server may have been away, and then the operator could not act either.
+    lapsed_at = record.renewed_at + CLAIM_LIFETIME if record.renewed_at and actor.identity else snapshot.now
+    if lapsed_at < snapshot.now:
+        moved_at += snapshot.now - lapsed_at
+        record = _with_last(record, replace(claimed, progress_at=min(moved_at, snapshot.now)))
     patience = snapshot.cluster.smart_shutdown + actor.step_timeout
     if snapshot.now > moved_at + patience:
         return fail(

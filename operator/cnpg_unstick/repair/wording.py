@@ -125,11 +125,12 @@ def _next_step(snapshot: Snapshot, verdict: Verdict, refusals: list[Objection], 
     owner_switches_over = {"opted-in", "unsupervised"} if not first.removes_pod else {"opted-in"}
     others = [o for o in refusals if o.guard not in owner_switches_over or snapshot.policy.problems]
     repair = ("cnpg-unstick", "repair", snapshot.cluster.name)
-    if others and all(o.guard in WAIVABLE for o in others):
+    firm = [o for o in others if o.proven or o.guard not in WAIVABLE]
+    if firm:
+        return firm[0].message
+    if others:
         waive = ",".join(sorted({*snapshot.policy.waive, *(o.guard for o in others)}))
         return f"Lift what holds it back, or accept the risk: {snapshot.command(*repair, '--waive', waive)}"
-    if others:
-        return next(o.message for o in others if o.guard not in WAIVABLE)
     if not first.removes_pod and (snapshot.cluster.supervised or snapshot.policy.repair is Scope.REPLICAS):
         return f"Switch over when it suits you, and the repair can go on: {snapshot.promote(first.pod)}"
     from_here = f"Repair it from here: {snapshot.command(*repair)}"

@@ -15,13 +15,14 @@ from cnpg_unstick.saved.files import File
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.objects import objects_in, past_times
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
+from cnpg_unstick.sources.logs import operator_lines
 
 BUNDLE_KIND = "UnstickBundle"
 STATUS, STATUS_ERROR, CUSTOM_CONF = ".status.json", ".status-error.txt", ".custom.conf"
 
 _KINDS = frozenset(
-    """Backup Cluster Deployment Event Job Lease MutatingWebhookConfiguration Namespace Node PersistentVolume
-    PersistentVolumeClaim Pod ResourceQuota""".split()  # noqa: SIM905
+    """Backup Cluster Deployment Event Job Lease MutatingWebhookConfiguration Namespace Node ObjectStore
+    PersistentVolume PersistentVolumeClaim Pod ResourceQuota""".split()  # noqa: SIM905
 ) | {BUNDLE_KIND}
 _REPORT_TIME = re.compile(r"report_cluster_[^/]*_(\d{4})-?(\d\d)-?(\d\d)[T_](\d\d)\D?(\d\d)\D?(\d\d)Z?/")
 _REFUSAL = re.compile(r"^.*unable to create (?:Pod|pod|Job|job).*$", re.MULTILINE)
@@ -42,6 +43,7 @@ class Collection:
         self.report_time: datetime | None = None
         self.kubernetes: tuple[int, int] | None = None
         self.refusals: dict[str, str] = {}  # by Cluster, from the operator's log
+        self.operator_lines: dict[str, list[Json]] = {}  # by Cluster
         self._objects: dict[str, dict[str, dict[str, Found]]] = defaultdict(dict)  # by kind, namespace, name
         self._about_pods: dict[tuple[str, str], dict[PurePosixPath, Json | str]] = defaultdict(dict)
         self._pods_named: dict[str, int] = defaultdict(int)
@@ -87,6 +89,7 @@ class Collection:
             self.report_time = None
 
     def _add_log(self, text: str) -> None:
+        self.operator_lines |= operator_lines(text)
         for line in _REFUSAL.findall(text):
             try:
                 entry = Fields(json.loads(line[line.find("{") :]), "log")

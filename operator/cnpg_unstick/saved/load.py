@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.instance import Part
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.text import excerpt, listed
@@ -20,7 +21,14 @@ FORMAT_VERSION = 1
 
 _NOT_THERE = "not in the files"
 _ALWAYS_COLLECTED = (Subject.PODS, Subject.JOBS, Subject.BACKUPS)  # so that none in the files means none
-_OPTIONAL = (Subject.NAMESPACE, Subject.OWN_NAMESPACE, Subject.RECORD, Subject.VOLUMES)
+_OPTIONAL = (
+    Subject.NAMESPACE,
+    Subject.OWN_NAMESPACE,
+    Subject.RECORD,
+    Subject.VOLUMES,
+    Subject.OBJECT_STORES,
+    Subject.OPERATOR_LOG,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +91,8 @@ def _saved(
         Subject.BACKUPS: _bodies(beside("Backup")),
         Subject.EVENTS: _bodies(beside("Event")),
         Subject.QUOTAS: _bodies(beside("ResourceQuota")),
+        Subject.OBJECT_STORES: _bodies(beside("ObjectStore")),
+        Subject.OPERATOR_LOG: collection.operator_lines.get(f"{cluster.namespace}/{cluster.name}", []),
         Subject.RECORD: _bodies(lease for lease in beside("Lease") if lease.name == lease_name(cluster.name)),
         Subject.NAMESPACE: _bodies(n for n in collection.of_kind("Namespace") if n.name == cluster.namespace),
     }
@@ -135,6 +145,7 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
     objects = objects | {
         Subject.FLEET: [_place_holder(key) for key in note.texts("placeHolders")],
         Subject.OWN_NAMESPACE: [dict(note["ownNamespace"].data)] if note["ownNamespace"] else [],
+        Subject.OPERATOR_LOG: [dict(line.data) for line in note.each("operatorLog")],
     }
     bundle.objects = {
         subjects[name]: objects.get(subjects[name], []) for name in note.texts("read") if name in subjects
@@ -148,6 +159,11 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
     bundle.logged_refusal = bundle.logged_refusal or excerpt(note.text("loggedRefusal"), 600) or None
     if kubernetes := note["kubernetes"]:
         bundle.kubernetes = kubernetes.integer("major"), kubernetes.integer("minor")
+    stale = note["staleParts"]
+    bundle.stale_parts = {
+        pod: tuple(part for part in Part if part in stale.texts(pod)) if pod in stale else None
+        for pod in stale.data
+    }
     bundle.progress_at = note.time("progressAt")
     return note.time("savedAt")
 

@@ -25,8 +25,11 @@ _KEPT = {
     "Cluster": """
         spec.{instances,imageName,imageCatalogRef,minSyncReplicas,maxSyncReplicas,resources,affinity,storage}
         spec.{walStorage,primaryUpdateMethod,primaryUpdateStrategy,smartShutdownTimeout,startDelay}
-        spec.{nodeMaintenanceWindow,replicationSlots} spec.replica.{enabled,self,primary,minApplyDelay}
-        spec.plugins.{name,enabled,isWALArchiver} spec.tablespaces.{name,temporary}
+        spec.{nodeMaintenanceWindow,replicationSlots} spec.replica.{enabled,self,primary,source,minApplyDelay}
+        spec.plugins.{name,enabled,isWALArchiver} spec.tablespaces.{name,temporary,storage}
+        spec.{plugins,externalClusters.plugin}.{name,enabled,parameters.barmanObjectName}
+        spec.externalClusters.name spec.bootstrap.recovery.source status.pluginStatus.{name,capabilities}
+        status.{instancesReportedState,currentPrimaryFailingSinceTimestamp}
         spec.postgresql.{shared_preload_libraries,enableAlterSystem,synchronous,syncReplicaElectionConstraint}
         spec.postgresql.extensions.{name,extension_control_path,dynamic_library_path}
         status.{phase,phaseReason,conditions,currentPrimary,targetPrimary,instances,readyInstances,instanceNames}
@@ -39,7 +42,7 @@ _KEPT = {
         spec.volumes.persistentVolumeClaim status.{{phase,conditions,podIP}}
         status.{{containerStatuses,initContainerStatuses}}.{_STATES}
         status.{{containerStatuses,initContainerStatuses}}.{_ENDINGS}""",
-    "PersistentVolumeClaim": "spec.{volumeName,storageClassName} status",
+    "PersistentVolumeClaim": "spec.{volumeName,storageClassName,volumeAttributesClassName,resources} status",
     "PersistentVolume": "spec.nodeAffinity",
     "Job": "spec.completions spec.template.metadata.labels status",
     "Backup": "spec.cluster status.phase status.instanceID.podName",
@@ -47,6 +50,7 @@ _KEPT = {
     "Deployment": "spec.template.spec.containers.{name,image,args,env} status",
     "Lease": "spec",
     "Namespace": "",
+    "ObjectStore": "",
     "Node": "spec.{unschedulable,taints} status.conditions.{type,status}",
     "MutatingWebhookConfiguration": "webhooks.{name,rules,namespaceSelector,objectSelector}",
     "ResourceQuota": "status",
@@ -152,6 +156,8 @@ class Redactor:
         postgresql |= dict.fromkeys(
             _mapping(spec, "postgresql").keys() - KNOWN_FIELDS["spec.postgresql"], HIDDEN
         )
+        if self._snapshot.cluster.awaits_promotion:
+            kept_spec["replica"] = {**_mapping(kept_spec, "replica"), "promotionToken": HIDDEN}
         if changed_at := self._snapshot.cluster.spec_changed_at:
             kept["metadata"]["managedFields"] = [{"time": changed_at.isoformat(), "fieldsV1": {"f:spec": {}}}]
 

@@ -24,6 +24,7 @@ _FILES = {
         Subject.BACKUPS: "Backup",
         Subject.RECORD: "Lease",
         Subject.QUOTAS: "ResourceQuota",
+        Subject.OBJECT_STORES: "ObjectStore",
     },
     "events.yaml": {Subject.EVENTS: "Event"},
     "operator.yaml": {Subject.OPERATOR: "Deployment"},
@@ -98,6 +99,8 @@ def _note(bundle: Bundle, snapshot: Snapshot, redactor: Redactor) -> Json:
         "admission": [
             {"pod": pod, "accepted": a.accepted, "message": a.message} for pod, a in bundle.admission.items()
         ],
+        "staleParts": {pod.name: pod.template.stale_parts for pod in snapshot.instances},
+        "operatorLog": bundle.objects.get(Subject.OPERATOR_LOG, []),
         "loggedRefusal": bundle.logged_refusal,
         "kubernetes": bundle.kubernetes and dict(zip(("major", "minor"), bundle.kubernetes, strict=True)),
     }

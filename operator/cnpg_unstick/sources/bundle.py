@@ -6,11 +6,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
 
+from cnpg_unstick.cnpg.pod_parts import stale_parts
 from cnpg_unstick.cnpg.recipe import parse_custom_conf
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Cluster
-from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.policy import PREFIX, Policy, parse_policy
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.scheduling import Node
@@ -22,9 +23,10 @@ from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources import surroundings
 from cnpg_unstick.sources.cluster import read_cluster
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
+from cnpg_unstick.sources.logs import read_line
 from cnpg_unstick.sources.pg_status import read_pg_status
 from cnpg_unstick.sources.pod import read_pod
-from cnpg_unstick.sources.record import cluster_key, read_record
+from cnpg_unstick.sources.record import LaterRecordError, cluster_key, read_record
 from cnpg_unstick.sources.scheduling import read_node
 
 T = TypeVar("T")
@@ -45,6 +47,8 @@ class Bundle:
     now_is_inferred: bool = False  # from the newest time in some files, which may have been saved much later
     operator_seen_at: datetime | None = None  # if its Lease was saved apart from the Cluster
     nodes: tuple[Node, ...] | None = None  # its Nodes, if they were read once for many Clusters
+    # Worked out before redaction took the pods' environment away.
+    stale_parts: dict[str, tuple[Part, ...] | None] = field(default_factory=dict)
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -54,7 +58,9 @@ class Bundle:
     def pods(self) -> list[Instance]:
         """Without their answers. Jobs and poolers have pods with the Cluster's label too."""
         instances = (b for b in self._owned(Subject.PODS) if _is_instance(b, self.cluster.uid))
-        return sorted(map(read_pod, instances), key=lambda pod: (len(pod.name), pod.name))
+        pods = sorted(map(read_pod, instances), key=lambda pod: (len(pod.name), pod.name))
+        stale = stale_parts(self.cluster, pods) | self.stale_parts
+        return [_with_stale_parts(pod, stale[pod.name]) for pod in pods]
 
     def put(self, subject: Subject, found: list[Json] | str) -> None:
         """Text says why it could not be read."""
@@ -74,6 +80,7 @@ class Bundle:
         }
         namespace = self._metadata(Subject.NAMESPACE)
         holders = self._read(Subject.FLEET, lambda leases: map(cluster_key, leases))
+        record, is_corrupt = self._record(gaps)
         return Snapshot(
             now=now,
             cluster=cluster,
@@ -84,7 +91,8 @@ class Bundle:
             history=history,
             gaps=gaps,
             operator=self._operator(gaps, now),
-            record=self._record(gaps),
+            record=record,
+            record_is_corrupt=is_corrupt,
             fleet=None if holders is None else Fleet(holders),
             fleet_policy=self._fleet_policy(),
             jobs=self._read(Subject.JOBS, lambda _: (surroundings.read_job(job, pods) for job in jobs)),
@@ -107,6 +115,15 @@ class Bundle:
             logged_refusal=self.logged_refusal,
             kubernetes=self.kubernetes,
             progress_at=self.progress_at,
+            object_stores=self._read(
+                Subject.OBJECT_STORES,
+                lambda bodies: (fields_of("ObjectStore", body)["metadata"].text("name") for body in bodies),
+            ),
+            operator_log=self._read(Subject.OPERATOR_LOG, lambda bodies: map(read_line, bodies)),
+            namespace_deleting=any(
+                "deletionTimestamp" in fields_of("Namespace", body)["metadata"]
+                for body in self.objects.get(Subject.NAMESPACE, ())
+            ),
         )
 
     def _read(self, subject: Subject, read: Callable[[list[Json]], Iterable[T]]) -> tuple[T, ...] | None:
@@ -130,12 +147,13 @@ class Bundle:
             return None
         return parse_policy({}, namespace[0], waivable=WAIVABLE)
 
-    def _record(self, gaps: dict[Subject, str]) -> Record | None:
+    def _record(self, gaps: dict[Subject, str]) -> tuple[Record | None, bool]:
+        """And whether one is there that is corrupt."""
         try:
-            return next(map(read_record, self.objects.get(Subject.RECORD, ())), None)
+            return next(map(read_record, self.objects.get(Subject.RECORD, ())), None), False
         except BadObjectError as error:
             gaps[Subject.RECORD] = str(error)
-            return None
+            return None, not isinstance(error, LaterRecordError)
 
     def _operator(self, gaps: dict[Subject, str], now: datetime) -> Operator | None:
         if Subject.OPERATOR not in self.objects:
@@ -166,6 +184,10 @@ def _is_instance(pod: Json, cluster_uid: str) -> bool:
     owners = {owner.text("uid") for owner in metadata.each("ownerReferences")}
     is_ours = not owners or not cluster_uid or cluster_uid in owners
     return is_ours and metadata["labels"].text("cnpg.io/podRole") == "instance"
+
+
+def _with_stale_parts(pod: Instance, parts: tuple[Part, ...] | None) -> Instance:
+    return pod if parts == () else replace(pod, template=replace(pod.template, stale_parts=parts))
 
 
 def _with_answers(pod: Instance, answer: Json | str | None, file: str | None) -> Instance:

@@ -7,8 +7,17 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from cnpg_unstick.cnpg.operator import RESTARTED_AT
+from cnpg_unstick.cnpg.pod_spec import POD_FIELDS, POD_PATCH
 from cnpg_unstick.cnpg.schema import KNOWN_FIELDS, KNOWN_VALUES
-from cnpg_unstick.model.cluster import Cluster, Condition, Extension, Postgres, Storage, Synchronous
+from cnpg_unstick.model.cluster import (
+    BARMAN_CLOUD,
+    Cluster,
+    Condition,
+    Extension,
+    Postgres,
+    Storage,
+    Synchronous,
+)
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.units import parse_duration
@@ -29,6 +38,9 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         status["topology"],
     )
     executables = {a.text("hash") for a in status.each("availableArchitectures")}
+    sources = {external.text("name"): external["plugin"] for external in spec.each("externalClusters")}
+    own_store, recovery_store, replica_store = _object_stores(spec, sources)
+    reported = status["instancesReportedState"]
     return Cluster(
         namespace=metadata.text("namespace", "default"),
         name=name,
@@ -45,10 +57,18 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         supervised=spec.text("primaryUpdateStrategy") == "supervised",
         restarts_primary=spec.text("primaryUpdateMethod") != "switchover",
         requested_image=spec.choice("imageName") or None,
+        requested_major=_requested_major(spec),
+        pod_fields={key: spec.data[key] for key in POD_FIELDS if key in spec},
         resources=read_resources(spec["resources"]),
         placement=read_placement(spec["affinity"]),
         storage=tuple(_storage(spec)),
+        resizes_in_use=spec["storage"].flag("resizeInUseVolumes", default=True),
         plugins=tuple(plugin.text("name") for plugin in plugins),
+        source_plugins=tuple(
+            p.text("name") for p in sources.values() if p and p.flag("enabled", default=True)
+        ),
+        object_stores=tuple(sorted({own_store, recovery_store, replica_store} - {""})),
+        runs_barman_sidecar=bool(own_store or replica_store),
         archiver_plugin=next(
             (plugin.text("name") for plugin in plugins if plugin.flag("isWALArchiver")), None
         ),
@@ -59,7 +79,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         hibernation_requested=annotations.get("cnpg.io/hibernation") == "on",
         loop_disabled=annotations.get("cnpg.io/reconciliationLoop") == "disabled",
         pod_spec_frozen=annotations.get("cnpg.io/reconcilePodSpec") == "disabled",
-        pods_are_patched="cnpg.io/podPatch" in annotations,
+        pods_are_patched=POD_PATCH in annotations,
         restart_requested_at=annotations.get(RESTARTED_AT),
         unknown_fields=tuple(_unknown(spec)),
         phase=status.choice("phase"),
@@ -84,6 +104,33 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         operator_commit=status.text("cloudNativePGCommitHash"),
         updates_in_place=status.flag("onlineUpdateEnabled"),
         becoming_replica=status["switchReplicaClusterStatus"].flag("inProgress"),
+        awaits_promotion=spec["replica"].text("promotionToken")
+        not in ("", status.text("lastPromotionToken")),
+        hookless_plugins=tuple(
+            plugin.text("name")
+            for plugin in status.each("pluginStatus")
+            if "TYPE_RECONCILER_HOOKS" not in plugin.texts("capabilities")
+        ),
+        reported_primary={pod: reported[pod].flag("isPrimary") for pod in reported.data},
+        primary_failing_since=status.time("currentPrimaryFailingSinceTimestamp"),
+    )
+
+
+def _object_stores(spec: Fields, sources: Mapping[str, Fields]) -> tuple[str, ...]:
+    """The Cluster's own, the one that it was restored from, and the one that it replicates from."""
+    nothing = Fields({}, "")
+    own = next((plugin for plugin in spec.each("plugins") if plugin.text("name") == BARMAN_CLOUD), nothing)
+    named = (
+        own,
+        *(sources.get(s.text("source"), nothing) for s in (spec["bootstrap"]["recovery"], spec["replica"])),
+    )
+    # Once anything has it loaded, the plugin looks for all three, enabled or not.
+    is_loaded = any(
+        p.text("name") == BARMAN_CLOUD and p.flag("enabled", default=True) for p in (own, *sources.values())
+    )
+    return tuple(
+        p["parameters"].text("barmanObjectName") if is_loaded and p.text("name") == BARMAN_CLOUD else ""
+        for p in named
     )
 
 
@@ -127,13 +174,22 @@ def _fenced(annotation: str) -> frozenset[str]:
 
 
 def _storage(spec: Fields) -> Iterator[Storage]:
-    for key, role in (("storage", "PG_DATA"), ("walStorage", "PG_WAL")):
-        if section := spec[key]:
-            template = section["pvcTemplate"]
-            size = section.text("size") or template["resources"]["requests"].text("storage")
-            yield Storage(
-                role, size or None, section.text("storageClass") or template.text("storageClassName") or None
-            )
+    yield _volume("PG_DATA", spec["storage"])
+    if section := spec["walStorage"]:
+        yield _volume("PG_WAL", section, suffix="-wal", volume="pg-wal", path="/var/lib/postgresql/wal")
+    for tablespace in sorted(spec.each("tablespaces"), key=lambda tablespace: tablespace.text("name")):
+        name = tablespace.text("name")
+        volume = "tbs-" + re.sub("[$_]", "-", re.sub("^_", "1", name)).lower()
+        path = f"/var/lib/postgresql/tablespaces/{name}"
+        yield _volume("PG_TABLESPACE", tablespace["storage"], suffix=f"-{volume}", volume=volume, path=path)
+
+
+def _volume(role: str, section: Fields, **place: str) -> Storage:
+    template = section["pvcTemplate"]
+    size = section.text("size") or template["resources"]["requests"].text("storage")
+    storage_class = section.text("storageClass") or template.text("storageClassName")
+    attributes_class = template.text("volumeAttributesClassName")
+    return Storage(role, size or None, storage_class or None, attributes_class or None, **place)
 
 
 def _postgres(spec: Fields, status: Fields, annotations: Mapping[str, str]) -> Postgres:
@@ -158,10 +214,18 @@ def _postgres(spec: Fields, status: Fields, annotations: Mapping[str, str]) -> P
 
 
 def _major(spec: Fields, status: Fields) -> int | None:
-    image = spec.text("imageName") or status.text("image")
+    """Of the data."""
+    declared = status["pgDataImageInfo"].integer("majorVersion")
+    return declared or _requested_major(spec) or _major_of(status.text("image"))
+
+
+def _requested_major(spec: Fields) -> int | None:
+    return spec["imageCatalogRef"].integer("major") or _major_of(spec.text("imageName"))
+
+
+def _major_of(image: str) -> int | None:
     tag = re.match("[0-9]{1,3}", image.partition("@")[0].rpartition("/")[2].partition(":")[2])
-    declared = status["pgDataImageInfo"].integer("majorVersion") or spec["imageCatalogRef"].integer("major")
-    return declared or (int(tag[0]) if tag else None)
+    return int(tag[0]) if tag else None
 
 
 def _synchronous(fields: Fields) -> Synchronous | None:
@@ -187,7 +251,12 @@ def _apply_delay(replica: Fields) -> timedelta:
 
 def _extensions(fields: Fields) -> tuple[Extension, ...]:
     return tuple(
-        Extension(e.text("name"), e.texts("extension_control_path"), e.texts("dynamic_library_path"))
+        Extension(
+            e.text("name"),
+            e.texts("extension_control_path"),
+            e.texts("dynamic_library_path"),
+            e.mapping("image"),
+        )
         for e in fields.each("extensions")
     )
 

@@ -7,17 +7,20 @@ from dataclasses import dataclass
 
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there, list_items
+from cnpg_unstick.kube.logs import LogAccess
 from cnpg_unstick.kube.pods import PodAccess
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.bundle import Bundle, operators_in
+from cnpg_unstick.sources.logs import operator_lines
 from cnpg_unstick.sources.record import PLACE_HOLDERS, lease_name
 from cnpg_unstick.sources.surroundings import OPERATOR_LEASE, read_claim
 
 _OPERATOR_LABEL = "app.kubernetes.io/name=cloudnative-pg"
 _OPERATOR_READING_LASTS = 5.0  # seconds; a step never relies on it
 _OPERATOR_SEARCH_LASTS = 60.0
+_OPERATOR_LOG_LINES = 2000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,8 +35,8 @@ class NoSuchClusterError(Exception):
 
 
 class Reader:
-    def __init__(self, api: Api, pods: PodAccess, reach: Reach) -> None:
-        self.api, self._pods, self._reach = api, pods, reach
+    def __init__(self, api: Api, pods: PodAccess, reach: Reach, logs: LogAccess | None = None) -> None:
+        self.api, self._pods, self._reach, self._logs = api, pods, reach, logs
         self._operator: tuple[float, list[Json]] | None = None
         self._operator_homes: tuple[float, list[str]] | None = None
         self._reading_operator = asyncio.Lock()
@@ -92,6 +95,8 @@ class Reader:
             Subject.VOLUMES: lambda: self._volumes(bundle),
             Subject.WEBHOOKS: lambda: list_items(self.api, resources.WEBHOOKS.path()),
             Subject.QUOTAS: lambda: list_items(self.api, resources.QUOTAS.path(cluster.namespace)),
+            Subject.OBJECT_STORES: lambda: self._object_stores(bundle),
+            Subject.OPERATOR_LOG: lambda: self._operator_log(bundle),
         }
         return readings[subject]()
 
@@ -122,6 +127,23 @@ class Reader:
             if error.status == 404:
                 return []  # without their CRD there are none
             raise
+
+    async def _object_stores(self, bundle: Bundle) -> list[Json]:
+        paths = (
+            resources.OBJECT_STORES.path(bundle.cluster.namespace, n) for n in bundle.cluster.object_stores
+        )
+        return [body for path in paths for body in await self._one(path)]
+
+    async def _operator_log(self, bundle: Bundle) -> list[Json]:
+        operators = operators_in(bundle.objects.get(Subject.OPERATOR, []))
+        operator = next((each for each in operators if each.watches(bundle.cluster.namespace)), None)
+        if self._logs is None or operator is None or operator.leader is None:
+            raise ApiError(404, "no pod of the operator is seen to lead")
+        try:
+            text = await self._logs.tail(operator.namespace, operator.leader, "manager", _OPERATOR_LOG_LINES)
+        except ApiError as error:  # the kubelet serves it, and a verdict must not hang on that
+            raise ApiError(404, error.message) from error
+        return operator_lines(text).get(bundle.cluster.key, [])
 
     async def _events(self, bundle: Bundle) -> list[Json]:
         selectors = [f"reason=UpgradingInstance,involvedObject.name={bundle.cluster.name}"]

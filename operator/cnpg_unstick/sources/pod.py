@@ -7,6 +7,8 @@ from datetime import timedelta
 from fractions import Fraction
 from typing import Any
 
+from cnpg_unstick.cnpg.pod_parts import BARMAN_SIDECAR
+from cnpg_unstick.cnpg.pod_spec import BOOTSTRAP, POSTGRES
 from cnpg_unstick.model.instance import Instance, Template, Trouble
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.fields import Fields, fields_of
@@ -96,7 +98,18 @@ def _template(spec_json: str | None, spec: Fields, actual: Fields) -> Template:
         node_selector=spec.mapping("nodeSelector"),
         has_sidecar=_has_sidecar(spec) or _has_sidecar(actual),
         spec_json=spec_json,
+        sidecars=_sidecars(spec, actual),
     )
+
+
+def _sidecars(spec: Fields, actual: Fields) -> dict[str, object]:
+    """Operators before 1.26 leave a plugin's out of the annotation."""
+    added = (c for c in actual.each("initContainers") if c.text("name") == BARMAN_SIDECAR)
+    return {
+        container.text("name"): {key: container.data.get(key) for key in ("image", "resources")}
+        for container in (*added, *spec.each("initContainers"), *spec.each("containers"))
+        if container.text("name") not in (POSTGRES, BOOTSTRAP)
+    }
 
 
 def _has_sidecar(spec: Fields) -> bool:

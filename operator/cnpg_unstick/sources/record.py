@@ -20,6 +20,10 @@ _NAME_PREFIX = "cnpg-unstick-"
 _VERSION = 1
 
 
+class LaterRecordError(BadObjectError):
+    """A later release wrote it, and may be at work on it."""
+
+
 def lease_name(cluster: str) -> str:
     return _NAME_PREFIX + cluster
 
@@ -33,10 +37,9 @@ def read_record(body: Json) -> Record:
     metadata, spec = lease["metadata"], lease["spec"]
     try:
         note = Fields(json.loads(metadata["annotations"].text(NOTE)), "its ")
-        if note.integer("version") != _VERSION:
-            raise BadObjectError(
-                f"its format is version {note.integer('version')}, and this release knows {_VERSION}"
-            )
+        if (version := note.integer("version")) != _VERSION:
+            problem = LaterRecordError if version > _VERSION else BadObjectError
+            raise problem(f"its format is version {version}, and this release knows {_VERSION}")
         return Record(
             cluster_uid=note.text("clusterUID"),
             operator_hash=note.text("operatorHash"),
@@ -56,7 +59,7 @@ def read_record(body: Json) -> Record:
         )
     except (ValueError, AttributeError, RecursionError) as error:
         name = metadata.text("name")
-        raise BadObjectError(
+        raise (LaterRecordError if isinstance(error, LaterRecordError) else BadObjectError)(
             f"Lease {name} holds no record that can be read ({excerpt(str(error), 120)})"
         ) from error
 

@@ -59,6 +59,7 @@ def _operator(
         elects_leader=elects_leader,
         lease_acquired_at=lease.time("acquireTime"),
         lease_expires_at=renewed_at + duration if renewed_at else None,
+        leader=lease.text("holderIdentity").partition("_")[0] or None,
         watched_namespaces=frozenset(environment.get("WATCH_NAMESPACE", "").replace(",", " ").split()),
         neighbours_down=tuple(
             other["metadata"].text("name")
@@ -121,6 +122,9 @@ def read_claim(body: Json) -> Claim:
         and "deletionTimestamp" not in metadata,
         resizing=bool(resizing),
         resizing_since=resizing.time("lastTransitionTime"),
+        request=claim["spec"]["resources"]["requests"].text("storage") or None,
+        attributes_class=claim["spec"].text("volumeAttributesClassName") or None,
+        is_owned=bool(metadata.each("ownerReferences")),
     )
 
 

@@ -8,6 +8,7 @@ from cnpg_unstick.model.verdict import Objection
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards import table
 from cnpg_unstick.repair.guards.situation import Refuse, Situation
+from cnpg_unstick.repair.handback import operators_switchover
 from cnpg_unstick.repair.planner import Plan
 
 
@@ -31,7 +32,7 @@ class Objections:
         objections = (*self.refused.values(), *self.unchecked.values())
         return [o for o in objections if o.step == 0 or o.guard not in gate_one_step]
 
-    def ask(self, guards: Iterable[table.Guard], situation: Situation, index: int) -> None:
+    def ask(self, guards: Iterable[table.Guard], situation: Situation, index: int, preface: str = "") -> None:
         waived = situation.snapshot.policy.waive
         for guard in guards:
             if guard.name in self.refused or not guard.applies.to(situation.step):
@@ -42,8 +43,11 @@ class Objections:
                 pile = self.warnings
             else:
                 pile = self.refused if isinstance(answer, Refuse) else self.unchecked
-            message = f"{answer.message} It can be waived." if guard.waivable else answer.message
-            pile.setdefault(guard.name, Objection(guard.name, index, message))
+            proven = isinstance(answer, Refuse) and answer.proven
+            offer = " It can be waived." if guard.waivable and not proven else ""
+            pile.setdefault(
+                guard.name, Objection(guard.name, index, preface + answer.message + offer, proven)
+            )
 
 
 def check(plan: Plan, actor: Actor, record: Record | None, *, settled: bool) -> Objections:
@@ -57,4 +61,12 @@ def check(plan: Plan, actor: Actor, record: Record | None, *, settled: bool) -> 
         # Where the last step's outcome could not be forecast, a guard has stopped it for that very gap.
         if index == 0 or plan.states[index] is not plan.states[index - 1]:
             objections.ask(table.SAFETY, situation, index)
+    if plan.steps and (handback := operators_switchover(plan.outcome)):
+        state, step = handback
+        objections.ask(
+            (guard for guard in table.SAFETY if guard.judges_handback),
+            Situation(snapshot=state, step=step, plan=plan, actor=actor, record=record),
+            len(plan.steps) - 1,
+            "The operator would then switch over. ",
+        )
     return objections

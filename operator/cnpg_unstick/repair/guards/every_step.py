@@ -2,8 +2,9 @@
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.hashes import hashes_differ
-from cnpg_unstick.cnpg.operator import operator_version, plugin_outage
+from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import RELEASES, Gate, gate_of, parse_version
+from cnpg_unstick.cnpg.waits import Unseen, what_keeps_a_pod_away
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.diagnosis.progress import REST, has_rested
 from cnpg_unstick.model.policy import PREFIX
@@ -11,7 +12,7 @@ from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.guards.situation import Answer, CannotTell, Refuse, Situation, no_status
-from cnpg_unstick.repair.planner import deletes_primary_afterwards
+from cnpg_unstick.repair.handback import PrimaryUpdate, may_be_outdated, primary_update
 
 
 def gate_shut(s: Situation) -> Answer:
@@ -68,21 +69,10 @@ def operator_running(s: Situation) -> Answer:
 
 
 def operator_would_recreate(s: Situation) -> Answer:
-    cluster, jobs = s.snapshot.cluster, s.snapshot.jobs
-    unfinished = [job.name for job in jobs or () if not job.complete]
-    obstacles = (
-        (cluster.deleting, "the Cluster is being deleted"),
-        (cluster.loop_disabled, "cnpg.io/reconciliationLoop is disabled"),
-        (cluster.hibernation_requested, "hibernation has been asked for"),
-        (cluster.becoming_replica, "it is turning into a replica cluster"),
-        (outage := plugin_outage(s.snapshot), outage),
-        (cluster.phase in phases.AHEAD_OF_POD_CREATION, f'the phase is "{cluster.phase}"'),
-        (unfinished, f"Job {listed(unfinished)} is not complete"),
-    )
-    for is_in_the_way, obstacle in obstacles:
-        if is_in_the_way:
-            return Refuse(f"The operator would not recreate a pod while {obstacle}. End that first.")
-    return CannotTell(s.snapshot.why_unknown(Subject.JOBS)) if jobs is None else None
+    wait = what_keeps_a_pod_away(s.snapshot)
+    if isinstance(wait, Unseen):
+        return CannotTell(wait.why)
+    return Refuse(f"The operator would not recreate a pod while {wait}. End that first.") if wait else None
 
 
 def others_ready(s: Situation) -> Answer:
@@ -164,12 +154,20 @@ def old_pods_unwanted(s: Situation) -> Answer:
 
 def handback_safe(s: Situation) -> Answer:
     outcome = s.plan.outcome
-    if deletes_primary_afterwards(s.plan):
-        return Refuse(
-            f"Once it moves again, the operator would delete the outdated primary, {outcome.cluster.current_primary}, "
-            "which can refuse connections for minutes. Set primaryUpdateMethod: switchover."
+    primary, update = outcome.cluster.current_primary, primary_update(outcome)
+    if update in (PrimaryUpdate.DELETE, PrimaryUpdate.RESTART_IN_PLACE):
+        deed = "delete the outdated primary" if update is PrimaryUpdate.DELETE else "restart the primary"
+        way_round = (
+            "Set primaryUpdateMethod: switchover."
+            if outcome.cluster.restarts_primary
+            else "Take the archiver plugin out of the spec until that suits you."
         )
-    if outcome.cluster.restarts_primary and not (outcome.primary and outcome.primary.status):
+        return Refuse(
+            f"Once it moves again, the operator would {deed}, {primary}, which can refuse connections for "
+            f"minutes. {way_round}",
+            proven=True,
+        )
+    if outcome.cluster.restarts_primary and not outcome.cluster.supervised and may_be_outdated(outcome):
         return CannotTell("Whether the primary is outdated is unknown.")
     return None
 

@@ -85,10 +85,12 @@ def fleet_budget(s: Situation) -> Answer:
 
 
 def not_failed(s: Situation) -> Answer:
+    retry = s.snapshot.command("cnpg-unstick", "retry", s.snapshot.cluster.name)
+    if s.snapshot.record_is_corrupt:
+        return Refuse(f"{s.snapshot.gaps[Subject.RECORD]}. To start afresh: {retry}")
     if Subject.RECORD in s.snapshot.gaps:
         return CannotTell(s.snapshot.why_unknown(Subject.RECORD))
     if s.record and s.record.stage is Stage.FAILED:
-        retry = s.snapshot.command("cnpg-unstick", "retry", s.snapshot.cluster.name)
         return Refuse(f"The last attempt failed: {s.record.failure} Once that is dealt with: {retry}")
     return None
 

@@ -1,6 +1,6 @@
 """Can the Cluster do without this pod, and will it come back?"""
 
-from cnpg_unstick.cnpg.operator import fresh_bootstrap_image
+from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
 from cnpg_unstick.diagnosis.pod_creation import explain_refusal
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.scheduling import Node, any_matches
@@ -14,7 +14,7 @@ def not_primary(s: Situation) -> Answer:
     if pod is None or primary is None:
         return CannotTell(f"{s.step.pod} or the primary has no pod.")
     named = pod.name in (cluster.current_primary, cluster.target_primary)
-    if named or pod.role == "primary" or (pod.status and pod.status.is_primary):
+    if named or pod.role not in ("replica", None) or (pod.status and pod.status.is_primary):
         return Refuse(f"{pod.name} is, or may be, the primary, and a primary's pod is never removed.")
     if primary.status is None:
         return no_status(primary)
@@ -32,7 +32,9 @@ def replacement_admitted(s: Situation) -> Answer:
     if answer.accepted:
         return None
     cause, remedy = explain_refusal(s.snapshot, s.step.pod, answer.message)
-    return Refuse(f'{s.step.pod} would not come back. {cause} It says "{answer.message}". {remedy}')
+    return Refuse(
+        f'{s.step.pod} would not come back. {cause} It says "{answer.message}". {remedy}', proven=True
+    )
 
 
 def replacement_can_start(s: Situation) -> Answer:
@@ -57,7 +59,8 @@ def replacement_can_start(s: Situation) -> Answer:
     if any(_could_move_to(snapshot, s.pod, node) for node in snapshot.nodes):
         return None
     return Refuse(
-        f"No schedulable node suits {s.step.pod} and its volumes. Uncordon or restore {s.pod.node or 'one'}."
+        f"No schedulable node suits {s.step.pod} and its volumes. Uncordon or restore {s.pod.node or 'one'}.",
+        proven=True,
     )
 
 

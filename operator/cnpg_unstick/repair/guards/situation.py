@@ -15,6 +15,7 @@ class Refuse:
     """Says why, and how to lift it. Holds no age or byte count, so it stays the same while the cause does."""
 
     message: str
+    proven: bool = False  # the harm is certain, so no waiver is offered against it
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,7 @@ class Guard:
     applies: Applies = Applies.ALWAYS
     waivable: bool = False
     only_warns_a_terminal: bool = False
+    judges_handback: bool = False  # also the switchover that the operator will make afterwards
 
 
 # These gate one step: a refusal of a later step does not stop the earlier ones.
@@ -44,8 +45,8 @@ SAFETY = (
     Guard("operator-would-recreate", every_step.operator_would_recreate),
     Guard("others-ready", every_step.others_ready),
     Guard("primary-stable", every_step.primary_stable),
-    Guard("standbys-caught-up", every_step.standbys_caught_up),
-    Guard("no-backup-running", every_step.no_backup_running, waivable=True),
+    Guard("standbys-caught-up", every_step.standbys_caught_up, judges_handback=True),
+    Guard("no-backup-running", every_step.no_backup_running, waivable=True, judges_handback=True),
     Guard("old-pods-unwanted", every_step.old_pods_unwanted),
     Guard("handback-safe", every_step.handback_safe, waivable=True),
     Guard("spec-understood", every_step.spec_understood, waivable=True),
@@ -55,9 +56,15 @@ SAFETY = (
     Guard("replacement-can-start", removal.replacement_can_start, Applies.TO_REMOVAL, waivable=True),
     Guard("commits-continue", removal.commits_continue, Applies.TO_REMOVAL, waivable=True),
     Guard("volumes-safe", removal.volumes_safe, Applies.TO_REMOVAL),
-    Guard("settings-compatible", switchover.settings_compatible, Applies.TO_SWITCHOVER),
-    Guard("archiving-works", switchover.archiving_works, Applies.TO_SWITCHOVER),
-    Guard("no-logical-slots", switchover.no_logical_slots, Applies.TO_SWITCHOVER, waivable=True),
+    Guard("settings-compatible", switchover.settings_compatible, Applies.TO_SWITCHOVER, judges_handback=True),
+    Guard("archiving-works", switchover.archiving_works, Applies.TO_SWITCHOVER, judges_handback=True),
+    Guard(
+        "no-logical-slots",
+        switchover.no_logical_slots,
+        Applies.TO_SWITCHOVER,
+        waivable=True,
+        judges_handback=True,
+    ),
 )
 
 GUARDS = PERMISSION + SAFETY

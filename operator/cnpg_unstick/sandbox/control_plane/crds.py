@@ -39,6 +39,7 @@ def definitions() -> list[dict[str, Any]]:
     found = [
         _definition("postgresql.cnpg.io", "Cluster", _CLUSTER_STATUS),
         _definition("postgresql.cnpg.io", "Backup", _ANY_OBJECT),
+        _definition("barmancloud.cnpg.io", "ObjectStore", _ANY_OBJECT),
         _definition("acid.zalan.do", "postgresql", _ANY_OBJECT),
     ]
     if folder := os.environ.get(FOLDER_VARIABLE):

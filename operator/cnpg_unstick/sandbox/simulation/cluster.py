@@ -15,6 +15,7 @@ from cnpg_unstick.sandbox.simulation.releases import Release, Uniformity
 
 RESTART_ANNOTATION = "kubectl.kubernetes.io/restartedAt"
 FENCING_ANNOTATION = "cnpg.io/fencedInstances"
+BARMAN_PLUGIN = "barman-cloud.cloudnative-pg.io"
 
 _FIRST_LSN = 0x10_0700_0110
 _STATUS_IN_CONFIGURATION = frozenset({"currentPrimary", "instanceNames", "instancesStatus", "topology"})
@@ -28,6 +29,8 @@ class ClusterFaults:
     creation_refused: bool = False  # admission turns new pods down
     plugin_down: bool = False
     job_running: bool = False
+    object_store_missing: bool = False
+    expansion_refused: bool = False  # the storage class cannot grow a claim
 
 
 class Event(NamedTuple):
@@ -52,6 +55,7 @@ class Cluster:
             f"{name}-{serial}": Instance(f"{name}-{serial}", serial, _FIRST_LSN, _FIRST_LSN)
             for serial in range(1, spec["instances"] + 1)
         }
+        self.claim_size: str = spec["storage"]["size"]
         self.faults = ClusterFaults()
         self.history = History()
         self.events: dict[tuple[str, str], Event] = {}
@@ -88,6 +92,22 @@ class Cluster:
     @property
     def down(self) -> tuple[str, ...]:
         return tuple(name for name, instance in self.instances.items() if not instance.up)
+
+    @property
+    def object_store(self) -> str | None:
+        """The one that the Barman Cloud plugin looks for."""
+        plugins = (each for each in self.spec.get("plugins", ()) if each["name"] == BARMAN_PLUGIN)
+        return next((each.get("parameters", {}).get("barmanObjectName") for each in plugins), None)
+
+    @property
+    def lacks_object_store(self) -> bool:
+        return self.faults.object_store_missing and self.object_store is not None
+
+    @property
+    def cannot_grow_claims(self) -> bool:
+        storage = self.spec["storage"]
+        is_due = storage.get("resizeInUseVolumes", True) and storage["size"] != self.claim_size
+        return bool(is_due) and self.faults.expansion_refused
 
     @property
     def managers(self) -> dict[str, str]:
@@ -293,9 +313,13 @@ class Cluster:
 def _pod_settings(spec: Json) -> str:
     affinity = spec.get("affinity", {})
     settings = {
+        "antiAffinity": affinity.get("podAntiAffinityType"),
+        "topologyKey": affinity.get("topologyKey", "kubernetes.io/hostname"),
+        "barmanSidecar": any(
+            each["name"] == BARMAN_PLUGIN and each.get("parameters") for each in spec.get("plugins", ())
+        ),
         "env": spec.get("env", []),
         "nodeSelector": affinity.get("nodeSelector"),
-        "plugins": [plugin["name"] for plugin in spec.get("plugins", []) if plugin.get("enabled", True)],
         "resources": spec.get("resources", {}),
         "stopDelay": spec.get("stopDelay", 1800),
         "tolerations": affinity.get("tolerations"),

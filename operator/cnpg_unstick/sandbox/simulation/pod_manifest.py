@@ -10,7 +10,6 @@ from cnpg_unstick.sandbox.simulation.instance import PENDING, Pod, Stage, Templa
 STATUS_PORT = 8000
 PGDATA = "/var/lib/postgresql/data/pgdata"
 
-_BARMAN_PLUGIN = "barman-cloud.cloudnative-pg.io"
 _NOT_PULLED = ("PodInitializing", "ImagePullBackOff")
 _SECCOMP = {"type": "RuntimeDefault"}
 _COMMON_TO_CONTAINERS = {
@@ -40,7 +39,7 @@ _BARMAN_SIDECAR = {
 
 @lru_cache(maxsize=1024)
 def spec(namespace: str, cluster: str, name: str, template: Template) -> tuple[Json, str]:
-    """The spec, and its cnpg.io/podSpec annotation: the same before plugins have had their say."""
+    """The spec, and its cnpg.io/podSpec annotation."""
     settings = json.loads(template.settings)
     bootstrap = {
         "name": "bootstrap-controller",
@@ -55,7 +54,7 @@ def spec(namespace: str, cluster: str, name: str, template: Template) -> tuple[J
             {"name": "scratch-data", "emptyDir": {}},
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
         ],
-        "initContainers": [bootstrap],
+        "initContainers": [bootstrap, _BARMAN_SIDECAR] if settings["barmanSidecar"] else [bootstrap],
         "containers": [_postgres_container(namespace, cluster, name, template.image, settings)],
         "terminationGracePeriodSeconds": settings["stopDelay"],
         "serviceAccountName": cluster,
@@ -67,10 +66,23 @@ def spec(namespace: str, cluster: str, name: str, template: Template) -> tuple[J
             "seccompProfile": _SECCOMP,
         },
         "hostname": name,
+        "affinity": _anti_affinity(cluster, settings),
         **{key: settings[key] for key in ("nodeSelector", "tolerations") if settings[key]},
     }
-    sidecars = [_BARMAN_SIDECAR] if _BARMAN_PLUGIN in settings["plugins"] else []
-    return {**own, "initContainers": [bootstrap, *sidecars]}, json.dumps(own, separators=(",", ":"))
+    return own, json.dumps(own, separators=(",", ":"))
+
+
+def _anti_affinity(cluster: str, settings: Json) -> Json:
+    expressions = [
+        {"key": "cnpg.io/cluster", "operator": "In", "values": [cluster]},
+        {"key": "cnpg.io/podRole", "operator": "In", "values": ["instance"]},
+    ]
+    term = {"labelSelector": {"matchExpressions": expressions}, "topologyKey": settings["topologyKey"]}
+    entry = {"required": term, "preferred": {"weight": 100, "podAffinityTerm": term}}.get(
+        settings["antiAffinity"]
+    )
+    key = f"{settings['antiAffinity']}DuringSchedulingIgnoredDuringExecution"
+    return {"podAntiAffinity": {key: [entry]}} if entry else {}
 
 
 def _postgres_container(namespace: str, cluster: str, name: str, image: str, settings: Json) -> Json:

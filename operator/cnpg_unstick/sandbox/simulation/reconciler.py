@@ -35,13 +35,22 @@ def _loop_is_disabled(cluster: Cluster) -> bool:
     return cluster.annotations.get("cnpg.io/reconciliationLoop") == "disabled"
 
 
-def _primary_is_moving(cluster: Cluster) -> bool:
+def _status_is_refreshed(cluster: Cluster) -> bool:
     reporting.refresh_status(cluster)
+    target = cluster.instances.get(cluster.target)
+    # This takes back "pending" too, which is why it flaps for as long as a failover waits.
+    is_taken_back = target is not cluster.primary and not (target and target.pod and target.pod.active)
+    if is_taken_back:
+        cluster.set_target(cluster.primary.name, OPERATOR)
+    return is_taken_back
+
+
+def _object_store_is_missing(cluster: Cluster) -> bool:
+    return cluster.lacks_object_store
+
+
+def _primary_is_moving(cluster: Cluster) -> bool:
     if cluster.target != cluster.primary.name:
-        target = cluster.instances.get(cluster.target)
-        # This takes back "pending" too, which is why it flaps for as long as a failover waits.
-        if not (target and target.pod and target.pod.active):
-            cluster.set_target(cluster.primary.name, OPERATOR)
         return True
     return not cluster.reached(cluster.promoted_at + cluster.durations.relabelling)
 
@@ -122,6 +131,12 @@ def _pod_is_inactive(cluster: Cluster) -> bool:
     return True
 
 
+def _grow_claims(cluster: Cluster) -> bool:
+    if not cluster.cannot_grow_claims and cluster.spec["storage"].get("resizeInUseVolumes", True):
+        cluster.claim_size = cluster.spec["storage"]["size"]
+    return cluster.cannot_grow_claims
+
+
 def _recreate_pod(cluster: Cluster) -> bool:
     instance = next((each for each in (cluster.primary, *cluster.instances.values()) if not each.pod), None)
     if instance is None:
@@ -156,6 +171,8 @@ _GATES: dict[str, Callable[[Cluster], bool]] = {
     "operator-down": _operator_is_down,
     "plugin-down": _plugin_is_down,
     "loop-disabled": _loop_is_disabled,
+    "target-taken-back": _status_is_refreshed,
+    "object-store-missing": _object_store_is_missing,
     "primary-moving": _primary_is_moving,
     "no-answer": _no_ready_pod_answers,
     "readiness-stale": _readiness_is_stale,
@@ -163,6 +180,7 @@ _GATES: dict[str, Callable[[Cluster], bool]] = {
     "failover": _fail_over,
     "job-running": _job_is_running,
     "pod-inactive": _pod_is_inactive,
+    "resize-refused": _grow_claims,
     "pod-missing": _recreate_pod,
     "pod-unready": _pod_is_unready,
     "pod-silent": _pod_is_silent,

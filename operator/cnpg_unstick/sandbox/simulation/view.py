@@ -41,7 +41,9 @@ class ClusterView:
     def claims(self) -> list[Json]:
         cluster = self._cluster
         return [
-            self._remember(("Claim", name), cluster.uid, partial(self._render_claim, instance))
+            self._remember(
+                ("Claim", name), (cluster.uid, cluster.claim_size), partial(self._render_claim, instance)
+            )
             for name, instance in cluster.instances.items()
         ]
 
@@ -56,6 +58,15 @@ class ClusterView:
 
     def jobs(self) -> list[Json]:
         return [self._remember("Job", None, self._render_job)] if self._cluster.faults.job_running else []
+
+    def object_stores(self) -> list[Json]:
+        cluster = self._cluster
+        if cluster.object_store is None or cluster.lacks_object_store:
+            return []
+        metadata = {"name": cluster.object_store, "namespace": cluster.namespace}
+        return [
+            {"apiVersion": "barmancloud.cnpg.io/v1", "kind": "ObjectStore", "metadata": metadata, "spec": {}}
+        ]
 
     def events(self) -> list[Json]:
         return [
@@ -162,7 +173,7 @@ class ClusterView:
             "volume.kubernetes.io/selected-node": instance.node,
         }
         claim = self._owned("v1", "PersistentVolumeClaim", instance.name, labels, annotations=annotations)
-        size, modes = {"storage": self._cluster.spec["storage"]["size"]}, ["ReadWriteOnce"]
+        size, modes = {"storage": self._cluster.claim_size}, ["ReadWriteOnce"]
         return claim | {
             "spec": {
                 "accessModes": modes,

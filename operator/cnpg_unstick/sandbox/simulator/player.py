@@ -91,7 +91,8 @@ class Player:
 
     def _other_objects(self) -> list[Json]:
         budgets = [writable(each) for each in self.view.budgets()]  # Kubernetes computes their status
-        return [*self.view.claims(), *budgets, *self.view.jobs(), *self.view.events()]
+        view = self.view
+        return [*view.claims(), *budgets, *view.jobs(), *view.object_stores(), *view.events()]
 
     async def _await_computed(self, budget: Json) -> None:
         """Until then it refuses every eviction."""

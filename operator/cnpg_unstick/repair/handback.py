@@ -1,0 +1,79 @@
+"""What the operator will do once it moves again."""
+
+from enum import Enum, auto
+from functools import reduce
+
+from cnpg_unstick.cnpg.operator import operator_version
+from cnpg_unstick.cnpg.outdated import why_outdated
+from cnpg_unstick.cnpg.releases import recreates_primary_for_archiver
+from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.verdict import Action, Step
+from cnpg_unstick.repair.forecast import after
+
+
+class PrimaryUpdate(Enum):
+    """How the operator brings the primary up to date."""
+
+    NONE = auto()
+    AWAIT_OWNER = auto()
+    SWITCH_OVER = auto()
+    RESTART_IN_PLACE = auto()
+    DELETE = auto()
+
+
+def _awaits_restart(instance: Instance) -> bool:
+    return instance.status is not None and instance.status.pending_restart
+
+
+def _standbys_to_roll(snapshot: Snapshot) -> list[str]:
+    return [i.name for i in snapshot.standbys if why_outdated(snapshot, i) or _awaits_restart(i)]
+
+
+def primary_update(snapshot: Snapshot, *, assume_outdated: bool = False) -> PrimaryUpdate:
+    cluster, primary = snapshot.cluster, snapshot.primary
+    is_outdated = primary is not None and (assume_outdated or bool(why_outdated(snapshot, primary)))
+    if primary is None or not (is_outdated or _awaits_restart(primary)):
+        return PrimaryUpdate.NONE
+    if cluster.supervised:
+        return PrimaryUpdate.AWAIT_OWNER
+    if cluster.restarts_primary:
+        return PrimaryUpdate.DELETE if is_outdated else PrimaryUpdate.RESTART_IN_PLACE
+    lacks_archiver = cluster.archiver_plugin and not primary.template.has_sidecar
+    if not snapshot.standbys or (
+        lacks_archiver and recreates_primary_for_archiver(operator_version(snapshot))
+    ):
+        return PrimaryUpdate.DELETE
+    return PrimaryUpdate.SWITCH_OVER
+
+
+def may_be_outdated(snapshot: Snapshot) -> bool:
+    """Of the primary, where that cannot be told."""
+    primary = snapshot.primary
+    if primary is None or primary.status is None:
+        return True
+    return primary.template.stale_parts is None and not snapshot.cluster.pod_spec_frozen
+
+
+def operators_switchover(snapshot: Snapshot) -> tuple[Snapshot, Step] | None:
+    """The one that it will or may make, and the state from which: it rolls the standbys first."""
+    if primary_update(snapshot, assume_outdated=may_be_outdated(snapshot)) is not PrimaryUpdate.SWITCH_OVER:
+        return None
+    rolls = (Step(Action.RESTART, name) for name in _standbys_to_roll(snapshot))
+    state = reduce(lambda before, step: after(step, before), rolls, snapshot)
+    target = min(state.standbys, key=lambda standby: (state.lag(standby) or 0, standby.name))
+    return state, Step(Action.SWITCHOVER, target.name)
+
+
+def describe(snapshot: Snapshot) -> str:
+    name, standbys = snapshot.cluster.current_primary, _standbys_to_roll(snapshot)
+    of_primary = {
+        PrimaryUpdate.NONE: may_be_outdated(snapshot) and f"may find the primary, {name}, outdated",
+        PrimaryUpdate.AWAIT_OWNER: f"waits for you to switch over from {name}",
+        PrimaryUpdate.SWITCH_OVER: f"switches over and replaces {name}",
+        PrimaryUpdate.RESTART_IN_PLACE: f"restarts the primary, {name}, in place",
+        PrimaryUpdate.DELETE: f"deletes the primary, {name}, without a switchover",
+    }[primary_update(snapshot)]
+    moves = [move for move in (standbys and f"replaces {listed(standbys)}", of_primary) if move]
+    return f"The operator then {', then '.join(moves or ['finds no pod left to replace'])}."
