@@ -5,6 +5,7 @@ import pytest
 
 from cnpg_unstick.cnpg.hashes import rebuild_all
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.saved.load import load
 from cnpg_unstick.saved.save import save
@@ -59,6 +60,19 @@ def test_no_secret_is_saved_and_the_proof_still_holds(tmp_path):
     assert not [leak for leak in (SECRET, *true_hashes.values()) if leak in everything]
     assert (after.confidence, after.plan, after.diff) == ("proven", before.plan, before.diff)
     assert after.blocked_by == before.blocked_by
+
+
+def test_no_message_takes_a_credential_into_a_bundle(tmp_path):
+    leak = f"postgres://app@server:{SECRET}@db or password='it\\'s {SECRET}'"
+    case = Case("split-1-stalled")
+    case.objects[Subject.EVENTS][0]["message"] = leak
+    case.objects[Subject.JOBS] = [job("done", succeeded=1, conditions=[{"reason": leak}], newField=[leak])]
+    case.set_condition("Ready", message=leak)
+    case.answers["pg-1"]["newField"], case.answers["pg-2"] = leak, leak
+    case.gaps[Subject.NODES] = leak
+    case.extras.update(logged_refusal=leak, admission={"pg-2": Admission(False, leak)})
+    read_back(case, tmp_path)
+    assert [path.name for path in tmp_path.iterdir() if SECRET in path.read_text()] == []
 
 
 def test_several_clusters_get_a_folder_each(cli, tmp_path):

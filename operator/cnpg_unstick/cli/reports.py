@@ -5,13 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+import click
+
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.model.scheduling import Requirement, Selector
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.text import listed, printable
 from cnpg_unstick.model.verdict import State, Verdict
 from cnpg_unstick.repair.decide import decide
+from cnpg_unstick.saved.doubt import doubted
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.load import Saved, load
 from cnpg_unstick.sources.bundle import Bundle
@@ -57,7 +60,7 @@ def with_options(snapshot: Snapshot, target: Target) -> Snapshot:
 def from_files(target: Target) -> list[Report]:
     selector = parse_selector(target.selector or "")
     try:
-        everything = load(target.files, target.now, target.operator_namespace)
+        everything = load(target.files, target.now, target.operator_namespace, _warn)
         chosen = [saved for saved in everything if _is_chosen(saved, target, selector)]
         snapshots = [with_options(saved.snapshot(), target) for saved in chosen]
     except InputError as error:
@@ -67,8 +70,13 @@ def from_files(target: Target) -> list[Report]:
         raise CommandError(Exit.BAD_INPUT, f"No Cluster in the files matches. They hold {found}.")
     pairs = zip(chosen, snapshots, strict=True)
     return worst_first(
-        Report.of(saved.bundle, snapshot, decide(snapshot).verdict) for saved, snapshot in pairs
+        Report.of(saved.bundle, snapshot, doubted(saved.bundle, snapshot, decide(snapshot).verdict))
+        for saved, snapshot in pairs
     )
+
+
+def _warn(warning: str) -> None:
+    click.echo(printable(warning), err=True)
 
 
 def _is_chosen(saved: Saved, target: Target, selector: Selector) -> bool:

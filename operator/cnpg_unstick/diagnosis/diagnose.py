@@ -28,6 +28,9 @@ from cnpg_unstick.model.verdict import Confidence, Finding, Reason, State, Verdi
 
 ALL_IS_WELL = "Every instance is ready, and no rollout is waiting."
 
+# An annotation proves these, and the operator gets no further, whatever the instances would say.
+_ABOVE_ANY_STALL = (Reason.RECONCILIATION_DISABLED, Reason.FENCED)
+
 # In the order of the operator's own loop, except that a loop, which shows as any of the others in turn, leads.
 FINDERS: tuple[Callable[[Snapshot], Finding | None], ...] = (
     waiting.reconciliation_disabled,
@@ -71,7 +74,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         return _without_pods(snapshot)
     findings = tuple(filter(None, (find(snapshot) for find in FINDERS))) or _last_resort(snapshot)
     if not findings:
-        return Diagnosis(_at_rest(snapshot))
+        return Diagnosis(_unless_unasked(snapshot, _at_rest(snapshot)))
 
     moved_at, busy = last_progress(snapshot), work_under_way(snapshot)
     lasting, due = [], []
@@ -85,6 +88,8 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         verdict = _of_finding(snapshot, lasting[0], tuple(lasting), _since(lasting[0], moved_at))
     else:
         verdict = _too_early(snapshot, findings[0], busy, moved_at)
+    if verdict.state is State.WAITING or (busy and not lasting):
+        verdict = _unless_unasked(snapshot, verdict)
     return Diagnosis(verdict, findings, tuple(lasting), min(due, default=None))
 
 
@@ -142,6 +147,23 @@ def _blindness(snapshot: Snapshot) -> str | None:
     if not silent:
         return None
     return f"There is no usable /pg/status from {listed(i.name for i in silent)}: {silent[0].status_error}"
+
+
+def _unless_unasked(snapshot: Snapshot, verdict: Verdict) -> Verdict:
+    """Many stalls leave the API objects looking well. A live reading asks every pod; files may hold no answer."""
+    unasked = [i.name for i in snapshot.instances if i.up and not i.status and not i.status_error]
+    if not unasked or verdict.reason in _ABOVE_ANY_STALL:
+        return verdict
+    looks = "look healthy." if verdict.state is State.HEALTHY else f"show no stall. {verdict.message}"
+    return replace(
+        _verdict(
+            snapshot,
+            State.UNKNOWN,
+            f"The API objects {looks} Many stalls show only in /pg/status, and there is none from {listed(unasked)}.",
+        ),
+        next_step="Gather the rest: "
+        + snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name, "--save", "bundle"),
+    )
 
 
 def _at_rest(snapshot: Snapshot) -> Verdict:

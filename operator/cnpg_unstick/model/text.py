@@ -5,14 +5,30 @@ from collections.abc import Iterable
 
 HIDDEN = "(hidden)"
 
+# Nothing here backtracks far, and a value that is never closed runs to the end, so the time is linear.
 _CREDENTIAL = re.compile(
-    r"""(?ix)
-    ( (?:password|passwd|passphrase|pwd|secret|token|credential|[a-z]{3,9}[_-]?key)s?[\w-]{0,20} \\?["']? \s*=\s*
-    | (?:password|passwd|passphrase|pwd|token)\\?["']? \s*:\s*
-    | bearer\s+
-    ) (?: '[^']*' | \\?"[^"]*" | \S+ )"""
+    r"""(?isx)
+    ( (?:password|passwd|passphrase|pwd|secret|token|credential|signature|\bsig\b|[a-z]{3,9}[_-]?key)
+      [\w-]{0,21}+ \\{0,7}["']? \s*+=\s*+
+    | (?:password|passwd|passphrase|pwd|token|(?:api|access|account|private|secret)[_-]?key)
+      \\{0,7}["']? \s*+:\s*+
+    | secret \\{0,7}["'] \s*+:\s*+                     # only as a key: messages name Secrets
+    | password \s++ (?=E?\\{0,7}')                     # SQL
+    | --(?:password|token) \s++
+    | bearer \s++
+    | authorization \\{0,7}["']? \s*+[:=]\s*+ \\{0,7}["']? basic \s++
+    )
+    (?: E? (?P<quote> \\{0,7}["'] )                    # escaped, if it is within another string
+        (?: (?P=quote){2} | (?P=quote)(?=\w) | (?!(?P=quote)) (?:\\++.?|.) )*+ (?P=quote)?
+      | (?:\\++.?|\S)++
+    )"""
 )
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^\s@]+(?=@)")
+_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----).*?(?=-----END|\Z)", re.DOTALL)
+_WORD = re.compile(r"\S+")
+_UNQUOTED = re.compile(r"""[^\s"]+""")
+_USER_OF_URL = re.compile(r"://[^/:]*+:")
+_USER_ALONE = re.compile(r"^[^:]++:(?!//)")
+_DIGEST = re.compile(r"sha\d{3}:")
 
 
 def printable(text: str) -> str:
@@ -23,12 +39,27 @@ def printable(text: str) -> str:
 
 
 def without_credentials(text: str) -> str:
-    return _URL_PASSWORD.sub(rf"\1{HIDDEN}", _CREDENTIAL.sub(rf"\1{HIDDEN}", text))
+    """Where it is unclear how far a credential reaches, more is hidden rather than less."""
+    text = _PRIVATE_KEY.sub(rf"\1{HIDDEN}", text)
+    if "@" in text:
+        text = _WORD.sub(lambda word: _without_password(word[0], _USER_OF_URL), text)
+    text = _CREDENTIAL.sub(rf"\1{HIDDEN}", text)
+    if "@" in text:
+        text = _UNQUOTED.sub(lambda word: _without_password(word[0], _USER_ALONE), text)
+    return text
+
+
+def _without_password(word: str, user: re.Pattern[str]) -> str:
+    """Of `user:password@host`. Both may hold an @, so the host follows the last. An image's digest is no host."""
+    login, _, host = word.rpartition("@")
+    found = None if _DIGEST.match(host) and "@" not in login else user.search(login)
+    return f"{login[: found.end()]}{HIDDEN}@{host}" if found else word
 
 
 def excerpt(text: str, limit: int = 400) -> str:
     """One short line of somebody else's message, without anything that looks like a credential."""
-    line = printable(" ".join(without_credentials(text[: limit * 8]).split()))
+    # Redacted first, since a URL that is cut short of its @ no longer shows its password to be one.
+    line = printable(" ".join(without_credentials(text)[: limit * 8].split()))
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
@@ -12,8 +12,10 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.saved.documents import read_documents
 from cnpg_unstick.saved.files import File
+from cnpg_unstick.saved.forms import bears_on_a_verdict, why_not_objects
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.objects import objects_in, past_times
+from cnpg_unstick.saved.unrendered import KUSTOMIZATIONS, Overlays, is_manifest
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.logs import operator_lines
 
@@ -37,26 +39,54 @@ class Found:
     cluster: str  # its `cnpg.io/cluster` label
 
 
+# What an object is looked up by, for the kinds whose label does not tell.
+_CONCERNS: dict[str, Callable[[Fields], str]] = {
+    "Event": lambda event: event["involvedObject"].text("name"),
+    "Backup": lambda backup: backup["spec"]["cluster"].text("name"),
+}
+
+
 class Collection:
     def __init__(self, files: Iterable[File]) -> None:
         self.newest: datetime | None = None
+        self.newest_in: dict[PurePosixPath, datetime] = {}
         self.report_time: datetime | None = None
         self.kubernetes: tuple[int, int] | None = None
         self.refusals: dict[str, str] = {}  # by Cluster, from the operator's log
         self.operator_lines: dict[str, list[Json]] = {}  # by Cluster
+        self.warnings: list[str] = []
         self._objects: dict[str, dict[str, dict[str, Found]]] = defaultdict(dict)  # by kind, namespace, name
+        self._concerning: dict[tuple[str, str, str], list[str]] = defaultdict(list)  # names, by subject
         self._about_pods: dict[tuple[str, str], dict[PurePosixPath, Json | str]] = defaultdict(dict)
         self._pods_named: dict[str, int] = defaultdict(int)
+        self._overlays = Overlays()
+        self._manifests: dict[PurePosixPath, list[Json]] = defaultdict(list)
+        self._conflict: str | None = None
         for file in files:
-            try:
-                self._add_file(file)
-            except BadObjectError as error:
-                raise InputError(f"{file.path}: {error}.") from error
+            self._add_or_skip(file)
+        self.newest = max(self.newest_in.values(), default=None)
+        # A patch looks like a second moment of its Cluster, so it is looked for first.
+        if self._manifests or not self._objects["Cluster"]:
+            self.warnings += self._overlays.check(self._manifests)
+        if self._conflict:
+            raise InputError(self._conflict)
 
     def of_kind(self, kind: str, namespace: str | None = None) -> list[Found]:
         by_namespace = self._objects[kind]
         chosen = by_namespace.values() if namespace is None else [by_namespace.get(namespace, {})]
         return [found for by_name in chosen for found in by_name.values()]
+
+    def named(self, kind: str, names: Iterable[str], namespace: str = "default") -> list[Found]:
+        """Kinds that have no namespace are kept under the default one."""
+        by_name = self._objects[kind].get(namespace, {})
+        return [by_name[name] for name in names if name in by_name]
+
+    def concerning(self, kind: str, namespace: str, *names: str) -> list[Found]:
+        """The Events about these objects, or the other objects that belong to this Cluster."""
+        found = (
+            n for name in dict.fromkeys(names) for n in self._concerning.get((kind, namespace, name), ())
+        )
+        return self.named(kind, found, namespace)
 
     def about_pod(self, pod: Found, ending: str) -> Json | str | None:
         """Pods of several namespaces can share a name, so a file beside the pod's own is the one to trust."""
@@ -64,8 +94,21 @@ class Collection:
         is_unambiguous = len(by_folder) == 1 and self._pods_named[pod.name] == 1
         return by_folder.get(pod.path.parent, next(iter(by_folder.values())) if is_unambiguous else None)
 
+    def _add_or_skip(self, file: File) -> None:
+        """A repository holds all sorts of files. One that may bear on a verdict is never passed over."""
+        try:
+            self._add_file(file)
+        except (InputError, BadObjectError) as error:
+            cause = str(error) if isinstance(error, InputError) else f"{file.path}: {error}."
+            if file.is_named or file.path.name.lower() in KUSTOMIZATIONS or bears_on_a_verdict(file.text):
+                raise InputError(cause) from error
+            self._overlays.add(file.path, ())
+            self.warnings.append(f"Skipped {cause}")
+
     def _add_file(self, file: File) -> None:
         name, folder = file.path.name, file.path.parent
+        if file.unreadable:
+            raise InputError(f"{file.path}: {file.unreadable}.")
         if stamp := _REPORT_TIME.search(str(file.path)):
             self._note_report_time(stamp)
         if name.endswith(CUSTOM_CONF):
@@ -74,10 +117,14 @@ class Collection:
             self._about_pods[name.removesuffix(STATUS_ERROR), STATUS][folder] = _error_in(file.text)
         elif name.endswith(STATUS):
             self._about_pods[name.removesuffix(STATUS), STATUS][folder] = _answer_in(file)
-        elif name.endswith((".log", ".jsonl")) or '{"level":' in file.text[:200]:
+        elif file.is_log:
             self._add_log(file.text)
+        elif cause := why_not_objects(file.text):
+            raise InputError(f"{file.path}: {cause}.")
         else:
-            for body in objects_in(read_documents(file)):
+            documents = read_documents(file)
+            self._overlays.add(file.path, documents)
+            for body in objects_in(documents):
                 self._add_object(body, file.path)
 
     def _note_report_time(self, stamp: re.Match[str]) -> None:
@@ -108,23 +155,29 @@ class Collection:
             v := re.match(r"v(\d{1,4})\.(\d{1,4})", fields["serverVersion"].text("gitVersion"))
         ):
             self.kubernetes = int(v[1]), int(v[2])
-        elif kind in _KINDS:
+        elif kind in _KINDS and not (kind == "Deployment" and is_manifest(body)):  # it would seem to be down
             metadata = fields["metadata"]
             cluster = metadata["labels"].text("cnpg.io/cluster")
-            self._keep(
-                Found(body, path, metadata.text("namespace", "default"), metadata.text("name"), cluster)
-            )
-            self.newest = max(filter(None, (self.newest, *past_times(fields))), default=None)
+            found = Found(body, path, metadata.text("namespace", "default"), metadata.text("name"), cluster)
+            self._keep(found, _CONCERNS[kind](fields) if kind in _CONCERNS else cluster)
+            if newest := max(filter(None, (self.newest_in.get(path), *past_times(fields))), default=None):
+                self.newest_in[path] = newest
+            if kind == "Cluster" and is_manifest(body):
+                self._manifests[path].append(body)
 
-    def _keep(self, found: Found) -> None:
+    def _keep(self, found: Found, concerns: str) -> None:
         kind = found.body["kind"]
         by_name = self._objects[kind].setdefault(found.namespace, {})
         earlier = by_name.setdefault(found.name, found)
-        self._pods_named[found.name] += kind == "Pod" and earlier is found
-        if kind == "Cluster" and earlier is not found and _version(earlier) != _version(found):
-            raise InputError(
-                f"{earlier.path} and {found.path} hold Cluster {found.namespace}/{found.name} as it was at "
-                "different moments. Pass the files of one."
+        if earlier is found:
+            self._concerning[kind, found.namespace, concerns].append(found.name)
+            self._pods_named[found.name] += kind == "Pod"
+            return
+        if kind == "Cluster" and _version(earlier) != _version(found):
+            ways = "with different specs" if is_manifest(found.body) else "as it was at different moments"
+            self._conflict = self._conflict or (
+                f"{earlier.path} and {found.path} hold Cluster {found.namespace}/{found.name} {ways}. "
+                "Pass the files of one."
             )
         by_name[found.name] = max(earlier, found, key=lambda candidate: (len(v := _version(candidate)), v))
 

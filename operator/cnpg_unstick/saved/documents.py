@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ import yaml
 
 from cnpg_unstick.saved.files import File
 from cnpg_unstick.saved.limits import DEEPEST, MOST_ALIASED_NODES, InputError
-from cnpg_unstick.saved.pasted import Piece, pieces_of
+from cnpg_unstick.saved.pasted import Piece, StrayFenceError, pieces_of
 
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -24,26 +25,34 @@ class _PlacedError(Exception):
         self.line = line  # from zero, within the piece
 
 
+@dataclass(slots=True)
+class _Tally:
+    nodes: int = 0
+
+
 def read_documents(file: File) -> list[Any]:
     documents: list[Any] = []
-    for piece in pieces_of(file.text):
-        try:
-            documents += _parse(piece)
-        except _PlacedError as error:
-            raise InputError(f"{file.path}, line {piece.lines_before + error.line + 1}: {error}.") from None
+    aliased = _Tally()
+    try:
+        for piece in pieces_of(file.text):
+            documents += _parse(piece, aliased)
+    except _PlacedError as error:
+        raise InputError(f"{file.path}, line {piece.lines_before + error.line + 1}: {error}.") from None
+    except StrayFenceError as error:
+        raise InputError(f"{file.path}, {error}.") from None
     return documents
 
 
-def _parse(piece: Piece) -> list[Any]:
+def _parse(piece: Piece, aliased: _Tally) -> list[Any]:
     if not piece.text.lstrip().startswith(("{", "[")):
-        return _from_yaml(piece.text)
+        return _from_yaml(piece.text, aliased)
     try:
         return list(_from_json(piece.text))
     except RecursionError:
         raise _PlacedError(0, _TOO_DEEP) from None
     except ValueError as error:
         try:  # JSON with placeholders, or with a comma left over, is still YAML
-            return _from_yaml(piece.text)
+            return _from_yaml(piece.text, aliased)
         except _PlacedError:
             line, cause = getattr(error, "lineno", 1) - 1, getattr(error, "msg", "a number is too long")
             raise _PlacedError(line, f"this is not valid JSON ({cause})") from None
@@ -66,8 +75,8 @@ def _children(node: dict[str, Any] | list[Any]) -> Iterable[Any]:
     return node.values() if isinstance(node, dict) else node
 
 
-def _from_yaml(text: str) -> list[Any]:
-    builder = _Builder()
+def _from_yaml(text: str, aliased: _Tally) -> list[Any]:
+    builder = _Builder(aliased)
     try:
         for event in yaml.parse(text, Loader=_PARSER):
             builder.take(event)
@@ -90,6 +99,7 @@ class _Open:
 
     start: yaml.CollectionStartEvent
     nodes_before: int
+    depth: int = 1  # its own level, and those within it
     items: list[Any] = field(default_factory=list)
 
 
@@ -100,16 +110,19 @@ class _Builder:
     and turn `on` into True and `010` into 8, which changes a setting's hash. Here a scalar stays text.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, aliased: _Tally) -> None:
         self.documents: list[Any] = []
         self._open: list[_Open] = []
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._nodes = self._aliased = 0
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._nodes, self._aliased = 0, aliased
 
     def take(self, event: yaml.Event) -> None:
         if isinstance(event, yaml.ScalarEvent):
-            self._add(None if not event.style and event.value in _NULLS else event.value, event.anchor, 1)
-            self._nodes += 1
+            # A fleet's dump repeats the same few words, and a long text weighs as much as many.
+            value = None if not event.style and event.value in _NULLS else sys.intern(event.value)
+            size = 1 + len(event.value) // 100
+            self._add(value, event.anchor, size, 0)
+            self._nodes += size
         elif isinstance(event, yaml.CollectionStartEvent):
             self._open.append(_Open(event, self._nodes))
             self._nodes += 1
@@ -117,24 +130,33 @@ class _Builder:
                 raise _PlacedError(_line(event), _TOO_DEEP)
         elif isinstance(event, yaml.CollectionEndEvent):
             done = self._open.pop()
-            value = _mapping(done) if isinstance(event, yaml.MappingEndEvent) else done.items
-            self._add(value, done.start.anchor, self._nodes - done.nodes_before)
+            whole = _mapping(done) if isinstance(event, yaml.MappingEndEvent) else done.items
+            self._add(whole, done.start.anchor, self._nodes - done.nodes_before, done.depth)
         elif isinstance(event, yaml.AliasEvent):
             self._alias(event)
 
     def _alias(self, event: yaml.AliasEvent) -> None:
         if event.anchor not in self._anchors:
             raise _PlacedError(_line(event), "a value begins with * but is no alias; put it in quotes")
-        value, size = self._anchors[event.anchor]
-        self._nodes, self._aliased = self._nodes + size, self._aliased + size
-        if self._aliased > MOST_ALIASED_NODES:
+        value, size, depth = self._anchors[event.anchor]
+        self._nodes += size
+        self._aliased.nodes += size
+        if self._aliased.nodes > MOST_ALIASED_NODES:
             raise _PlacedError(_line(event), f"its aliases stand for more than {MOST_ALIASED_NODES} values")
-        self._add(value, None, size)
+        if len(self._open) + depth > DEEPEST:
+            raise _PlacedError(_line(event), _TOO_DEEP)
+        self._add(value, None, size, depth)
 
-    def _add(self, value: Any, anchor: str | None, size: int) -> None:
+    def _add(self, value: Any, anchor: str | None, size: int, depth: int) -> None:
         if anchor:
-            self._anchors[anchor] = value, size
-        (self._open[-1].items if self._open else self.documents).append(value)
+            self._anchors[anchor] = value, size, depth
+        if not self._open:
+            self.documents.append(value)
+            return
+        parent = self._open[-1]
+        parent.items.append(value)
+        if depth >= parent.depth:
+            parent.depth = depth + 1
 
 
 def _line(event: yaml.Event) -> int:

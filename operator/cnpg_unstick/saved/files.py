@@ -10,17 +10,24 @@ from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from cnpg_unstick.saved.limits import MOST_BYTES, MOST_FILES, InputError
+from cnpg_unstick.saved.forms import LOG_ENDINGS, is_log, why_not_text
+from cnpg_unstick.saved.limits import LOG_TAIL, MOST_BYTES, MOST_FILES, InputError
+from cnpg_unstick.saved.unrendered import KUSTOMIZATIONS
 
 # Within a folder or a zip, files with other endings are passed over. A file that is named is always read.
-_ENDINGS = (".yaml", ".yml", ".json", ".jsonl", ".log", ".status-error.txt", ".custom.conf", ".zip")
+_ENDINGS = (".yaml", ".yml", ".json", ".status-error.txt", ".custom.conf", ".zip", *LOG_ENDINGS)
+_NOT_THE_USERS = (".git", "__MACOSX")
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_HEAD = 4096
 
 
 @dataclass(frozen=True, slots=True)
 class File:
     path: PurePosixPath
-    text: str
+    text: str  # of a log, the last lines
+    is_log: bool = False
+    is_named: bool = True  # rather than found in a folder or a zip
+    unreadable: str | None = None  # why there is no text
 
 
 class _Allowance:
@@ -33,9 +40,9 @@ class _Allowance:
         if files > self._files:
             raise InputError(f"{where}: the input has more files than the limit of {MOST_FILES}.")
 
-    def read(self, where: object, stream: IO[bytes]) -> bytes:
+    def read(self, where: object, stream: IO[bytes], head: bytes = b"") -> bytes:
         """A size that was declared may be false, and a pipe declares none."""
-        data = bytearray()
+        data = bytearray(head)
         while chunk := stream.read(2**20):
             data += chunk
             self.check(where, len(data))
@@ -48,50 +55,84 @@ def read_files(paths: Iterable[str]) -> Iterator[File]:
     for given in paths:
         try:
             if given == "-":
-                name = PurePosixPath("standard input")
-                yield from _contents(name, allowance.read(name, sys.stdin.buffer), allowance)
+                yield from _contents(
+                    PurePosixPath("standard input"), sys.stdin.buffer, 0, allowance, named=True
+                )
             else:
                 yield from _from_disk(Path(given), allowance)
         except OSError as error:
             raise InputError(f"{error.filename or given}: {error.strerror or error}.") from error
 
 
-def _is_wanted(relative: PurePosixPath) -> bool:
-    hidden = any(part.startswith((".", "__MACOSX")) for part in relative.parts)
-    return not hidden and relative.name.lower().endswith(_ENDINGS) and "(secret)" not in relative.name
+def _is_wanted(name: str) -> bool:
+    is_ours = name.lower().endswith(_ENDINGS) or name.lower() in KUSTOMIZATIONS
+    return is_ours and not name.startswith("._") and "(secret)" not in name
+
+
+def _counted(name: str, size: int) -> int:
+    """What a file will take of the allowance, at the least."""
+    return 0 if name.lower().endswith((*LOG_ENDINGS, ".zip")) else size
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, it follows links, and does not pass over a folder that it may not read."""
+    pending, seen = [folder], set()
+    while pending:
+        if (real := (current := pending.pop()).resolve()) not in seen:
+            seen.add(real)
+            entries = sorted(current.iterdir())
+            pending += (path for path in entries if path.name not in _NOT_THE_USERS and path.is_dir())
+            yield from (path for path in entries if _is_wanted(path.name) and path.is_file())
 
 
 def _from_disk(given: Path, allowance: _Allowance) -> Iterator[File]:
-    paths = [] if given.is_dir() else [given]
-    for path in given.rglob("*") if given.is_dir() else ():
-        if _is_wanted(PurePosixPath(path.relative_to(given).as_posix())) and path.is_file():
-            paths.append(path)
-            allowance.check(given, 0, len(paths))
-    allowance.check(given, sum(path.stat().st_size for path in paths))
-    for path in sorted(paths):
+    sizes = {}
+    for path in _walk(given) if given.is_dir() else [given]:
+        sizes[path] = path.stat().st_size
+        allowance.check(given, 0, len(sizes))
+    allowance.check(given, sum(_counted(path.name, size) for path, size in sizes.items()))
+    for path, size in sorted(sizes.items()):
         with path.open("rb") as stream:
-            data = allowance.read(path, stream)
-        yield from _contents(PurePosixPath(path.as_posix()), data, allowance)
+            yield from _contents(PurePosixPath(path.as_posix()), stream, size, allowance, named=path == given)
 
 
-def _contents(path: PurePosixPath, data: bytes, allowance: _Allowance) -> Iterator[File]:
-    if not data.startswith(_ZIP_MAGIC):
-        yield _as_text(path, data)
+def _contents(
+    path: PurePosixPath, stream: IO[bytes], size: int, allowance: _Allowance, *, named: bool
+) -> Iterator[File]:
+    """A pipe has no size, and is read whole."""
+    head = stream.read(_HEAD)
+    if not head.startswith(_ZIP_MAGIC):
+        yield _file(path, head, stream, size, allowance, named=named)
         return
     try:
-        with zipfile.ZipFile(BytesIO(data)) as archive:
-            members = [
-                (m, PurePosixPath(m.filename.replace("\\", "/").lstrip("/"))) for m in archive.infolist()
-            ]
-            wanted = [(m, name) for m, name in members if _is_wanted(name) and name.suffix != ".zip"]
-            allowance.check(path, sum(member.file_size for member, _ in wanted), len(wanted))
-            for member, name in wanted:
-                with archive.open(member) as stream:
-                    yield _as_text(path / name, allowance.read(path, stream))
+        with zipfile.ZipFile(stream if size else BytesIO(allowance.read(path, stream, head))) as archive:
+            yield from _members(path, archive, allowance)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
         raise InputError(f"{path}: this zip file cannot be unpacked ({error}).") from error
 
 
-def _as_text(path: PurePosixPath, data: bytes) -> File:
+def _members(path: PurePosixPath, archive: zipfile.ZipFile, allowance: _Allowance) -> Iterator[File]:
+    members = ((m, PurePosixPath(m.filename.replace("\\", "/").lstrip("/"))) for m in archive.infolist())
+    wanted = [(m, n) for m, n in members if _is_wanted(n.name) and set(n.parts).isdisjoint(_NOT_THE_USERS)]
+    allowance.check(path, sum(_counted(name.name, m.file_size) for m, name in wanted), len(wanted))
+    for member, name in wanted:
+        with archive.open(member) as stream:
+            yield _file(path / name, stream.read(_HEAD), stream, member.file_size, allowance, named=False)
+
+
+def _file(
+    path: PurePosixPath, head: bytes, rest: IO[bytes], size: int, allowance: _Allowance, *, named: bool
+) -> File:
+    if cause := why_not_text(head):
+        return File(path, "", is_named=named, unreadable=cause)
+    log = is_log(path.name, _as_text(head))
+    if not log or size <= _HEAD + LOG_TAIL:
+        return File(path, _as_text(allowance.read(path, rest, head)), log, named)
+    # The first four bytes tell the encoding, and go with the line that is cut. Four is a whole character in any.
+    rest.seek((size - LOG_TAIL) // 4 * 4)
+    return File(path, _as_text(allowance.read(path, rest, head[:4])).partition("\n")[2], log, named)
+
+
+def _as_text(data: bytes) -> str:
     text = data.decode(json.detect_encoding(data), errors="replace")
-    return File(path, text.replace("\r\n", "\n").replace("\r", "\n"))
+    return text.replace("\r\n", "\n").replace("\r", "\n")

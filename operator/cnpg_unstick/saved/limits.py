@@ -1,6 +1,7 @@
 """What is refused. A JSON dump of 2,000 Clusters with their pods is about 250 MiB, 15 levels deep."""
 
 MOST_BYTES = 2**30  # of all input together, zip files counted unpacked
+LOG_TAIL = 2**20  # what is read of each log, and all that counts of it
 MOST_FILES = 100_000
 DEEPEST = 100
 MOST_ALIASED_NODES = 1_000_000

@@ -1,21 +1,27 @@
 """Sorts saved objects into one Bundle for each Cluster."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.instance import Part
+from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.surroundings import Admission
+from cnpg_unstick.model.surroundings import Admission, Operator
 from cnpg_unstick.model.text import excerpt, listed
+from cnpg_unstick.model.units import format_time
+from cnpg_unstick.saved.clock import is_clock, seen_apart
 from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, Collection, Found
+from cnpg_unstick.saved.doubt import JOBS_LEFT_OUT
 from cnpg_unstick.saved.files import read_files
 from cnpg_unstick.saved.limits import InputError
-from cnpg_unstick.sources.bundle import Bundle
+from cnpg_unstick.sources.bundle import Bundle, operators_in
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.record import lease_name
+from cnpg_unstick.sources.scheduling import read_node
+from cnpg_unstick.sources.surroundings import OPERATOR_LEASE, is_controlled_by, read_claim
 
 FORMAT_VERSION = 1
 
@@ -44,80 +50,125 @@ class Saved:
             raise InputError(f"{listed(map(str, self.paths))}: {error}.") from error
 
 
+@dataclass(frozen=True, slots=True)
+class _Shared:
+    """What all Clusters have in common, read once, so that the work grows only with the size of the files."""
+
+    operators: list[Operator]
+    node_bodies: list[Json]
+    nodes: tuple[Node, ...]
+    webhooks: list[Json]
+
+
 def load(
-    paths: Sequence[str], now: datetime | None = None, operator_namespace: str | None = None
+    paths: Sequence[str],
+    now: datetime | None = None,
+    operator_namespace: str | None = None,
+    warn: Callable[[str], None] = lambda _: None,
 ) -> list[Saved]:
     collection = Collection(read_files(paths))
+    for warning in collection.warnings:
+        warn(warning)
+    given = listed("standard input" if path == "-" else path for path in paths)
     clusters = collection.of_kind("Cluster")
     if not clusters:
         raise InputError(
-            f"No CloudNativePG Cluster is in {listed('standard input' if p == '-' else p for p in paths)}. "
+            f"No CloudNativePG Cluster is in {given}. "
             "To save one: kubectl get clusters.postgresql.cnpg.io,pods,pvc,jobs -o yaml"
         )
-    shared = _shared(collection, operator_namespace)
-    return [_saved(collection, cluster, shared, now) for cluster in clusters]
+    try:
+        shared = _shared(collection, operator_namespace)
+    except BadObjectError as error:
+        raise InputError(f"{given}: {error}.") from error
+    everything = [_saved(collection, cluster, shared, now) for cluster in clusters]
+    if seen_at := next(filter(None, (saved.bundle.operator_seen_at for saved in everything)), None):
+        warn(
+            f"The operator's Lease was saved before the rest, or has not been renewed since {format_time(seen_at)}. "
+            "It is judged as of then."
+        )
+    return everything
 
 
 def _bodies(found: Iterable[Found]) -> list[Json]:
     return [item.body for item in found]
 
 
-def _shared(collection: Collection, operator_namespace: str | None) -> dict[Subject, list[Json]]:
-    deployments = collection.of_kind("Deployment", operator_namespace)
-    homes = {deployment.namespace for deployment in deployments}
-    leases = [lease for lease in collection.of_kind("Lease") if lease.namespace in homes]
-    return {
-        Subject.OPERATOR: _bodies([*deployments, *leases]),
-        Subject.NODES: _bodies(collection.of_kind("Node")),
-        Subject.VOLUMES: _bodies(collection.of_kind("PersistentVolume")),
-        Subject.WEBHOOKS: _bodies(collection.of_kind("MutatingWebhookConfiguration")),
-    }
+def _shared(collection: Collection, operator_namespace: str | None) -> _Shared:
+    nodes = _bodies(collection.of_kind("Node"))
+    return _Shared(
+        operators=operators_in(_bodies(collection.of_kind("Deployment", operator_namespace))),
+        node_bodies=nodes,
+        nodes=tuple(map(read_node, nodes)),
+        webhooks=_bodies(collection.of_kind("MutatingWebhookConfiguration")),
+    )
 
 
-def _saved(
-    collection: Collection, cluster: Found, shared: dict[Subject, list[Json]], now: datetime | None
-) -> Saved:
-    def beside(kind: str) -> list[Found]:
-        return collection.of_kind(kind, cluster.namespace)
-
-    own = {
-        kind: [f for f in beside(kind) if f.cluster == cluster.name]
-        for kind in ("Pod", "Job", "PersistentVolumeClaim")
-    }
-    objects = shared | {
-        Subject.PODS: _bodies(own["Pod"]),
-        Subject.JOBS: _bodies(own["Job"]),
-        Subject.CLAIMS: _bodies(own["PersistentVolumeClaim"]),
-        Subject.BACKUPS: _bodies(beside("Backup")),
-        Subject.EVENTS: _bodies(beside("Event")),
-        Subject.QUOTAS: _bodies(beside("ResourceQuota")),
-        Subject.OBJECT_STORES: _bodies(beside("ObjectStore")),
-        Subject.OPERATOR_LOG: collection.operator_lines.get(f"{cluster.namespace}/{cluster.name}", []),
-        Subject.RECORD: _bodies(lease for lease in beside("Lease") if lease.name == lease_name(cluster.name)),
-        Subject.NAMESPACE: _bodies(n for n in collection.of_kind("Namespace") if n.name == cluster.namespace),
-    }
+def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetime | None) -> Saved:
+    pods = collection.concerning("Pod", cluster.namespace, cluster.name)
     bundle = Bundle(
         body=cluster.body,
         answers={
-            pod.name: answer
-            for pod in own["Pod"]
-            if (answer := collection.about_pod(pod, STATUS)) is not None
+            pod.name: answer for pod in pods if (answer := collection.about_pod(pod, STATUS)) is not None
         },
-        files={pod.name: str(text) for pod in own["Pod"] if (text := collection.about_pod(pod, CUSTOM_CONF))},
+        files={pod.name: str(text) for pod in pods if (text := collection.about_pod(pod, CUSTOM_CONF))},
         logged_refusal=collection.refusals.get(f"{cluster.namespace}/{cluster.name}"),
         kubernetes=collection.kubernetes,
     )
-    paths = tuple(dict.fromkeys(found.path for found in (cluster, *own["Pod"])))
-    note = next((found for found in beside(BUNDLE_KIND) if found.name == cluster.name), None)
+    paths = tuple(dict.fromkeys(found.path for found in (cluster, *pods)))
+    note = next(iter(collection.named(BUNDLE_KIND, [cluster.name], cluster.namespace)), None)
+    in_charge = [o for o in shared.operators if o.watches(cluster.namespace)] or shared.operators[:1]
+    homes = [*dict.fromkeys(operator.namespace or "default" for operator in in_charge)]
     try:
+        objects = _objects(collection, cluster, shared, homes)
         saved_at = _apply_note(bundle, objects, fields_of("Bundle", note.body)) if note else None
+        stated = now or saved_at or collection.report_time
+        moment = stated or collection.newest or datetime.now(UTC)
         if note is None:
             _infer_gaps(bundle, objects)
+            leases = [lease for home in homes for lease in collection.named("Lease", [OPERATOR_LEASE], home)]
+            is_running = all(operator.available for operator in in_charge)
+            bundle.now_is_inferred = not (stated or (is_running and any(is_clock(x, moment) for x in leases)))
+            bundle.operator_seen_at = seen_apart(collection, leases[0], cluster, moment) if leases else None
     except BadObjectError as error:
         raise InputError(f"{note.path if note else listed(map(str, paths))}: {error}.") from error
-    return Saved(
-        bundle, now or saved_at or collection.report_time or collection.newest or datetime.now(UTC), paths
+    bundle.now_is_inferred &= now is None
+    bundle.nodes = shared.nodes if Subject.NODES in bundle.objects else None
+    return Saved(bundle, moment, paths)
+
+
+def _objects(
+    collection: Collection, cluster: Found, shared: _Shared, operator_homes: list[str]
+) -> dict[Subject, list[Json]]:
+    namespace, name = cluster.namespace, cluster.name
+    pods, jobs, claims = (
+        collection.concerning(kind, namespace, name) for kind in ("Pod", "Job", "PersistentVolumeClaim")
     )
+    events = collection.concerning("Event", namespace, name, *(f.name for f in (*pods, *jobs, *claims)))
+    volumes = filter(None, (read_claim(claim.body).volume for claim in claims))
+    operator = (
+        found
+        for home in operator_homes
+        for found in (
+            *collection.of_kind("Deployment", home),
+            *collection.named("Lease", [OPERATOR_LEASE], home),
+        )
+    )
+    return {
+        Subject.OPERATOR: _bodies(operator),
+        Subject.NODES: shared.node_bodies,
+        Subject.VOLUMES: _bodies(collection.named("PersistentVolume", volumes)),
+        Subject.WEBHOOKS: shared.webhooks,
+        Subject.PODS: _bodies(pods),
+        Subject.JOBS: _bodies(jobs),
+        Subject.CLAIMS: _bodies(claims),
+        Subject.BACKUPS: _bodies(collection.concerning("Backup", namespace, name)),
+        Subject.EVENTS: _bodies(events),
+        Subject.QUOTAS: _bodies(collection.of_kind("ResourceQuota", namespace)),
+        Subject.OBJECT_STORES: _bodies(collection.of_kind("ObjectStore", namespace)),
+        Subject.OPERATOR_LOG: collection.operator_lines.get(f"{namespace}/{name}", []),
+        Subject.RECORD: _bodies(collection.named("Lease", [lease_name(name)], namespace)),
+        Subject.NAMESPACE: _bodies(collection.named("Namespace", [namespace])),
+    }
 
 
 def _infer_gaps(bundle: Bundle, objects: dict[Subject, list[Json]]) -> None:
@@ -133,6 +184,11 @@ def _infer_gaps(bundle: Bundle, objects: dict[Subject, list[Json]]) -> None:
         bundle.gaps[Subject.PODS] = _NOT_THERE
     elif left_out:
         bundle.gaps[Subject.PODS] = f"the files lack {listed(sorted(left_out))}"
+    jobs = sum(is_controlled_by(job, bundle.cluster.name) for job in objects[Subject.JOBS])
+    if jobs < fields_of("Cluster", bundle.body)["status"].integer("jobCount"):
+        bundle.gaps[Subject.JOBS] = JOBS_LEFT_OUT
+        if not jobs:
+            del bundle.objects[Subject.JOBS]
 
 
 def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields) -> datetime | None:
@@ -165,6 +221,8 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
         for pod in stale.data
     }
     bundle.progress_at = note.time("progressAt")
+    bundle.now_is_inferred = note.flag("savedAtIsInferred")
+    bundle.operator_seen_at = note.time("operatorSeenAt")
     return note.time("savedAt")
 
 

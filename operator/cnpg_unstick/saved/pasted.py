@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_FENCE = re.compile(r"^ {0,3}(?:```+|~~~+)[\w -]*$|^\{(?:code|noformat)(?::\w+)?\} *$", re.MULTILINE)
+_FENCE_MARK = r"(?:(?:```+|~~~+)[\w -]*|\{(?:code|noformat)(?::\w+)?\} *)$"
+_FENCE = re.compile("^ {0,3}" + _FENCE_MARK, re.MULTILINE)
+_FENCE_AT_MARGIN = re.compile("^" + _FENCE_MARK, re.MULTILINE)
+_OBJECT_AT_MARGIN = re.compile(r"^(?:- )?(?:apiVersion|kind):", re.MULTILINE)
 _PROMPT = re.compile(
     r"""^(?:
         (?:\([\w.|:/ -]{1,80}\)\ )?                            # a virtual environment or a context
@@ -31,14 +34,29 @@ class Piece:
     text: str
 
 
+class StrayFenceError(Exception):
+    pass
+
+
 def pieces_of(text: str) -> Iterator[Piece]:
     whole = Piece(0, _COLOUR.sub("", text).replace("\N{NO-BREAK SPACE}", " "))
-    parts = list(_split(whole, _FENCE))
-    for block in parts[1::2] if len(parts) > 2 else parts:
+    for block in _fenced(whole):
         for output in _split(Piece(block.lines_before, _dedent(block.text)), _PROMPT):
             if output.text.strip():
                 cleaned = _STARRED_VALUE.sub("...", _ELIDED_LINE.sub("", _dedent(output.text)))
                 yield from _each_object(Piece(output.lines_before, cleaned))
+
+
+def _fenced(whole: Piece) -> list[Piece]:
+    """A fence that is indented further than the objects is part of a value in them."""
+    parts = list(_split(whole, _FENCE_AT_MARGIN if _OBJECT_AT_MARGIN.search(whole.text) else _FENCE))
+    if len(parts) <= 2:
+        return parts
+    for outside in parts[::2]:
+        if found := _OBJECT_AT_MARGIN.search(outside.text):
+            line = outside.lines_before + outside.text.count("\n", 0, found.start()) + 1
+            raise StrayFenceError(f"line {line}: this object is outside the file's code fences; remove them")
+    return parts[1::2]
 
 
 def _dedent(text: str) -> str:

@@ -81,13 +81,13 @@ def _tree(paths: str) -> Tree:
     return tree
 
 
-def _pruned(value: Any, tree: Tree, key: str = "") -> Any:
+def _pruned(value: Any, tree: Tree) -> Any:
+    """Any text may be somebody's message, since whole sections are kept, with fields that are not known here."""
     if isinstance(value, list):
-        return [_pruned(item, tree, key) for item in value]
+        return [_pruned(item, tree) for item in value]
     if isinstance(value, dict):
-        return {k: _pruned(v, tree.get(k, {}), k) for k, v in value.items() if not tree or k in tree}
-    is_prose = key in ("message", "phaseReason", "mightBeUnavailableMaskedError")
-    return without_credentials(value) if is_prose and isinstance(value, str) else value
+        return {k: _pruned(v, tree.get(k, {})) for k, v in value.items() if not tree or k in tree}
+    return without_credentials(value) if isinstance(value, str) else value
 
 
 def _mapping(parent: Any, key: str) -> Json:

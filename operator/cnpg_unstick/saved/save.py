@@ -9,6 +9,7 @@ import yaml
 
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.text import without_credentials
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, STATUS_ERROR
 from cnpg_unstick.saved.limits import InputError
@@ -91,16 +92,19 @@ def _note(bundle: Bundle, snapshot: Snapshot, redactor: Redactor) -> Json:
         "formatVersion": FORMAT_VERSION,
         "metadata": {"namespace": snapshot.cluster.namespace, "name": snapshot.cluster.name},
         "savedAt": format_time(snapshot.now, precise=True),
+        "savedAtIsInferred": bundle.now_is_inferred,
+        "operatorSeenAt": bundle.operator_seen_at and format_time(bundle.operator_seen_at, precise=True),
         "progressAt": bundle.progress_at and format_time(bundle.progress_at, precise=True),
         "read": sorted(subject.name.lower() for subject in bundle.objects),
-        "gaps": {subject.name.lower(): why for subject, why in bundle.gaps.items()},
+        "gaps": {subject.name.lower(): without_credentials(why) for subject, why in bundle.gaps.items()},
         "placeHolders": snapshot.fleet.holders if snapshot.fleet else [],
         "ownNamespace": own_namespace and redactor.object("Namespace", own_namespace),
         "admission": [
-            {"pod": pod, "accepted": a.accepted, "message": a.message} for pod, a in bundle.admission.items()
+            {"pod": pod, "accepted": a.accepted, "message": without_credentials(a.message)}
+            for pod, a in bundle.admission.items()
         ],
         "staleParts": {pod.name: pod.template.stale_parts for pod in snapshot.instances},
         "operatorLog": bundle.objects.get(Subject.OPERATOR_LOG, []),
-        "loggedRefusal": bundle.logged_refusal,
+        "loggedRefusal": bundle.logged_refusal and without_credentials(bundle.logged_refusal),
         "kubernetes": bundle.kubernetes and dict(zip(("major", "minor"), bundle.kubernetes, strict=True)),
     }
