@@ -29,20 +29,20 @@ _OPERATOR_LEASE = "/apis/coordination.k8s.io/v1/namespaces/cnpg-system/leases/db
 
 
 @cache
-def _recorded(recording: str, file: str) -> str:
+def recorded(recording: str, file: str) -> str:
     text = (RECORDINGS / recording / file).read_text()
     return json.dumps(yaml.safe_load(text)["items"]) if file.endswith(".yaml") else text
 
 
-def _renamed(text: str, number: int) -> str:
+def renamed(text: str, number: int) -> str:
     renamed = re.sub(r"""(?<=["'/])pg(?=["'\\]|-\d)""", f"db{number}", text)
     return renamed.replace('"shop"', f'"team{number // PER_NAMESPACE}"')
 
 
 def _answer(recording: str, pod: str, number: int) -> Json:
     """Both recorded managers hash every line of their file but the last, and the file holds the names."""
-    lines = _renamed(_recorded(recording, f"{pod}.custom.conf"), number).rpartition("cnpg.config_sha256")[0]
-    answer = json.loads(_renamed(_recorded(recording, f"{pod}.status.json"), number))
+    lines = renamed(recorded(recording, f"{pod}.custom.conf"), number).rpartition("cnpg.config_sha256")[0]
+    answer = json.loads(renamed(recorded(recording, f"{pod}.status.json"), number))
     return {**answer, "loadedConfigurationHash": hashlib.sha256(lines.encode()).hexdigest()}
 
 
@@ -87,7 +87,7 @@ class Fleet(Network):
         await _a_few_at_a_time(self._add(number, recording, last_pod_ready) for number in numbers)
 
     async def _add(self, number: int, recording: str, last_pod_ready: bool) -> None:
-        cluster, *others = json.loads(_renamed(_recorded(recording, "objects.yaml"), number))
+        cluster, *others = json.loads(renamed(recorded(recording, "objects.yaml"), number))
         cluster["metadata"]["annotations"]["cnpg-unstick.io/stall-after"] = "1h"  # set-up takes minutes
         owner = await self._create(cluster)
         for serial, pod in enumerate((each for each in others if each["kind"] == "Pod"), 1):
@@ -109,7 +109,7 @@ class Fleet(Network):
         """The last ones that were added."""
         self.size -= count
         for number in range(self.size, self.size + count):
-            for document in json.loads(_renamed(_recorded(HEALTHY, "objects.yaml"), number))[::-1]:
+            for document in json.loads(renamed(recorded(HEALTHY, "objects.yaml"), number))[::-1]:
                 if document["kind"] in ("Pod", "Cluster"):
                     await self.client.delete(object_path(document), gracePeriodSeconds=0)
 
@@ -136,7 +136,7 @@ class Fleet(Network):
         await _a_few_at_a_time(self.client.create(pod(number)) for number in range(count))
 
     async def play_operator(self) -> None:
-        deployment, lease = json.loads(_recorded(HEALTHY, "operator.yaml"))
+        deployment, lease = json.loads(recorded(HEALTHY, "operator.yaml"))
         await self._create(deployment)
         await self.client.create(lease)
         while True:
