@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
@@ -136,3 +137,74 @@ def test_completion_offers_the_commands(cli):
         [sys.executable, "-m", "cnpg_unstick"], env=asking, capture_output=True, text=True, check=True
     )
     assert offered.stdout.split() == ["plain,repair", "plain,retry"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "status -o=name",
+        "-nshop status -oname",
+        "-n=shop -o name explain cluster/pg",
+        "-Ao=name status clusters.postgresql.cnpg.io/pg",
+        "--context status --as me --as-group a --request-timeout 5 explain -o name",
+        "status -n other --all-namespaces=true --watch=false -l=!team --output=name",
+        "preflight --to 1.27.0 -o name",
+    ],
+)
+def test_what_kubectl_users_type_works(cli, arguments):
+    result = cli(*arguments.split(), "-f", RECORDINGS / "split-1-stalled")
+    assert (result.out, result.err) == ("cluster.postgresql.cnpg.io/pg\n", "")
+
+
+def test_another_kind_is_not_taken_for_a_cluster(cli, stalled):
+    assert "not a Cluster" in cli("explain", "pod/pg", "-f", stalled).err
+
+
+def test_wide_adds_the_message_on_the_same_line(cli, stalled):
+    [cluster] = cli("status", "-ojson", "-f", stalled).clusters
+    assert cli("status", "-o", "wide", "-f", stalled).out.splitlines()[1].endswith(cluster["message"])
+
+
+def test_a_command_to_paste_reaches_the_same_cluster_as_the_same_user(cli, stalled):
+    login = [
+        "--context",
+        "prod",
+        "--kubeconfig",
+        "my config",
+        "--as",
+        "me",
+        "--as-group",
+        "a",
+        "--as-group",
+        "b",
+    ]
+    [cluster] = cli("explain", "-ojson", "-f", stalled, *login).clusters
+    assert cluster["nextStep"].count(shlex.join(login)) == cluster["nextStep"].count(" -n shop") > 0
+
+
+@pytest.mark.parametrize("command", ["status", "explain"])
+def test_piped_output_never_breaks_a_name(cli, stalled, command):
+    name = "-".join(["orders"] * 13)
+    for file in stalled.rglob("*.yaml"):
+        file.write_text(re.sub(r"\bpg\b", name, file.read_text()))
+    words = cli(command, "-f", stalled).out.split()
+    pieces = [word for word in words if "orders" in word]
+    assert [piece for piece in pieces if name not in piece] == [] != pieces
+
+
+@pytest.mark.parametrize("make_ends", [os.pipe, pty.openpty])
+def test_output_that_may_be_lost_ends_nothing_and_leaves_the_exit_status_alone(make_ends):
+    script = """
+import click
+from cnpg_unstick.cli.streams import output_may_be_lost
+from cnpg_unstick.cli.terminal import Screen
+with output_may_be_lost():
+    Screen().say("lost")
+    click.echo("lost", err=True)
+raise SystemExit(42)
+"""
+    ours, theirs = make_ends()
+    os.close(ours)
+    result = subprocess.run([sys.executable, "-c", script], stdout=theirs, stderr=theirs, check=False)
+    os.close(theirs)
+    assert result.returncode == 42

@@ -1,7 +1,11 @@
 """The commands, against a real API server."""
 
 import json
+import os
+import pty
 import signal
+import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -64,7 +68,7 @@ def test_explain_checks_every_guard_changes_nothing_and_saves_the_same(sandbox, 
     live = unstick("explain", "pg", "-ojson", "--save", tmp_path / "bundle")
     [cluster] = live.clusters
     assert (live.status, cluster["confidence"], cluster["unchecked"]) == (1, "proven", [])
-    assert unstick("explain", "-f", tmp_path / "bundle", "-ojson").out == live.out
+    assert unstick("explain", "-f", tmp_path / "bundle", "-ojson").clusters == live.clusters
     sandbox.sync()
     assert (steps(stalled), events(sandbox, stalled)) == ([], [])
 
@@ -78,6 +82,21 @@ def test_status_asks_no_pod_of_a_quiet_cluster(sandbox, namespace, stalled, unst
     }
     assert asked == {f"https:pg-{number}:8000" for number in (1, 2, 3)}
     assert unstick("explain", "nope").status == 2
+
+
+def test_each_command_says_where_it_is(sandbox, stalled, unstick):
+    where = f"Context sandbox at {sandbox.api.url}\n"
+    for arguments in (["explain"], ["doctor"], ["repair", "pg", "--dry-run"], ["preflight", "--to=1.28.2"]):
+        assert unstick(*arguments).out.startswith(where)
+    status, document = unstick("status"), json.loads(unstick("status", "-ojson").out)
+    assert (status.err, status.out.split()[0]) == (where, "NAMESPACE")
+    assert (document["context"], document["server"]) == ("sandbox", sandbox.api.url)
+
+
+@pytest.mark.parametrize(("options", "cause"), [([], "in the namespace test-"), (["-Ala=b"], "labels a=b")])
+def test_preflight_does_not_pass_when_nothing_matches(unstick, options, cause):
+    result = unstick("preflight", "--to=1.28.2", "-ojson", *options)
+    assert (result.status, result.out, cause in result.err) == (2, "", True)
 
 
 def test_status_watch_prints_what_changes(sandbox, namespace, in_a_terminal):
@@ -188,6 +207,24 @@ def test_repair_survives_ctrl_c_and_can_be_run_again(sandbox, stalled, in_a_term
     assert unstick("repair", "pg", stdin=b"y\n").status == 0
     assert_repaired_safely(sandbox, stalled)
     assert unstick("repair", "pg").status == 0
+
+
+def test_a_repair_outlasts_a_closed_pipe_and_a_lost_terminal(sandbox, namespace, stalled):
+    ours, theirs = pty.openpty()
+    command = ["repair", "pg", "--yes", "-n", namespace, "--kubeconfig", sandbox.kubeconfig]
+    with subprocess.Popen(
+        [sys.executable, "-m", "cnpg_unstick", *command], stdout=subprocess.PIPE, stderr=theirs
+    ) as repair:
+        try:
+            eventually(lambda: steps(stalled))
+            repair.stdout.close()
+            os.close(ours)
+            os.close(theirs)
+            repair.send_signal(signal.SIGHUP)
+            assert repair.wait(timeout=120) == 0
+        finally:
+            repair.kill()
+    assert_repaired_safely(sandbox, stalled)
 
 
 def test_a_terminal_and_a_controller_take_each_step_once_between_them(

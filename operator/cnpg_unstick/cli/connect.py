@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
+from cnpg_unstick.cli.output import Place
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials, LoginError
@@ -28,11 +29,34 @@ class Connection:
     effects: Effects
     namespace: str
 
+    @property
+    def place(self) -> Place:
+        credentials = self.api.credentials
+        return Place(credentials.context, credentials.server, credentials.acts_as)
 
-def connected(target: Target, work: Callable[[Connection], Awaitable[T]]) -> T:
+
+def _log_in(target: Target) -> Credentials:
     try:
-        return asyncio.run(_connected(target, work))
-    except (LoginError, NoSuchClusterError) as error:
+        return Credentials(
+            target.kubeconfig,
+            target.context,
+            as_user=target.as_user,
+            as_groups=target.as_group,
+            as_uid=target.as_uid,
+        )
+    except LoginError as error:
+        raise CommandError(Exit.BAD_INPUT, str(error)) from error
+
+
+def connected(
+    target: Target, work: Callable[[Connection], Awaitable[T]], credentials: Credentials | None = None
+) -> T:
+    """With the `credentials` of an earlier connection it is the same cluster, whatever the kubeconfig says by now."""
+    if credentials:
+        credentials.renew()
+    try:
+        return asyncio.run(_connected(target, work, credentials or _log_in(target)))
+    except NoSuchClusterError as error:
         raise CommandError(Exit.BAD_INPUT, str(error)) from error
     except (ApiError, BadObjectError) as error:
         raise CommandError(Exit.CANNOT_TELL, describe(error)) from error
@@ -45,9 +69,10 @@ def describe(error: Exception) -> str:
     return f"{cause[:1].upper()}{cause[1:].rstrip('.')}."
 
 
-async def _connected(target: Target, work: Callable[[Connection], Awaitable[T]]) -> T:
-    credentials = Credentials(target.kubeconfig, target.context)
-    async with Client(credentials) as api:
+async def _connected(
+    target: Target, work: Callable[[Connection], Awaitable[T]], credentials: Credentials
+) -> T:
+    async with Client(credentials, read_seconds=target.request_timeout) as api:
         pods = Pods(api, target.status_via)
         reader = Reader(api, pods, Reach(operator_namespace=target.operator_namespace))
         try:

@@ -7,7 +7,7 @@ from itertools import groupby
 from cnpg_unstick.cli.connect import Connection, connected, describe, require_crd
 from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import print_document
+from cnpg_unstick.cli.output import FOR_PEOPLE, Place, print_document
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import ApiError, each_item
@@ -29,15 +29,16 @@ class Check:
 
 
 def doctor(target: Target, output: str) -> Exit:
-    async def gather(connection: Connection) -> list[Check]:
-        return [check async for check in _checks(connection, target)]
+    async def gather(connection: Connection) -> tuple[list[Check], Place]:
+        return [check async for check in _checks(connection, target)], connection.place
 
-    checks = connected(target, gather)
-    if output == "text":
+    checks, place = connected(target, gather)
+    if output in FOR_PEOPLE:
+        Screen().line(text(place, "dim"))
         rows = ([text(c.name), text(c.result, _STYLES[c.result]), text(c.detail)] for c in checks)
         Screen().table(("CHECK", "RESULT", "DETAIL"), rows, wraps=("DETAIL",))
     else:
-        print_document(output, checks=[asdict(check) for check in checks])
+        print_document(output, place, checks=[asdict(check) for check in checks])
     return Exit.CANNOT_TELL if any(check.result == "failed" for check in checks) else Exit.FINE
 
 

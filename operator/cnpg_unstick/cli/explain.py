@@ -6,7 +6,7 @@ import click
 
 from cnpg_unstick.cli.exits import CommandError, Exit, exit_for
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import print_document, verdict_as_json
+from cnpg_unstick.cli.output import FOR_PEOPLE, Place, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.text import printable
@@ -14,21 +14,21 @@ from cnpg_unstick.saved.limits import InputError
 
 
 def explain(target: Target, output: str, save_to: Path | None) -> Exit:
-    reports = from_files(target) if target.files else _live(target)
-    if output == "text":
-        _show(reports, live=not target.files)
+    reports, place = (from_files(target), None) if target.files else _live(target)
+    if output in FOR_PEOPLE:
+        _show(reports, place)
     else:
-        print_document(output, clusters=[_as_json(report) for report in reports])
+        print_document(output, place, clusters=[_as_json(report) for report in reports])
     if save_to and reports:
         _save(save_to, reports)
     return exit_for(report.verdict.state for report in reports)
 
 
-def _live(target: Target) -> list[Report]:
-    from cnpg_unstick.cli.connect import connected
-    from cnpg_unstick.cli.survey import survey, thoroughly
+def _live(target: Target) -> tuple[list[Report], Place | None]:
+    from cnpg_unstick.cli.survey import survey_live, thoroughly
 
-    return connected(target, lambda connection: survey(connection, target, thoroughly))
+    reports, connection = survey_live(target, thoroughly)
+    return reports, connection.place
 
 
 def _as_json(report: Report) -> dict[str, object]:
@@ -40,15 +40,17 @@ def _as_json(report: Report) -> dict[str, object]:
     }
 
 
-def _show(reports: list[Report], *, live: bool) -> None:
+def _show(reports: list[Report], place: Place | None) -> None:
     from cnpg_unstick.cli.explanation import show_explanation
-    from cnpg_unstick.cli.terminal import Screen
+    from cnpg_unstick.cli.terminal import Screen, text
 
     screen = Screen()
+    if place:
+        screen.line(text(place, "dim"))
     for report in reports:
         if report is not reports[0]:
             screen.line()
-        show_explanation(screen, report, live=live)
+        show_explanation(screen, report, live=place is not None)
     if not reports:
         click.echo(NONE_FOUND, err=True)
 

@@ -25,6 +25,8 @@ async def follow(repairer: Repairer, shown: Snapshot, screen: Screen) -> Exit:
     repairer.stopping = follower.interrupted.is_set
     with suppress(NotImplementedError):  # on Windows
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, follower.interrupted.set)
+        # A lost terminal is no wish to stop, least of all with the old primary still to be replaced.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, lambda: None)
     work = asyncio.create_task(follower.run())
     try:
         return await asyncio.shield(work)

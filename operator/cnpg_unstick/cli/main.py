@@ -12,6 +12,8 @@ from cnpg_unstick import __version__
 from cnpg_unstick.cli import options
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target, parsed_by
+from cnpg_unstick.cli.spelling import as_click_spells_it
+from cnpg_unstick.cli.streams import output_may_be_lost
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.text import excerpt, printable
 from cnpg_unstick.model.units import parse_duration
@@ -22,16 +24,7 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """As with kubectl, options may come before the command."""
-        for index, word in enumerate(args):
-            before = args[index - 1] if index else ""
-            is_a_value = before.startswith("-") and "=" not in before and before not in _FLAGS
-            if word in self.commands and not is_a_value:
-                return super().parse_args(ctx, [word, *args[:index], *args[index + 1 :]])
-        return super().parse_args(ctx, args)
-
-
-_FLAGS = ("-A", "--all-namespaces", "-h", "--help")
+        return super().parse_args(ctx, as_click_spells_it(args, self))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -67,7 +60,7 @@ def explain(output: str, save: Path | None, **target: Any) -> Exit:
 
 
 @cli.command()
-@click.argument("name", callback=parsed_by(options.parse_name))
+@click.argument("name", callback=parsed_by(options.parse_cluster))
 @options.one_namespace
 @options.stall_after
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
@@ -90,7 +83,7 @@ def repair(
 
 
 @cli.command()
-@click.argument("name", callback=parsed_by(options.parse_name))
+@click.argument("name", callback=parsed_by(options.parse_cluster))
 @options.one_namespace
 def retry(**target: Any) -> Exit:
     """Clear a failed repair, so that another may begin."""
@@ -222,5 +215,6 @@ def run_command(arguments: list[str]) -> int:
 
 
 def _fail(status: Exit, message: str) -> Exit:
-    click.echo(f"Error: {printable(message)}", err=True)
+    with output_may_be_lost():
+        click.echo(f"Error: {printable(message)}", err=True)
     return status

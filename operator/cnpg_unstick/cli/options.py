@@ -14,6 +14,7 @@ from cnpg_unstick.model.units import parse_duration, parse_time
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+_CLUSTER_KIND = re.compile(r"clusters?((\.v1)?\.postgresql(\.cnpg(\.io)?)?)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +30,7 @@ class Target:
     as_user: str | None = None
     as_group: tuple[str, ...] = ()
     as_uid: str | None = None
+    request_timeout: float | None = None  # seconds
     operator_namespace: str | None = None
     status_via: Route | None = None
     files: tuple[str, ...] = ()
@@ -64,6 +66,18 @@ def parse_name(text: str) -> str:
     if not _NAME.fullmatch(text):
         raise ValueError("not a Kubernetes name")
     return text
+
+
+def parse_cluster(text: str) -> str:
+    """`pg`, or `cluster/pg` in any of kubectl's spellings."""
+    kind, slash, name = text.rpartition("/")
+    if slash and not _CLUSTER_KIND.fullmatch(kind):
+        raise ValueError("not a Cluster, such as pg or cluster/pg")
+    return parse_name(name)
+
+
+def parse_timeout(text: str) -> float:
+    return parse_duration(f"{text}s" if text.isdecimal() else text).total_seconds()
 
 
 def parse_names(
@@ -110,6 +124,11 @@ def connection(function: F) -> F:
     return _together(
         click.option("--kubeconfig", metavar="PATH", help="The kubeconfig file to use."),
         click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
+        click.option("--as", "as_user", metavar="USER", help="The user to impersonate."),
+        click.option(
+            "--as-group", metavar="GROUP", multiple=True, help="A group to impersonate. Repeatable."
+        ),
+        click.option("--as-uid", metavar="UID", help="The UID to impersonate."),
         click.option(
             "--operator-namespace",
             metavar="NAME",
@@ -129,6 +148,12 @@ def one_namespace(function: F) -> F:
             help="Default: the context's.",
         ),
         connection,
+        click.option(
+            "--request-timeout",
+            metavar="DURATION",
+            callback=parsed_by(parse_timeout),
+            help="For each read from the API server; 0 for no limit. Default: 20s.",
+        ),
         route_option(None, "The way to /pg/status. Default: proxy, then port-forward."),
     )(function)
 
@@ -146,14 +171,18 @@ def stall_after(function: F) -> F:
     )(function)
 
 
+def _output(*more: str) -> Callable[[F], F]:
+    formats = click.Choice(["text", "wide", "json", "yaml", *more])
+    return click.option("-o", "--output", type=formats, default="text", help="The format to print.")
+
+
 def output(function: F) -> F:
-    formats = click.Choice(["text", "json", "yaml"])
-    return click.option("-o", "--output", type=formats, default="text", help="The format to print.")(function)
+    return _output()(function)
 
 
 def many_clusters(function: F) -> F:
     return _together(
-        click.argument("name", required=False, callback=parsed_by(parse_name)),
+        click.argument("name", required=False, callback=parsed_by(parse_cluster)),
         one_namespace,
         all_namespaces,
         click.option("-l", "--selector", metavar="LABELS", help="Only Clusters with these labels."),
@@ -172,5 +201,5 @@ def many_clusters(function: F) -> F:
             help="With -f: the time. Default: the files' own.",
         ),
         stall_after,
-        output,
+        _output("name"),
     )(function)

@@ -2,19 +2,40 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import click
 import yaml
 
+from cnpg_unstick.model.text import printable
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Difference, Objection, Verdict
 
 API_VERSION = "cnpg-unstick.io/v1"
+FOR_PEOPLE = ("text", "wide")
 
 
-def print_document(output: str, **content: object) -> None:
-    as_json = json.dumps({"apiVersion": API_VERSION, **content}, indent=2)
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a live answer came from."""
+
+    context: str | None
+    server: str
+    acts_as: str | None
+
+    def __str__(self) -> str:
+        where = f"Context {self.context}" if self.context else "The pod's service account"
+        return printable(f"{where} at {self.server}" + (f", as {self.acts_as}" if self.acts_as else ""))
+
+
+def print_document(output: str, place: Place | None = None, **content: Any) -> None:
+    if output == "name":
+        for cluster in content["clusters"]:
+            click.echo(printable(f"cluster.postgresql.cnpg.io/{cluster['name']}"))
+        return
+    where = {"context": place.context, "server": place.server} if place else {}
+    as_json = json.dumps({"apiVersion": API_VERSION, **where, **content}, indent=2)
     if output == "json":
         click.echo(as_json)
     else:

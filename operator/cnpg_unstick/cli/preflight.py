@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cnpg_unstick.cli.exits import Exit
+from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import diff_as_json, objections_as_json, print_document
+from cnpg_unstick.cli.output import FOR_PEOPLE, Place, diff_as_json, objections_as_json, print_document
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.cnpg.releases import Version, parse_version, release_of
@@ -21,21 +21,25 @@ _STYLES = {Outlook.WILL_STALL: "bold red", Outlook.UNKNOWN: "bold magenta", Outl
 
 def preflight(target: Target, to: str, from_: str | None, output: str) -> Exit:
     version, running = _version(to, "--to"), _version(from_, "--from") if from_ else None
+    reports, place = (from_files(target), None) if target.files else _live(target)
     forecasts = sorted(
         (
             foresee(r.snapshot, r.verdict, version, running)
             if r.snapshot
             else unforeseeable(r.verdict, r.verdict.message)
-            for r in (from_files(target) if target.files else _live(target))
+            for r in reports
         ),
         key=lambda forecast: (list(Outlook).index(forecast.outlook), forecast.namespace, forecast.name),
     )
     safe = nearest_safe(version, forecasts)
-    if output == "text":
+    if output in FOR_PEOPLE:
+        if place:
+            Screen().line(text(place, "dim"))
         _show(forecasts, version, safe)
     else:
         print_document(
             output,
+            place,
             to=str(version),
             nearestSafeVersion=safe and str(safe),
             clusters=list(map(_as_json, forecasts)),
@@ -53,11 +57,20 @@ def _version(given: str, option: str) -> Version:
     raise click.BadParameter(f"{given!r} is {hint}", param_hint=option)
 
 
-def _live(target: Target) -> list[Report]:
-    from cnpg_unstick.cli.connect import connected
-    from cnpg_unstick.cli.survey import survey
+def _live(target: Target) -> tuple[list[Report], Place | None]:
+    from cnpg_unstick.cli.survey import survey_live
 
-    return connected(target, lambda connection: survey(connection, target, _try_one_replacement))
+    reports, connection = survey_live(target, _try_one_replacement)
+    if not reports and (
+        target.selector or not target.all_namespaces
+    ):  # a typo must not open an upgrade's gate
+        where = "any namespace" if target.all_namespaces else f"the namespace {connection.namespace}"
+        which = f" with the labels {target.selector}" if target.selector else ""
+        raise CommandError(
+            Exit.BAD_INPUT,
+            f"There is no Cluster{which} in {where}, so nothing was checked. {connection.place}.",
+        )
+    return reports, connection.place
 
 
 async def _try_one_replacement(look: "Examination") -> None:

@@ -14,8 +14,9 @@ from cnpg_unstick.cli.explanation import show_diagnosis, show_objections, show_p
 from cnpg_unstick.cli.follow import follow
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.reports import Report, with_options
+from cnpg_unstick.cli.streams import output_may_be_lost
 from cnpg_unstick.cli.survey import thoroughly
-from cnpg_unstick.cli.terminal import Screen
+from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.execution.advance import Repairer
 from cnpg_unstick.execution.examine import Examination
 from cnpg_unstick.kube.rights import RIGHTS, Purpose, Right, lacking
@@ -65,10 +66,12 @@ class Request:
         )
 
 
+@output_may_be_lost()
 def repair(target: Target, request: Request) -> Exit:
     screen = Screen()
-    look, missing = connected(target, lambda connection: _preview(connection, target, request))
+    look, missing, first = connected(target, lambda connection: _preview(connection, target, request))
     shown, verdict = look.snapshot, look.decision.verdict
+    screen.line(text(first.place, "bold"))
     show_diagnosis(screen, Report.of(look.bundle, shown, verdict))
     show_plan(screen, verdict)
     if not _can_start(screen, look, missing):
@@ -90,6 +93,7 @@ def repair(target: Target, request: Request) -> Exit:
         lambda c: follow(
             Repairer(reader=c.reader, effects=c.effects, actor=actor, adjust=as_approved), shown, screen
         ),
+        first.api.credentials,
     )
 
 
@@ -115,7 +119,7 @@ def _user() -> str:
 
 async def _preview(
     connection: Connection, target: Target, request: Request
-) -> tuple[Examination, list[Right]]:
+) -> tuple[Examination, list[Right], Connection]:
     look = Examination(
         reader=connection.reader,
         effects=connection.effects,
@@ -133,7 +137,7 @@ async def _preview(
     purposes = {Purpose.DIAGNOSE, Purpose.REPAIR, *(_NEEDED_FOR[action] for action in actions)}
     purposes |= {Purpose.PROBE, Purpose.PLACE, Purpose.BACKUPS} - look.snapshot.policy.waive
     needed = [right for right in RIGHTS if right.purpose in purposes and actions]
-    return look, await lacking(connection.effects, needed, connection.namespace)
+    return look, await lacking(connection.effects, needed, connection.namespace), connection
 
 
 def _can_start(screen: Screen, look: Examination, missing: list[Right]) -> bool:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from cnpg_unstick.cli.exits import Exit, exit_for
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import print_document, verdict_as_json
+from cnpg_unstick.cli.output import FOR_PEOPLE, Place, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
 from cnpg_unstick.model.verdict import Confidence, State
@@ -38,8 +38,10 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
     from cnpg_unstick.cli.survey import briefly, survey
     from cnpg_unstick.kube.api import ApiError
 
+    if output in FOR_PEOPLE:
+        click.echo(connection.place, err=True)  # so that a pipe gets the table's header first
     reports = await survey(connection, target, briefly, sparingly=True)
-    result = _show(reports, output)
+    result = _show(reports, output, connection.place)
     try:
         while watch:
             await asyncio.sleep(_WATCH_SECONDS)
@@ -51,7 +53,7 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
                 continue
             result = exit_for(report.verdict.state for report in reports)
             if changed := [report for report in reports if _gist(report) not in shown]:
-                _show(changed, output, summary=False)
+                _show(changed, output, connection.place, summary=False)
     except asyncio.CancelledError:
         pass  # Ctrl-C is how a watch ends
     return result
@@ -67,14 +69,19 @@ def _gist(report: Report) -> object:
     )
 
 
-def _show(reports: Sequence[Report], output: str, *, summary: bool = True) -> Exit:
-    if output != "text":
-        print_document(output, clusters=[verdict_as_json(report.verdict) for report in reports])
+def _show(
+    reports: Sequence[Report], output: str, place: Place | None = None, *, summary: bool = True
+) -> Exit:
+    if output not in FOR_PEOPLE:
+        print_document(output, place, clusters=[verdict_as_json(report.verdict) for report in reports])
     elif not reports:
         click.echo(NONE_FOUND, err=True)
     else:
         screen = Screen()
-        screen.table(_HEADERS, map(_row, reports), wraps=("NAMESPACE", "NAME"))
+        if output == "wide":
+            screen.table((*_HEADERS, "REPAIR", "MESSAGE"), map(_wide_row, reports))
+        else:
+            screen.table(_HEADERS, map(_row, reports), wraps=("NAMESPACE", "NAME"))
         if summary:
             _summarize(screen, reports)
     return exit_for(report.verdict.state for report in reports)
@@ -91,6 +98,10 @@ def _row(report: Report) -> list[Text]:
         text(f"{verdict.reason or ''}{doubt}"),
         text(age(verdict.since, report.now)),
     ]
+
+
+def _wide_row(report: Report) -> list[Text]:
+    return [*_row(report), text(report.verdict.repairing or ""), text(report.verdict.message)]
 
 
 def _summarize(screen: Screen, reports: Sequence[Report]) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 
 from rich.progress import Progress
 
-from cnpg_unstick.cli.connect import Connection, describe
+from cnpg_unstick.cli.connect import Connection, connected, describe
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.reports import Report, parse_selector, with_options, worst_first
 from cnpg_unstick.cli.terminal import console
@@ -49,6 +49,13 @@ async def thoroughly(look: Examination) -> None:
     if look.decision.plan:
         await look.ask_permission()
         await look.ask_safety()
+
+
+def survey_live(target: Target, deepen: Deepen) -> tuple[list[Report], Connection]:
+    async def work(connection: Connection) -> tuple[list[Report], Connection]:
+        return await survey(connection, target, deepen), connection
+
+    return connected(target, work)
 
 
 async def survey(

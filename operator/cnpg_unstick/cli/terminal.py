@@ -2,6 +2,7 @@
 
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -23,6 +24,7 @@ STYLES = {
 
 _BEFORE_COMMAND = re.compile(r"(?<=:) (?=(?:kubectl|cnpg-unstick) )")
 _WIDEST = 110
+_UNLIMITED = 100_000
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -64,9 +66,9 @@ class Screen:
         for sentence in words.split("\n") if "\nOr " in words else [words]:
             prose, *command = _BEFORE_COMMAND.split(sentence, maxsplit=1)
             width = max(min(self._console.width, _WIDEST) - len(margin), 20)
-            for row in text(prose, style).wrap(self._console, width):
-                row.rstrip()
-                self.line(text(first), row)
+            rows = textwrap.wrap(printable(prose), width, break_long_words=False, break_on_hyphens=False)
+            for row in rows or [""]:
+                self.line(text(first), text(row, style))
                 first = margin
             for line in command:
                 self.line(text(margin + "  "), text(line, "bold cyan"))
@@ -79,13 +81,15 @@ class Screen:
         indent: int = 0,
         wraps: Sequence[str] = (),
     ) -> None:
-        """Only the columns named in `wraps` give way when the table is too wide."""
+        """Only the columns named in `wraps` give way when the table is too wide, and only on a terminal."""
         table = Table(box=None, pad_edge=False, padding=(0, 2, 0, 0), header_style="bold")
         for header in headers:
             table.add_column(header, overflow="fold", no_wrap=header not in wraps)
         for row in rows:
             table.add_row(*row)
-        for segments in self._console.render_lines(Padding.indent(table, indent), pad=False):
+        fits = self._console.is_terminal and wraps
+        options = self._console.options if fits else self._console.options.update_width(_UNLIMITED)
+        for segments in self._console.render_lines(Padding.indent(table, indent), options, pad=False):
             line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             line.rstrip()
             self.line(line)

@@ -32,7 +32,13 @@ async def run(settings: Settings) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    credentials = Credentials(settings.kubeconfig, settings.context)
+    credentials = Credentials(
+        settings.kubeconfig,
+        settings.context,
+        as_user=settings.as_user,
+        as_groups=settings.as_group,
+        as_uid=settings.as_uid,
+    )
     own_namespace = settings.own_namespace or credentials.namespace
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
     metrics = Metrics()
@@ -83,7 +89,13 @@ async def run(settings: Settings) -> None:
             asyncio.TaskGroup() as group,
         ):
             log.info(
-                "started", version=__version__, identity=identity, port=port, read_only=settings.read_only
+                "started",
+                version=__version__,
+                identity=identity,
+                port=port,
+                read_only=settings.read_only,
+                context=credentials.context,
+                server=credentials.server,
             )
             loops = [
                 reconciler.queue.run(),

@@ -19,3 +19,6 @@ class Settings:
     conditions: bool
     status_via: Route
     listen: tuple[str, int]
+    as_user: str | None = None
+    as_group: tuple[str, ...] = ()
+    as_uid: str | None = None

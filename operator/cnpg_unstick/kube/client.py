@@ -8,14 +8,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from typing import Self
+from typing import Any, Self
 
 import aiohttp
 from aiohttp import ClientHandlerType, ClientMiddlewareType, ClientRequest, ClientResponse
+from yarl import URL
 
 from cnpg_unstick import __version__
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json, Query
 from cnpg_unstick.kube.credentials import Credentials, LoginError
+from cnpg_unstick.kube.proxy import session_through
 
 READ_SECONDS = 20
 WRITE_SECONDS = 5  # well under the lifetime of a claim
@@ -27,8 +29,16 @@ _RENEW_AT_MOST_EVERY = 10
 
 
 class Client:
-    def __init__(self, credentials: Credentials, on_answer: Callable[[str, int], None] | None = None) -> None:
+    def __init__(
+        self,
+        credentials: Credentials,
+        on_answer: Callable[[str, int], None] | None = None,
+        *,
+        read_seconds: float | None = None,
+    ) -> None:
+        """`read_seconds` is READ_SECONDS by default, and 0 for no limit."""
         self.credentials = credentials
+        self._read_seconds = READ_SECONDS if read_seconds is None else read_seconds
         self._on_answer = on_answer or (lambda method, status: None)
         self.on_request: Callable[[], None] = lambda: None
         self._skew = timedelta()
@@ -42,12 +52,20 @@ class Client:
         await self.session.close()
 
     def new_session(self, *middlewares: ClientMiddlewareType) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            # No limit: a pod that hangs must not use up the connections that a step or the Lease needs.
-            connector=aiohttp.TCPConnector(ssl=self.credentials.ssl_context(), limit=0),
-            proxy=self.credentials.proxy,
-            headers={"User-Agent": f"cnpg-unstick/{__version__}"},
-            middlewares=(*middlewares, self._log_in),
+        credentials = self.credentials
+
+        class Request(ClientRequest):
+            """Connections are pooled by TLS context, so none is used again once its certificate is replaced."""
+
+            def __init__(self, *arguments: Any, **options: Any) -> None:
+                options["ssl"] = credentials.ssl_context()
+                super().__init__(*arguments, **options)
+
+        return session_through(
+            URL(credentials.proxy) if credentials.proxy else None,
+            (*middlewares, self._log_in),
+            request_class=Request,
+            headers=[("User-Agent", f"cnpg-unstick/{__version__}"), *credentials.headers],
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
@@ -58,7 +76,6 @@ class Client:
             await asyncio.to_thread(self.credentials.renew)
         if authorization := self.credentials.authorization():
             request.headers["Authorization"] = authorization
-        request.server_hostname = self.credentials.server_name
         self.on_request()
         try:
             response = await handler(request)
@@ -81,12 +98,12 @@ class Client:
     async def get(self, path: str, query: Query | None = None) -> Json:
         for _ in range(_READ_ATTEMPTS - 1):
             try:
-                return await self._request("GET", path, query, None, READ_SECONDS)
+                return await self._request("GET", path, query, None, self._read_seconds)
             except ApiError as error:
                 if error.status != 429:
                     raise
                 await asyncio.sleep(error.retry_after * random.uniform(1, 1.5))
-        return await self._request("GET", path, query, None, READ_SECONDS)
+        return await self._request("GET", path, query, None, self._read_seconds)
 
     async def send(self, method: str, path: str, body: Json, query: Query | None = None) -> Json:
         # With `timeout` the server gives up when we do, and cannot act on the request a minute later.
@@ -95,7 +112,7 @@ class Client:
         )
 
     async def _request(
-        self, method: str, path: str, query: Query | None, body: Json | None, seconds: int
+        self, method: str, path: str, query: Query | None, body: Json | None, seconds: float
     ) -> Json:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         sent_at = datetime.now(UTC)
@@ -106,7 +123,7 @@ class Client:
                 params=query,
                 data=None if body is None else json.dumps(body),
                 headers={"Content-Type": content_type},
-                timeout=aiohttp.ClientTimeout(total=seconds),
+                timeout=aiohttp.ClientTimeout(total=seconds or None),
                 allow_redirects=False,
             ) as response:
                 self._set_clock(response, sent_at)
@@ -131,7 +148,7 @@ def _retry_after(header: str) -> int:
 
 def unreachable(error: Exception, whom: str, seconds: float) -> ApiError:
     if isinstance(error, TimeoutError):
-        return ApiError(NO_ANSWER, f"no answer from {whom} within {seconds} s")
+        return ApiError(NO_ANSWER, f"no answer from {whom} within {seconds:g} s")
     if isinstance(error, aiohttp.ClientResponseError):
         return ApiError(error.status, f"HTTP {error.status} from {whom}")
     return ApiError(NO_ANSWER, f"cannot reach {whom}: {error}")

@@ -1,93 +1,133 @@
 """Finds the API server and a way to log in, as kubectl does."""
 
-import os
 import ssl
+import tempfile
+import threading
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
+from typing import Any
 
-import yaml
-from kubernetes.client.configuration import Configuration
-from kubernetes.config import incluster_config, kube_config
-from kubernetes.config.config_exception import ConfigException
+from yarl import URL
 
-from cnpg_unstick.model.text import excerpt
-
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_TOKEN = "BearerToken"
-
-
-class LoginError(Exception):
-    pass
+from cnpg_unstick.kube.identity import Proof, impersonation, prove
+from cnpg_unstick.kube.kubeconfig import Context, Entry, resolve, service_account
+from cnpg_unstick.kube.kubeconfig import LoginError as LoginError
+from cnpg_unstick.kube.proxy import choose_proxy
 
 
 class Credentials:
-    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        default = Path("~/.kube/config").expanduser()
-        self._kubeconfig = (
-            kubeconfig or os.environ.get("KUBECONFIG") or (str(default) if default.exists() else None)
-        )
-        self._context = context
-        self.namespace = "default"
-        self.reload()
+    """For one server and one user, settled at the start. Only the secrets are ever replaced."""
+
+    def __init__(
+        self,
+        kubeconfig: str | None = None,
+        context: str | None = None,
+        *,
+        as_user: str | None = None,
+        as_groups: Sequence[str] = (),
+        as_uid: str | None = None,
+    ) -> None:
+        self._kubeconfig, self._lock = kubeconfig, threading.Lock()
+        self._found = found = resolve(kubeconfig, context)
+        self.context, self.namespace = found.name, found.namespace
+        self._url = _server(found.cluster)
+        self._proxy = choose_proxy(found.cluster, self._url)
+        flags = {"as": as_user, "as-groups": list(as_groups), "as-uid": as_uid}
+        user = replace(found.user, fields=found.user.fields | {key: v for key, v in flags.items() if v})
+        self.acts_as = user.text("as") or None
+        self.headers = list(impersonation(user))
+        if found.cluster.get("disable-compression", bool):
+            self.headers.append(("Accept-Encoding", "identity"))
+        self._trusts: tuple[bytes, bytes] | None = None
+        self._log_in(found)
 
     def reload(self) -> None:
-        configuration = Configuration()
-        try:
-            if self._kubeconfig:
-                self._from_kubeconfig(configuration)
-            elif self._context or "KUBERNETES_SERVICE_HOST" not in os.environ:
-                raise LoginError("There is no kubeconfig. Pass --kubeconfig, or read saved files with -f.")
-            else:
-                incluster_config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
-                self.namespace = _OWN_NAMESPACE.read_text().strip()
-        except yaml.YAMLError as error:  # its text quotes the file, tokens included
-            raise LoginError(f"The kubeconfig {self._kubeconfig} is not valid YAML.") from error
-        except (ConfigException, OSError, TypeError, AttributeError, ValueError) as error:
-            source = f"the kubeconfig {self._kubeconfig}" if self._kubeconfig else "the pod's service account"
-            raise LoginError(f"Cannot log in with {source}: {excerpt(str(error))}") from error
-        self._configuration = configuration
-
-    def _from_kubeconfig(self, configuration: Configuration) -> None:
-        merged = kube_config.KubeConfigMerger(self._kubeconfig)  # type: ignore[no-untyped-call]
-        if merged.config is None:
-            raise FileNotFoundError("no such file")
-        loader = kube_config.KubeConfigLoader(  # type: ignore[no-untyped-call]
-            merged.config, self._context, config_base_path=None, config_persister=merged.save_changes
-        )
-        loader.load_and_set(configuration)  # type: ignore[no-untyped-call]
-        self.namespace = loader.current_context["context"].get("namespace") or "default"
-
-    @property
-    def server(self) -> str:
-        return str(self._configuration.host).rstrip("/")
-
-    @property
-    def server_name(self) -> str | None:
-        return self._configuration.tls_server_name
-
-    @property
-    def proxy(self) -> str | None:
-        return None if proxy_bypass(urlsplit(self.server).hostname or "") else self._configuration.proxy
-
-    def authorization(self) -> str | None:
-        return self._configuration.api_key.get(_TOKEN)
+        """Takes up a new login from the kubeconfig, but never a switch to another context, server or user."""
+        with self._lock:
+            found = resolve(self._kubeconfig, self.context) if self.context else service_account()
+            if (_server(found.cluster), found.user.label) != (self._url, self._found.user.label):
+                raise LoginError(f"The context {self.context} now names another server or user.")
+            self._log_in(found)
 
     def renew(self) -> None:
         """Replaces a token that was rotated or will soon expire. It blocks, and may run a credential plugin."""
-        with suppress(ConfigException, OSError):  # the old one may still do, and a 401 says so if not
-            self._configuration.get_api_key_with_prefix(_TOKEN)
+        with self._lock, suppress(LoginError):  # the old one may still do, and a 401 says so if not
+            if self._proof.is_stale:
+                self._log_in(self._found)
+
+    def _log_in(self, found: Context) -> None:
+        # client-go shows no credentials to a server without TLS, such as `kubectl proxy`.
+        is_secure = self._url.scheme == "https"
+        proof = prove(found.user, found.cluster) if is_secure else Proof()
+        trusts = found.cluster.pem("certificate-authority") if is_secure else b"", proof.key_pair
+        if trusts != self._trusts:
+            self._tls = _tls(found, *trusts) if is_secure else _Tls(ssl.PROTOCOL_TLS_CLIENT)
+        self._found, self._proof, self._trusts = found, proof, trusts
+
+    @property
+    def server(self) -> str:
+        return str(self._url).rstrip("/")
+
+    @property
+    def server_name(self) -> str | None:
+        return self._tls.server_name
+
+    @property
+    def proxy(self) -> str | None:
+        return str(self._proxy) if self._proxy else None
+
+    def authorization(self) -> str | None:
+        return self._proof.authorization
 
     def ssl_context(self) -> ssl.SSLContext:
-        configuration = self._configuration
+        """The same object until a certificate changes."""
+        return self._tls
+
+
+def _server(cluster: Entry) -> URL:
+    server = cluster.text("server")
+    with suppress(ValueError):
+        url = URL(server if "://" in server else f"http://{server}")
+        if "@" in url.raw_authority:
+            raise cluster.refusal("a user or password in the server's URL is not supported")
+        if url.scheme in ("http", "https") and url.host:
+            return url.with_query(None).with_fragment(None)
+    raise cluster.refusal("server is not an http or https URL")
+
+
+class _Tls(ssl.SSLContext):
+    """Applies tls-server-name itself, since the SOCKS connector drops a request's `server_hostname`."""
+
+    server_name: str | None = None
+
+    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
+        if self.server_name:
+            options["server_hostname"] = self.server_name
+        return super().wrap_bio(*arguments, **options)
+
+
+def _tls(found: Context, authority: bytes, key_pair: bytes) -> _Tls:
+    cluster, tls = found.cluster, _Tls(ssl.PROTOCOL_TLS_CLIENT)
+    tls.server_name = cluster.text("tls-server-name") or None
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # Go trusts what it is given, root or not
+    if cluster.get("insecure-skip-tls-verify", bool):
+        if authority:
+            raise cluster.refusal("it has both certificate-authority and insecure-skip-tls-verify")
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    elif authority:
         try:
-            context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
-            if configuration.cert_file:
-                context.load_cert_chain(configuration.cert_file, configuration.key_file)
+            tls.load_verify_locations(cadata=authority.decode("ascii", errors="ignore"))
+        except (ssl.SSLError, ValueError) as error:
+            raise cluster.refusal("certificate-authority holds no PEM certificate") from error
+    else:
+        tls.load_default_certs()
+    if key_pair:
+        try:
+            with tempfile.TemporaryDirectory() as folder:  # private; `ssl` reads a key only from a file
+                (file := Path(folder, "pair.pem")).write_bytes(key_pair)
+                tls.load_cert_chain(file, password="")
         except OSError as error:
-            raise LoginError(f"Cannot use the kubeconfig's certificates: {error}") from error
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # many clusters' CAs would not pass it
-        if not configuration.verify_ssl:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return context
+            raise found.user.refusal(f"its client certificate and key do not load: {error}") from error
+    return tls
