@@ -1,7 +1,10 @@
 """What the operator does once it moves again is foreseen, and held to the same guards."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from cnpg_unstick.cli.repair import _expected_pause
 from cnpg_unstick.model.snapshot import Subject
 from tests.cases import Case
 from tests.edits import annotate, answer, both, objects, spec
@@ -72,3 +75,16 @@ def test_the_other_ways_in_which_the_operator_takes_the_primary_down_are_foresee
     decision = decided(edit)
     assert words in decision.verdict.afterwards
     assert [objection.guard for objection in decision.in_the_way] == ["handback-safe"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (both(), "for minutes"),
+        (BY_SWITCHOVER, "pauses writes"),
+        (spec(env=[]), "No write pause is expected."),
+    ],
+)
+def test_the_pause_that_a_terminal_promises_includes_the_operators(edit, words):
+    edit(case := Case("bad-image-reverted-env-pending"))
+    assert words in _expected_pause(SimpleNamespace(decision=case.decision(), snapshot=case.snapshot()))

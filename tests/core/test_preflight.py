@@ -6,7 +6,7 @@ from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.preflight.foresee import foresee, nearest_safe
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.sources.bundle import Bundle
-from tests.cases import Case
+from tests.cases import Case, folder_of
 
 A = ["1.24.4", "1.25.2", "1.25.4", "1.26.0", "1.26.3"]
 B = ["1.27.0"]
@@ -173,3 +173,8 @@ def test_a_version_may_be_spelled_as_a_tag_or_an_image(text):
 @pytest.mark.parametrize("text", ["1.27", "latest", "1.27.0-rc1", "cnpg@sha256:ab", ""])
 def test_what_is_not_a_release_is_not_taken_for_one(text):
     assert parse_version(text) is None
+
+
+def test_the_dump_of_a_cluster_that_may_be_stalled_is_not_called_safe(cli):
+    result = cli("preflight", "--to=1.30.0", "-ojson", "-f", folder_of("env-reverted") / "objects.yaml")
+    assert (result.status, result.clusters[0]["verdict"]) == (3, "Unknown")

@@ -96,3 +96,15 @@ def refuse(monkeypatch, scenario, status, ending, *, dry_runs_too=True):
     serve, refused = scenario.server.send, []
     monkeypatch.setattr(scenario.server, "send", send)
     return refused
+
+
+def delete_namespace(monkeypatch, scenario, *, cluster_is_gone):
+    def get(path, query):
+        if path.endswith(f"/namespaces/{scenario.cluster.namespace}"):
+            return {"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
+        if cluster_is_gone and "/clusters/" in path:
+            raise ApiError(404, "not found")
+        return serve(path, query)
+
+    serve = scenario.server.get
+    monkeypatch.setattr(scenario.server, "get", get)

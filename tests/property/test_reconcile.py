@@ -1,15 +1,17 @@
 """The controller's pass, when the API server turns it away."""
 
 import asyncio
+from unittest.mock import Mock
 
 import pytest
 
+from cnpg_unstick.controller import reconcile
 from cnpg_unstick.controller.metrics import Metrics
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.controller.report import Reporter
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.sources.glance import REPAIRING
-from tests.property.mishaps import Refusal, refuse
+from tests.property.mishaps import Refusal, delete_namespace, refuse
 from tests.property.process import Request
 from tests.property.scenario import Scenario, Setup
 
@@ -62,3 +64,15 @@ def test_a_controller_that_may_not_write_records_tells_what_a_terminal_has_left(
     controller = Controller(scenario).look(70, 6)
     assert (controller.repairing.reason, scenario.deeds) == ("NotOptedIn", ["remove pg-2"])
     assert min(controller.look(6).next_looks)[0] > 30
+
+
+@pytest.mark.parametrize("cluster_is_gone", [False, True])
+def test_a_namespace_that_is_deleted_in_mid_repair_is_reported_once(monkeypatch, cluster_is_gone):
+    scenario = Scenario(Setup())
+    controller = Controller(scenario).look(0, 10)
+    delete_namespace(monkeypatch, scenario, cluster_is_gone=cluster_is_gone)
+    monkeypatch.setattr(reconcile, "log", log := Mock())
+    controller.look(19, 19)
+    [warning] = log.warning.call_args_list
+    assert (warning.args, "Namespace" in warning.kwargs["cause"]) == (("repair abandoned",), True)
+    assert scenario.deeds == ["remove pg-2"]

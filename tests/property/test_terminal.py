@@ -2,18 +2,20 @@
 
 import asyncio
 import signal
+from contextlib import suppress
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
-from cnpg_unstick.cli import follow, repair
-from cnpg_unstick.cli.exits import Exit
+from cnpg_unstick.cli import follow, repair, retry
+from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.verdict import Action, Step
 from cnpg_unstick.sandbox.simulation import Shape
 from cnpg_unstick.sources.record import read_record
-from tests.property.mishaps import Refusal
+from tests.property.mishaps import Refusal, delete_namespace
 from tests.property.process import Request
 from tests.property.scenario import Scenario, Setup
 
@@ -95,3 +97,29 @@ def test_a_yes_covers_no_pod_that_the_plan_did_not_show():
     verdict = [scenario.look("terminal", after=20) for _ in range(6)][-1].decision.verdict
     assert scenario.deeds == ["remove pg-2"]
     assert "did not replace pg-3. Run this again." in verdict.repair_message
+
+
+@pytest.mark.parametrize("cluster_is_gone", [False, True])
+def test_a_namespace_that_is_deleted_in_mid_repair_ends_it_with_a_word(monkeypatch, cluster_is_gone):
+    terminal = Terminal()
+    delete_namespace(monkeypatch, terminal.scenario, cluster_is_gone=cluster_is_gone)
+    assert terminal.follow(None, None) is Exit.STALLED
+    assert "Namespace" in terminal.said[-1]
+    assert terminal.scenario.deeds == ["remove pg-2"]
+
+
+@pytest.mark.parametrize(("note", "stage"), [("{", "closed"), ('{"version": 2}', "active")])
+def test_retry_replaces_a_corrupt_record_and_leaves_a_later_releases(note, stage):
+    scenario = Terminal().scenario
+    scenario.server.lease["metadata"]["annotations"] = {"cnpg-unstick.io/record": note}
+    process = scenario.process("terminal")
+    effects = SimpleNamespace(store_record=AsyncMock(side_effect=scenario.server._store_lease))
+    connection = SimpleNamespace(
+        api=process, reader=process.repairer.reader, effects=effects, namespace="shop"
+    )
+    with suppress(CommandError):
+        asyncio.run(retry._retry(connection, "pg"))
+    assert scenario.server.stage == stage
+    scenario.look("terminal")
+    scenario.look("terminal", after=10)
+    assert len(scenario.deeds) == (2 if stage == "closed" else 1)

@@ -12,6 +12,7 @@ from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials, LoginError
 from cnpg_unstick.kube.effects import Effects
+from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.kube.pods import Pods
 from cnpg_unstick.kube.resources import CLUSTERS, NO_CRD
 from cnpg_unstick.model.text import excerpt
@@ -74,7 +75,7 @@ async def _connected(
 ) -> T:
     async with Client(credentials, read_seconds=target.request_timeout) as api:
         pods = Pods(api, target.status_via)
-        reader = Reader(api, pods, Reach(operator_namespace=target.operator_namespace))
+        reader = Reader(api, pods, Reach(operator_namespace=target.operator_namespace), Logs(api))
         try:
             return await work(
                 Connection(api, pods, reader, Effects(api), target.namespace or credentials.namespace)

@@ -15,6 +15,7 @@ from cnpg_unstick.model.policy import PREFIX, Scope
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Repairing, State
+from cnpg_unstick.sources.live import NoSuchClusterError
 
 _POLL_SECONDS = 0.4
 _PATIENCE_SECONDS = 60  # with a guard that may soon allow it, or with an API server that is away
@@ -56,6 +57,8 @@ class _Follower:
             history = (self.last.snapshot if self.last else self.shown).history
             try:
                 self.last = outcome = await self.repairer.advance(cluster.namespace, cluster.name, history)
+            except NoSuchClusterError:
+                return self._abandon("The Cluster or its Namespace was deleted.")
             except ApiError as error:
                 if out_of_patience or error.will_recur:
                     raise
@@ -81,6 +84,8 @@ class _Follower:
     async def _report(self, outcome: Outcome, out_of_patience: bool) -> Exit | None:
         """None while there is reason to go on."""
         decision, verdict, record = outcome.decision, outcome.decision.verdict, outcome.record
+        if outcome.snapshot.is_being_deleted:
+            return self._abandon(verdict.message)
         if outcome.setback:
             self._tell(f'"{decision.step}" was not confirmed: {outcome.setback}.')
             return Exit.STALLED if out_of_patience else None
@@ -99,6 +104,10 @@ class _Follower:
         )
         await self._announce(outcome, verdict.repair_message or verdict.message)
         return None if may_pass and not out_of_patience else Exit.STALLED
+
+    def _abandon(self, cause: str) -> Exit:
+        self._tell(f"{cause} The repair ends here.")
+        return Exit.STALLED
 
     async def _announce(self, outcome: Outcome, message: str) -> None:
         if not self._tell(message):

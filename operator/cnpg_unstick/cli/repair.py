@@ -26,7 +26,13 @@ from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Action, Repairing, State, Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards.table import WAIVABLE
+from cnpg_unstick.repair.handback import PrimaryUpdate
 
+_PAUSE_AFTERWARDS = {
+    PrimaryUpdate.SWITCH_OVER: "The operator's switchover then pauses writes for about 10 s.",
+    PrimaryUpdate.RESTART_IN_PLACE: "The operator's restart of the primary can then refuse connections for minutes.",
+    PrimaryUpdate.DELETE: "The operator's deletion of the primary can then refuse connections for minutes.",
+}
 _NEEDED_FOR = {
     Action.EVICT: Purpose.EVICT,
     Action.RESTART: Purpose.RESTART,
@@ -171,12 +177,16 @@ def _expected_pause(look: Examination) -> str:
     stops_at = min(
         (objection.step for objection in verdict.blocked_by if objection.step), default=len(verdict.plan)
     )
-    pause = "No write pause is expected."
+    pauses = []
     if not all(step.removes_pod for step in verdict.plan[:stops_at]):
-        pause = "Expect writes to pause once, for about 10 s, and connections to the primary to be closed."
+        pauses.append(
+            "Expect writes to pause once, for about 10 s, and connections to the primary to be closed."
+        )
     if "commits-continue" in look.snapshot.policy.waive:
-        pause = f"{pause.removeprefix('No write pause is expected.')} Commits may block while a standby is replaced."
-    return pause.strip()
+        pauses.append("Commits may block while a standby is replaced.")
+    if afterwards := _PAUSE_AFTERWARDS.get(look.decision.handback):
+        pauses.append(afterwards)
+    return " ".join(pauses) or "No write pause is expected."
 
 
 def _confirm(snapshot: Snapshot) -> bool:

@@ -23,6 +23,7 @@ from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import WRITE_SECONDS, Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
+from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.kube.pods import Pods
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.sources.live import Reach, Reader
@@ -53,7 +54,7 @@ async def run(settings: Settings) -> None:
             operator_namespace=settings.operator_namespace,
             own_namespace=own_namespace,
         )
-        reader = Reader(client, Pods(client, settings.status_via), reach)
+        reader = Reader(client, Pods(client, settings.status_via), reach, Logs(client))
         actor = Actor(
             identity=None if settings.read_only else identity,
             max_repairs=settings.max_repairs,

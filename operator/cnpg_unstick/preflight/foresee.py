@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.diff import differences
 from cnpg_unstick.cnpg.releases import RELEASES, Gate, Release, Version, release_of
 from cnpg_unstick.diagnosis.pod_creation import explain_refusal
@@ -66,6 +67,11 @@ def foresee(snapshot: Snapshot, verdict: Verdict, to: Version, running: Version 
         forecast = unforeseeable(verdict, prospect)
     else:
         forecast = replace(unforeseeable(verdict, _why_safe(snapshot, operator)), outlook=Outlook.SAFE)
+    looks_well = snapshot.cluster.phase in ("", phases.HEALTHY) and all(i.up for i in snapshot.instances)
+    if forecast.outlook is Outlook.SAFE and verdict.state is State.UNKNOWN and not looks_well:
+        forecast = replace(
+            forecast, outlook=Outlook.UNKNOWN, message=f"It may be stalled already. {verdict.message}"
+        )
     forecast = replace(forecast, notes=tuple(_waits(snapshot, verdict)))
     for reason, message, remedy in _obstacles(snapshot, verdict):
         if forecast.outlook is Outlook.WILL_STALL:

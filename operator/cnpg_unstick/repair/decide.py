@@ -11,6 +11,7 @@ from cnpg_unstick.model.verdict import Action, Confidence, Finding, Objection, R
 from cnpg_unstick.repair import wording
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.guards.check import Objections, check
+from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update
 from cnpg_unstick.repair.planner import REPAIRABLE, NoPlan, Plan, make_plan
 from cnpg_unstick.repair.review import fail, review, witness
 
@@ -25,6 +26,7 @@ class Decision:
     record: Record | None  # as it should now be stored; with `step`, it holds the claim
     plan: tuple[Step, ...] = ()  # unlike the verdict's, without a step that is in flight
     step: Step | None = None
+    handback: PrimaryUpdate = PrimaryUpdate.NONE  # what the operator does to the primary after the plan
     permitted: bool = False  # the owner allows the next step, so it is worth reading all that the guards need
     in_the_way: tuple[Objection, ...] = ()
     refused: bool = False  # by one of those, rather than left unchecked
@@ -85,6 +87,7 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
         record=record,
         plan=plan.steps if isinstance(plan, Plan) else (),
         step=step,
+        handback=primary_update(plan.outcome) if isinstance(plan, Plan) else PrimaryUpdate.NONE,
         permitted=isinstance(plan, Plan) and objections.permitted,
         in_the_way=in_the_way,
         refused=any(objection.guard in objections.refused for objection in in_the_way),

@@ -35,7 +35,11 @@ def operator_lines(text: str) -> dict[str, list[Json]]:
             continue
         lines = found.setdefault(key, {})
         lines.pop((message, detail), None)
-        lines[message, detail] = {"message": message, "detail": detail, "at": entry.data.get("ts")}
+        lines[message, detail] = {
+            "message": message,
+            "detail": detail,
+            "at": excerpt(str(entry.data.get("ts")), 40),
+        }
     return {key: list(lines.values())[-_KEPT_FOR_EACH_CLUSTER:] for key, lines in found.items()}
 
 
