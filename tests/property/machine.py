@@ -131,6 +131,11 @@ class Repair(RuleBasedStateMachine):
         disturbance(self.scenario)
         self._look_after(seconds)
 
+    @rule(disturbance=st.sampled_from(DISTURBANCES))
+    def step_is_disturbed(self, disturbance: Disturbance) -> None:
+        self.scenario.look(after=11)
+        self.cluster_is_disturbed(disturbance, 800)
+
     def _look_after(self, seconds: float, who: str = "controller") -> None:
         """A step runs out of time only while somebody watches it. A wait of 310 s stands for an outage."""
         until = self.scenario.world.now + seconds
