@@ -17,7 +17,7 @@ from cnpg_unstick.model.verdict import Action, Reason, Step
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.repair.guards.check import check
-from cnpg_unstick.repair.planner import Plan
+from cnpg_unstick.repair.plan import Plan
 from cnpg_unstick.saved.load import load
 from cnpg_unstick.sources.bundle import Bundle
 

@@ -9,10 +9,26 @@ from typing import Any
 
 _ROOT = "cnpg_unstick."
 
-# By released module: for each name that has left it, `module:name`. Under "*", the module that has the rest.
-# `Class.attribute` gives the attribute's new name on that class.
+# By module: for each name that has left it, `module:name`, or `module` if it kept its name. Under "*", the module
+# that has all the others. `Class.attribute`, under the module that the class is in today, gives its new name.
 MOVED: dict[str, dict[str, str]] = {
     "cnpg.operator": {"*": "cnpg.outdated"},
+    "diagnosis.diagnose": {"FINDERS": "released"},
+    "execution.examine": {"*": "execution.evaluate", "Examination": "released"},
+    "kube.rights": {"RIGHTS": "sources.table"},
+    "model.verdict": {"Finding": "released"},
+    "repair.forecast": {"after": "repair.steps.table"},
+    "repair.guards.situation": {
+        "*": "repair.guards.context",
+        "Situation": "repair.guards.context:GuardContext",
+    },
+    "repair.planner": {
+        "*": "repair.plan",
+        **dict.fromkeys(("REPAIRABLE", "make_plan"), "repair.remedies.table"),
+        **dict.fromkeys(("deletes_primary_afterwards", "describe_afterwards"), "repair.handback"),
+    },
+    "sources.bundle": {"T": "cli.connect"},
+    "repair.review": {"witness": "repair.steps.table"},
 }
 
 

@@ -27,7 +27,7 @@ _PURE = (
     ("sources.bundle._with_stale_parts", lambda pod, parts: (id(pod), parts)),
     ("sources.bundle._is_instance", _by_identity),
     ("sources.bundle._with_answers", _by_identity),
-    ("sources.bundle.read_node", _by_identity),
+    ("sources.table.read_node", _by_identity),
     ("sources.bundle.read_record", _by_identity),
     ("sources.bundle.operators_in", _by_identity),
     ("sources.bundle.parse_policy", _by_value),
@@ -66,7 +66,7 @@ async def _in_turn(*work: Awaitable[None]) -> None:
 @contextmanager
 def shortcuts() -> Iterator[None]:
     with ExitStack() as stack:
-        for module in ("sources.live", "execution.examine"):
+        for module in ("sources.live", "execution.evaluate"):
             stack.enter_context(patch(f"cnpg_unstick.{module}.all_of", _in_turn))
         for function, key_of in _PURE:
             name = f"cnpg_unstick.{function}"

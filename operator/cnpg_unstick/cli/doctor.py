@@ -12,11 +12,12 @@ from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import ApiError, each_item
 from cnpg_unstick.kube.resources import INSTANCE_PODS, PODS
-from cnpg_unstick.kube.rights import RIGHTS, Purpose, lacking
+from cnpg_unstick.kube.rights import Purpose, lacking
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.sources.bundle import operators_in
 from cnpg_unstick.sources.pod import read_pod
+from cnpg_unstick.sources.table import RIGHTS
 
 _STYLES = {"ok": "green", "limited": "yellow", "failed": "bold red"}
 

@@ -93,7 +93,7 @@ def show_objections(screen: Screen, title: str, objections: Sequence[Objection])
     if objections:
         screen.heading(title)
     for objection in objections:
-        screen.say(f"{objection.guard} (step {objection.step + 1}): {objection.message}", indent=2)
+        screen.say(f"{objection.guard} (step {objection.step + 1}): " + objection.message, indent=2)
 
 
 def _show_list(screen: Screen, title: str, items: Sequence[str]) -> None:

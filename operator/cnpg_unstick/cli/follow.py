@@ -77,7 +77,7 @@ class _Follower:
         if (latest := self.last.snapshot if self.last else self.shown).policy.repair is not Scope.NONE:
             pause = latest.annotate(f"{PREFIX}pause=true")
             self._tell(
-                f"The Cluster is opted in, so a controller may go on with it. To stop that too: {pause}"
+                "The Cluster is opted in, so a controller may go on with it. To stop that too: " + pause
             )
         return Exit.STALLED
 

@@ -11,10 +11,12 @@ from cnpg_unstick.cli.output import FOR_PEOPLE, Place, diff_as_json, objections_
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.cnpg.releases import Version, parse_version, release_of
+from cnpg_unstick.model.needs import TryReplacement
+from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.preflight.foresee import Forecast, Outlook, foresee, nearest_safe, unforeseeable
 
 if TYPE_CHECKING:
-    from cnpg_unstick.execution.examine import Examination
+    from cnpg_unstick.execution.evaluate import Evaluator
 
 _STYLES = {Outlook.WILL_STALL: "bold red", Outlook.UNKNOWN: "bold magenta", Outlook.SAFE: "green"}
 
@@ -73,11 +75,12 @@ def _live(target: Target) -> tuple[list[Report], Place | None]:
     return reports, connection.place
 
 
-async def _try_one_replacement(look: "Examination") -> None:
-    await look.find_cause()
-    for pod in (look.snapshot.standbys or look.snapshot.instances)[-1:]:
-        await look.try_replacement(pod.name)
-        await look.name_suspects_of_any_refusal()
+async def _try_one_replacement(evaluator: "Evaluator") -> None:
+    await evaluator.evaluate()
+    for pod in (evaluator.snapshot.standbys or evaluator.snapshot.instances)[-1:]:
+        await evaluator.read([TryReplacement(pod.name)])
+        if evaluator.snapshot.admission[pod.name].accepted is False:
+            await evaluator.read([Subject.WEBHOOKS])
 
 
 def _as_json(forecast: Forecast) -> dict[str, Any]:
@@ -108,7 +111,7 @@ def _show(forecasts: list[Forecast], to: Version, safe: Version | None) -> None:
         screen.say(forecast.message, indent=2)
         for number, way in enumerate(forecast.ways_round, 1):
             screen.say(way, indent=2, label=f"{number}. ")
-        for note in (*(f"{o.guard}: {o.message}" for o in forecast.repair_blocked_by), *forecast.notes):
+        for note in (*(f"{o.guard}: " + o.message for o in forecast.repair_blocked_by), *forecast.notes):
             screen.say(note, indent=2, label="- ")
         screen.line()
     counts = ", ".join(

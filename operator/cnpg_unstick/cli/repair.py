@@ -18,25 +18,22 @@ from cnpg_unstick.cli.streams import output_may_be_lost
 from cnpg_unstick.cli.survey import thoroughly
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.execution.advance import Repairer
-from cnpg_unstick.execution.examine import Examination
-from cnpg_unstick.kube.rights import RIGHTS, Purpose, Right, lacking
+from cnpg_unstick.execution.evaluate import Evaluator
+from cnpg_unstick.kube.rights import Purpose, Right, lacking, purpose_of
 from cnpg_unstick.model.policy import Method, Scope, parse_waivers
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Action, Repairing, State, Step
+from cnpg_unstick.model.verdict import GuardName, Repairing, State, Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.repair.handback import PrimaryUpdate
+from cnpg_unstick.repair.steps.table import kind_of, scope_of
+from cnpg_unstick.sources.table import RIGHTS
 
 _PAUSE_AFTERWARDS = {
     PrimaryUpdate.SWITCH_OVER: "The operator's switchover then pauses writes for about 10 s.",
     PrimaryUpdate.RESTART_IN_PLACE: "The operator's restart of the primary can then refuse connections for minutes.",
     PrimaryUpdate.DELETE: "The operator's deletion of the primary can then refuse connections for minutes.",
-}
-_NEEDED_FOR = {
-    Action.EVICT: Purpose.EVICT,
-    Action.RESTART: Purpose.RESTART,
-    Action.SWITCHOVER: Purpose.SWITCH_OVER,
 }
 
 
@@ -75,12 +72,12 @@ class Request:
 @output_may_be_lost()
 def repair(target: Target, request: Request) -> Exit:
     screen = Screen()
-    look, missing, first = connected(target, lambda connection: _preview(connection, target, request))
-    shown, verdict = look.snapshot, look.decision.verdict
+    evaluator, missing, first = connected(target, lambda connection: _preview(connection, target, request))
+    shown, verdict = evaluator.snapshot, evaluator.decision.verdict
     screen.line(text(first.place, "bold"))
-    show_diagnosis(screen, Report.of(look.bundle, shown, verdict))
+    show_diagnosis(screen, Report.of(evaluator.bundle, shown, verdict))
     show_plan(screen, verdict)
-    if not _can_start(screen, look, missing):
+    if not _can_start(screen, evaluator, missing):
         return exit_for([verdict.state])
     if request.dry_run or not (request.yes or _confirm(shown)):
         screen.say("Nothing was changed.")
@@ -107,7 +104,7 @@ def _bound_to(plan: tuple[Step, ...], scope: Scope) -> Actor:
     """The answer covers the plan that was shown, which never grows a switchover or another pod."""
     return Actor(
         identity=f"{_user()}@{socket.gethostname()}_{secrets.token_hex(4)}",
-        consent=Scope.REPLICAS if all(step.removes_pod for step in plan) else scope,
+        consent=scope_of(plan) if scope.covers(scope_of(plan)) else scope,
         approved=frozenset(step.pod for step in plan if step.removes_pod),
     )
 
@@ -125,8 +122,8 @@ def _user() -> str:
 
 async def _preview(
     connection: Connection, target: Target, request: Request
-) -> tuple[Examination, list[Right], Connection]:
-    look = Examination(
+) -> tuple[Evaluator, list[Right], Connection]:
+    evaluator = Evaluator(
         reader=connection.reader,
         effects=connection.effects,
         actor=Actor(consent=request.scope),
@@ -134,20 +131,18 @@ async def _preview(
         remembers=True,
         adjust=lambda snapshot: request.applied_to(with_options(snapshot, target)),
     )
-    await thoroughly(look)
+    await thoroughly(evaluator)
     actions = {
-        step.action
-        for step in look.decision.verdict.plan
-        if step.removes_pod or request.scope is Scope.SWITCHOVER
+        step.action for step in evaluator.decision.verdict.plan if request.scope.covers(kind_of(step).SCOPE)
     }
-    purposes = {Purpose.DIAGNOSE, Purpose.REPAIR, *(_NEEDED_FOR[action] for action in actions)}
-    purposes |= {Purpose.PROBE, Purpose.PLACE, Purpose.BACKUPS} - look.snapshot.policy.waive
+    purposes = {Purpose.DIAGNOSE, Purpose.REPAIR, *map(purpose_of, actions)}
+    purposes |= {Purpose.PROBE, Purpose.PLACE, Purpose.BACKUPS} - evaluator.snapshot.policy.waive
     needed = [right for right in RIGHTS if right.purpose in purposes and actions]
-    return look, await lacking(connection.effects, needed, connection.namespace), connection
+    return evaluator, await lacking(connection.effects, needed, connection.namespace), connection
 
 
-def _can_start(screen: Screen, look: Examination, missing: list[Right]) -> bool:
-    decision, verdict = look.decision, look.decision.verdict
+def _can_start(screen: Screen, evaluator: Evaluator, missing: list[Right]) -> bool:
+    decision, verdict = evaluator.decision, evaluator.decision.verdict
     if not verdict.plan:
         screen.line()
         has_no_cure = verdict.repairing in (Repairing.NO_SAFE_REPAIR, Repairing.FAILED, Repairing.BLOCKED)
@@ -155,12 +150,12 @@ def _can_start(screen: Screen, look: Examination, missing: list[Right]) -> bool:
         if verdict.next_step != verdict.repair_message and verdict.state is not State.HEALTHY:
             screen.say(verdict.next_step)
         return False
-    screen.say(_expected_pause(look), indent=2)
+    screen.say(_expected_pause(evaluator), indent=2)
     later = [objection for objection in verdict.blocked_by if objection not in decision.in_the_way]
     show_objections(screen, "Stops short at", later)
     show_objections(screen, "Warnings", decision.warnings)
     # A Cluster comes to rest within seconds, and the step waits for that in any case.
-    refusals = [objection for objection in decision.in_the_way if objection.guard != "gate-shut"]
+    refusals = [objection for objection in decision.in_the_way if objection.guard != GuardName.GATE_SHUT]
     show_objections(screen, "Refused by" if refusals else "Waits for", decision.in_the_way)
     if missing:
         screen.heading("Rights that you lack")
@@ -172,19 +167,19 @@ def _can_start(screen: Screen, look: Examination, missing: list[Right]) -> bool:
     return not missing and not refusals
 
 
-def _expected_pause(look: Examination) -> str:
-    verdict = look.decision.verdict
+def _expected_pause(evaluator: Evaluator) -> str:
+    verdict = evaluator.decision.verdict
     stops_at = min(
         (objection.step for objection in verdict.blocked_by if objection.step), default=len(verdict.plan)
     )
     pauses = []
-    if not all(step.removes_pod for step in verdict.plan[:stops_at]):
+    if any(step.moves_primary for step in verdict.plan[:stops_at]):
         pauses.append(
             "Expect writes to pause once, for about 10 s, and connections to the primary to be closed."
         )
-    if "commits-continue" in look.snapshot.policy.waive:
+    if GuardName.COMMITS_CONTINUE in evaluator.snapshot.policy.waive:
         pauses.append("Commits may block while a standby is replaced.")
-    if afterwards := _PAUSE_AFTERWARDS.get(look.decision.handback):
+    if afterwards := _PAUSE_AFTERWARDS.get(evaluator.decision.handback):
         pauses.append(afterwards)
     return " ".join(pauses) or "No write pause is expected."
 

@@ -111,10 +111,6 @@ def _summarize(screen: Screen, reports: Sequence[Report]) -> None:
     counts = ", ".join(
         f"{n} {state.lower()}" for state, n in Counter(r.verdict.state for r in reports).items()
     )
-    hint = (
-        f" For the cause: {worst.snapshot.command('cnpg-unstick', 'explain', worst.verdict.name)}"
-        if worst.snapshot
-        else ""
-    )
+    explain = worst.snapshot and worst.snapshot.command("cnpg-unstick", "explain", worst.verdict.name)
     screen.line()
-    screen.say(f"{counts}.{hint or ' ' + worst.verdict.message}")
+    screen.say(f"{counts}. " + ("For the cause: " + explain if explain else worst.verdict.message))

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 from rich.progress import Progress
@@ -14,10 +15,10 @@ from cnpg_unstick.cli.reports import Report, parse_selector, with_options, worst
 from cnpg_unstick.cli.terminal import console
 from cnpg_unstick.diagnosis.diagnose import ALL_IS_WELL
 from cnpg_unstick.diagnosis.progress import remember
-from cnpg_unstick.execution.examine import Examination
+from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.api import ApiError, each_item
 from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, PODS
-from cnpg_unstick.model.verdict import Reason, State, Verdict
+from cnpg_unstick.model.verdict import State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.sources.bundle import operators_in
 from cnpg_unstick.sources.fields import BadObjectError
@@ -32,23 +33,21 @@ from cnpg_unstick.sources.glance import (
 )
 from cnpg_unstick.sources.live import NoSuchClusterError
 
-Deepen = Callable[[Examination], Awaitable[None]]
+Deepen = Callable[[Evaluator], Awaitable[None]]
 
 _AT_ONCE = 12
 _LARGE_FLEET = 20
 _SECOND_READING_SECONDS = 2
-_NEEDS_TWO_READINGS = (Reason.POD_CREATION_REFUSED, Reason.POD_NEVER_READY, Reason.ARCHIVING_FAILING)
 
 
-async def briefly(look: Examination) -> None:
-    await look.find_cause()
+async def briefly(look: Evaluator) -> None:
+    await look.evaluate()
 
 
-async def thoroughly(look: Examination) -> None:
-    await look.find_cause(thorough=True)
-    if look.decision.plan:
-        await look.ask_permission()
-        await look.ask_safety()
+async def thoroughly(look: Evaluator) -> None:
+    look.actor = replace(look.actor, thorough=True)
+    look.reconsider()
+    await look.evaluate()
 
 
 def survey_live(target: Target, deepen: Deepen) -> tuple[list[Report], Connection]:
@@ -89,15 +88,14 @@ async def survey(
 
 async def examine(connection: Connection, target: Target, key: str, deepen: Deepen) -> Report:
     begin = partial(
-        Examination,
+        Evaluator,
         reader=connection.reader,
         effects=connection.effects,
         actor=ONLOOKER,
         adjust=partial(with_options, target=target),
     )
     look = begin(bundle=await connection.reader.survey(*key.split("/")))
-    if look.decision.verdict.reason in _NEEDS_TWO_READINGS:
-        # One reading cannot show replay that advances, or that a pod was missing only for a moment.
+    if look.decision.two_readings:
         first = remember(None, look.snapshot)
         await asyncio.sleep(_SECOND_READING_SECONDS)
         bundle = await connection.reader.survey(*key.split("/"))

@@ -1,6 +1,5 @@
 """Writes to the terminal. Whatever passes through here stays text: no markup, no escapes."""
 
-import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -11,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from cnpg_unstick.model.advice import Command, parts_of
 from cnpg_unstick.model.text import printable
 from cnpg_unstick.model.verdict import State
 
@@ -22,7 +22,6 @@ STYLES = {
     State.HEALTHY: "green",
 }
 
-_BEFORE_COMMAND = re.compile(r"(?<=:) (?=(?:kubectl|cnpg-unstick) )")
 _WIDEST = 110
 _UNLIMITED = 100_000
 
@@ -63,15 +62,15 @@ class Screen:
     def say(self, words: str, *, indent: int = 0, label: str = "", style: str = "") -> None:
         """Wraps prose, and gives a command a line to itself, unbroken, so that it can be copied."""
         margin, first = " " * (indent + len(label)), " " * indent + label
-        for sentence in words.split("\n") if "\nOr " in words else [words]:
-            prose, *command = _BEFORE_COMMAND.split(sentence, maxsplit=1)
-            width = max(min(self._console.width, _WIDEST) - len(margin), 20)
-            rows = textwrap.wrap(printable(prose), width, break_long_words=False, break_on_hyphens=False)
-            for row in rows or [""]:
+        width = max(min(self._console.width, _WIDEST) - len(margin), 20)
+        for part in parts_of(words):
+            if isinstance(part, Command):
+                self.line(text(margin + "  "), text(part, "bold cyan"))
+                continue
+            prose = printable(part.strip())
+            for row in textwrap.wrap(prose, width, break_long_words=False, break_on_hyphens=False):
                 self.line(text(first), text(row, style))
                 first = margin
-            for line in command:
-                self.line(text(margin + "  "), text(line, "bold cyan"))
 
     def table(
         self,

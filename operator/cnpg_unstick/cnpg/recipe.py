@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from cnpg_unstick.cnpg.parameters import DEFAULTS, FIXED, FIXED_SINCE_1_27, MANAGED_LIBRARIES, MANDATORY
-from cnpg_unstick.cnpg.releases import Family, Release, Version
+from cnpg_unstick.cnpg.parameters import DEFAULTS, MANAGED_LIBRARIES, MANDATORY
+from cnpg_unstick.cnpg.releases import ConfigFormat, Release, Version
 from cnpg_unstick.cnpg.standby_names import standby_names
 from cnpg_unstick.model.cluster import Cluster
 
@@ -26,10 +26,10 @@ class Configuration:
 
 def rebuild(cluster: Cluster, manager: Release | None) -> Configuration | None:
     """None if the manager is unknown or reports no hash. A plugin's edits cannot be foreseen."""
-    if manager is None or manager.family is Family.N or cluster.postgres.major is None:
+    if manager is None or not manager.format.reports_hash or cluster.postgres.major is None:
         return None
     settings = _settings(cluster, manager, cluster.postgres.major)
-    return Configuration(settings, _hash(settings, manager.family))
+    return Configuration(settings, _hash(settings, manager.format))
 
 
 def parse_custom_conf(text: str) -> dict[str, str]:
@@ -39,10 +39,7 @@ def parse_custom_conf(text: str) -> dict[str, str]:
 
 
 def _settings(cluster: Cluster, manager: Release, major: int) -> dict[str, str]:
-    postgres = cluster.postgres
-    since_1_27 = manager.family is not Family.A
-    fixed = FIXED_SINCE_1_27 if since_1_27 else FIXED
-
+    postgres, fixed = cluster.postgres, manager.format.fixed_settings
     settings = DEFAULTS | {name: value for name, value in postgres.parameters.items() if name not in fixed}
     settings |= MANDATORY
     settings["cluster_name"] = cluster.name
@@ -57,9 +54,9 @@ def _settings(cluster: Cluster, manager: Release, major: int) -> dict[str, str]:
         settings["recovery_min_apply_delay"] = f"{int(postgres.apply_delay.total_seconds())}s"
     if names := standby_names(cluster, manager.version):
         settings["synchronous_standby_names"] = names.as_setting()
-        if since_1_27:
+        if manager.format.writes_sync_metadata:
             settings["cnpg.synchronous_standby_names_metadata"] = names.as_metadata()
-    if since_1_27:
+    if manager.format.knows_slots_and_extensions:
         settings |= _synchronized_slots(cluster, major) | _extension_paths(cluster, manager.version)
     return settings
 
@@ -106,12 +103,12 @@ def _extension_paths(cluster: Cluster, manager: Version) -> dict[str, str]:
     )
 
 
-def _hash(settings: Mapping[str, str], family: Family) -> str:
+def _hash(settings: Mapping[str, str], written: ConfigFormat) -> str:
     names = sorted(settings)
-    if family in (Family.C, Family.D):
+    if not written.hashes_cnpg_settings:
         names = [name for name in names if not name.startswith("cnpg.")]
     values = [settings[name].replace("'", "''") for name in names]
-    if family is Family.D:
+    if written.wide_escapes:
         values = [value.translate(_WIDER_ESCAPES) for value in values]
     text = "".join([f"{name} = '{value}'\n" for name, value in zip(names, values, strict=True)])
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()

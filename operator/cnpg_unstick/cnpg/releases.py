@@ -6,6 +6,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from cnpg_unstick.cnpg.parameters import FIXED, FIXED_SINCE_1_27
+
 
 class Version(NamedTuple):
     major: int
@@ -24,14 +26,33 @@ class Gate(Enum):
     BYPASS = auto()  # goes on, if the pods of each manager version agree among themselves
 
 
-class Family(Enum):
+class ConfigFormat(NamedTuple):
     """How an instance manager writes and hashes custom.conf."""
 
-    N = auto()  # reports no hash
-    A = auto()  # hashes every line
-    B = auto()  # adds a `cnpg.` line under synchronous replication, and hashes that too
-    C = auto()  # leaves `cnpg.` lines out of the hash
-    D = auto()  # and escapes more characters
+    reports_hash: bool = True
+    writes_sync_metadata: bool = True  # a `cnpg.` line under synchronous replication
+    knows_slots_and_extensions: bool = True  # synchronized logical slots, and image volumes
+    hashes_cnpg_settings: bool = False
+    wide_escapes: bool = False
+    fixed_settings: frozenset[str] = FIXED_SINCE_1_27
+
+
+_BEFORE_1_27 = ConfigFormat(
+    writes_sync_metadata=False,
+    knows_slots_and_extensions=False,
+    hashes_cnpg_settings=True,
+    fixed_settings=FIXED,
+)
+
+
+class Family(Enum):
+    """The formats, by the letters of the table below."""
+
+    N = _BEFORE_1_27._replace(reports_hash=False)
+    A = _BEFORE_1_27
+    B = ConfigFormat(hashes_cnpg_settings=True)
+    C = ConfigFormat()
+    D = ConfigFormat(wide_escapes=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +61,10 @@ class Release:
     commit: str
     family: Family
     gate: Gate
+
+    @property
+    def format(self) -> ConfigFormat:
+        return self.family.value
 
 
 _TABLE = """

@@ -10,12 +10,12 @@ from cnpg_unstick.model.cluster import Condition
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Confidence, Repairing, State, Verdict
+from cnpg_unstick.repair.guards.table import PASS_BY_THEMSELVES
 from cnpg_unstick.sources.glance import REPAIRING, STALLED
 
 Conditions = Mapping[str, Condition]
 
 _LONGEST_MESSAGE = 8000
-_PASSES_BY_ITSELF = {"gate-shut", "fleet-budget"}
 
 
 def wanted(verdict: Verdict, current: Conditions, now: datetime) -> Conditions:
@@ -77,13 +77,9 @@ def news(verdict: Verdict, record: Record | None, before: Conditions, after: Con
     if before.get(REPAIRING) == after[REPAIRING]:
         return
     yield from repair_news(verdict, record)
-    if verdict.repairing is Repairing.BLOCKED:
-        guards = {objection.guard for objection in verdict.blocked_by or verdict.unchecked}
-        lasting = sorted(
-            guard for guard in guards - _PASSES_BY_ITSELF if f"{guard}: " in verdict.repair_message
-        )
-        if lasting:
-            yield News(f"{verdict.since} {lasting}", Repairing.BLOCKED, verdict.repair_message, warning=True)
+    lasting = sorted(map(str, set(verdict.held_back_by) - PASS_BY_THEMSELVES))
+    if verdict.repairing is Repairing.BLOCKED and lasting:
+        yield News(f"{verdict.since} {lasting}", Repairing.BLOCKED, verdict.repair_message, warning=True)
 
 
 def as_json(conditions: Conditions) -> list[Json]:

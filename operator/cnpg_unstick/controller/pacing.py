@@ -6,7 +6,7 @@ from datetime import timedelta
 from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.record import Stage
-from cnpg_unstick.model.verdict import Confidence, Reason, Repairing, State
+from cnpg_unstick.model.verdict import Repairing, State
 
 _SLOW_STEP = timedelta(minutes=1)
 _SELDOM = 600  # seconds
@@ -29,8 +29,7 @@ def seconds_until_next_look(outcome: Outcome) -> float | None:
     if verdict.repairing is Repairing.BLOCKED and decision.permitted:
         return 10
     # Only its owner, or a place in the fleet, can change these, and either wakes the controller.
-    is_proven_split = verdict.reason is Reason.CONFIGURATION_SPLIT and verdict.confidence is Confidence.PROVEN
-    if is_proven_split or verdict.state is State.WAITING:
+    if decision.is_final or verdict.state is State.WAITING:
         return _SELDOM
     # A rollout sends events as it goes, and the verdict says when its patience runs out.
     return 150 if verdict.state is State.PROGRESSING else 60

@@ -20,7 +20,7 @@ from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.record import HOLDS_A_PLACE, Record, Stage
 from cnpg_unstick.model.snapshot import History
 from cnpg_unstick.model.text import excerpt
-from cnpg_unstick.model.verdict import State
+from cnpg_unstick.model.verdict import GuardName, State
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.glance import has_bad_annotations
 from cnpg_unstick.sources.live import NoSuchClusterError
@@ -148,7 +148,7 @@ class Reconciler:
         refusing = {
             objection.guard for objection in outcome.decision.verdict.blocked_by if objection.step == 0
         }
-        if refusing == {"fleet-budget"}:
+        if refusing == {GuardName.FLEET_BUDGET}:
             self.awaiting_a_place.setdefault(key)
         elif key in self.awaiting_a_place:
             del self.awaiting_a_place[key]

@@ -5,11 +5,12 @@ from dataclasses import replace
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import Gate, gate_of
-from cnpg_unstick.diagnosis import definition, operator_health, storage, unreachable, waiting
 from cnpg_unstick.diagnosis.configuration import WAY_ROUND
+from cnpg_unstick.diagnosis.table import DETECTORS
+from cnpg_unstick.model.finding import AtOnce, Finding
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Confidence, Finding, Reason, State
+from cnpg_unstick.model.verdict import Confidence, Reason, State
 
 _CHOSEN_WAITS = {
     phases.WAITING_FOR_USER: Reason.SUPERVISED_SWITCHOVER,
@@ -18,39 +19,42 @@ _CHOSEN_WAITS = {
 
 
 def guess(snapshot: Snapshot) -> Finding | None:
-    finders = (
-        waiting.reconciliation_disabled,
-        waiting.hibernated,
-        operator_health.operator_unavailable,
-        definition.find,
-        operator_health.plugin_unavailable,
-        unreachable.find,
-        storage.disk_full,
-        waiting.fenced,
-        storage.resize_pending,
+    detectors = (
+        *(each.detect for each in DETECTORS if each.without_pods),
         _chosen_wait,
         _pod_missing,
         _split,
     )
-    finding = next(filter(None, (find(snapshot) for find in finders)), None)
+    finding = next(filter(None, (detect(snapshot) for detect in detectors)), None)
     # One object cannot show how long it has been like this, and nobody saves it in passing.
-    return finding and replace(finding, confidence=Confidence.LIKELY, at_once=True)
+    return finding and replace(finding, confidence=Confidence.LIKELY, onset=AtOnce())
+
+
+def _likely(reason: Reason, message: str, next_step: str, state: State = State.STALLED) -> Finding:
+    return Finding(
+        reason=reason,
+        confidence=Confidence.LIKELY,
+        onset=AtOnce(),
+        state=state,
+        message=message,
+        next_step=next_step,
+    )
 
 
 def _chosen_wait(snapshot: Snapshot) -> Finding | None:
     reason = _CHOSEN_WAITS.get(snapshot.cluster.phase)
     message = f"The phase is: {snapshot.cluster.phase}."
-    return Finding(reason=reason, state=State.WAITING, message=message, next_step="") if reason else None
+    return _likely(reason, message, "", State.WAITING) if reason else None
 
 
 def _pod_missing(snapshot: Snapshot) -> Finding | None:
     dangling = snapshot.cluster.dangling_claims
     if not dangling:
         return None
-    return Finding(
-        reason=Reason.POD_CREATION_REFUSED,
-        message=f"No pod uses {listed(dangling)}. If that lasts, the API server is refusing the pod.",
-        next_step="Delete no other pod.",
+    return _likely(
+        Reason.POD_CREATION_REFUSED,
+        f"No pod uses {listed(dangling)}. If that lasts, the API server is refusing the pod.",
+        "Delete no other pod.",
     )
 
 
@@ -64,9 +68,9 @@ def _split(snapshot: Snapshot) -> Finding | None:
         return None
     if gate_of(operator_version(snapshot)) not in (Gate.STRICT, None):
         return None
-    return Finding(
-        reason=Reason.CONFIGURATION_SPLIT,
-        message="Every instance is ready, replication is synchronous, and yet the phase is not healthy. After an "
+    return _likely(
+        Reason.CONFIGURATION_SPLIT,
+        "Every instance is ready, replication is synchronous, and yet the phase is not healthy. After an "
         "upgrade to or from CloudNativePG 1.27.0, that means that old and new pods report different hashes.",
-        next_step=WAY_ROUND,
+        WAY_ROUND,
     )

@@ -8,10 +8,11 @@ from cnpg_unstick.cnpg.diff import differences
 from cnpg_unstick.cnpg.hashes import Rebuilt, hashes_differ, rebuild_all, reporting
 from cnpg_unstick.cnpg.operator import manager_version, operator_version
 from cnpg_unstick.cnpg.releases import FIRST_BYPASS, Gate, gate_of
+from cnpg_unstick.model.finding import AtOnce, Finding, SinceLastProgress
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import excerpt, listed
-from cnpg_unstick.model.verdict import Confidence, Difference, Finding, Reason
+from cnpg_unstick.model.verdict import Confidence, Difference, Reason
 
 WAY_ROUND = f"Upgrade CloudNativePG to {FIRST_BYPASS} or later, which gets past this by itself."
 
@@ -90,7 +91,7 @@ def _split(snapshot: Snapshot, gate: Gate | None) -> Finding:
         next_step=WAY_ROUND,
         diff=diff,
         # An in-place update passes through a true split, and out of it within seconds.
-        at_once=proven and snapshot.cluster.phase != phases.ONLINE_UPGRADE,
+        onset=AtOnce() if proven and snapshot.cluster.phase != phases.ONLINE_UPGRADE else SinceLastProgress(),
     )
 
 
@@ -118,6 +119,7 @@ def _split_from_images(snapshot: Snapshot) -> Finding | None:
     return Finding(
         reason=Reason.CONFIGURATION_SPLIT,
         confidence=Confidence.LIKELY,
+        onset=SinceLastProgress(),
         message=_split_message(snapshot),
         evidence=(
             *(
@@ -144,6 +146,7 @@ def _drift(snapshot: Snapshot, group: list[Instance]) -> Finding:
     return Finding(
         reason=Reason.CONFIGURATION_DRIFT,
         confidence=Confidence.LIKELY,
+        onset=SinceLastProgress(),
         message=(
             f"Pods on the same instance manager ({_version(group[0])}) report different configuration hashes, "
             "and the operator waits for them to agree. One manager is probably failing before it writes its file."

@@ -1,58 +1,23 @@
 """Finds the first of the operator's gates that is shut."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from cnpg_unstick.cnpg import phases
-from cnpg_unstick.diagnosis import (
-    cluster_alone,
-    configuration,
-    definition,
-    jobs,
-    operator_health,
-    pod_creation,
-    replay,
-    rollout,
-    storage,
-    switchover,
-    unreachable,
-    unready,
-    waiting,
-)
+from cnpg_unstick.diagnosis import cluster_alone, unreachable
 from cnpg_unstick.diagnosis.progress import last_progress, work_under_way
+from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS, Detector
+from cnpg_unstick.model.advice import joined
+from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.snapshot import CLUSTERS, Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import format_duration
-from cnpg_unstick.model.verdict import Confidence, Finding, Reason, State, Verdict
+from cnpg_unstick.model.verdict import Confidence, Reason, State, Verdict
 
 ALL_IS_WELL = "Every instance is ready, and no rollout is waiting."
 
 # An annotation proves these, and the operator gets no further, whatever the instances would say.
 _ABOVE_ANY_STALL = (Reason.RECONCILIATION_DISABLED, Reason.FENCED)
-
-# In the order of the operator's own loop, except that a loop, which shows as any of the others in turn, leads.
-FINDERS: tuple[Callable[[Snapshot], Finding | None], ...] = (
-    waiting.reconciliation_disabled,
-    waiting.hibernated,
-    operator_health.operator_unavailable,
-    definition.find,
-    operator_health.plugin_unavailable,
-    rollout.loop,
-    switchover.never_promotes,
-    storage.disk_full,
-    jobs.find,
-    pod_creation.find,
-    waiting.fenced,
-    unready.find,
-    unreachable.find,
-    configuration.find,
-    replay.find,
-    waiting.rollout_delayed,
-    waiting.supervised_switchover,
-    switchover.no_target,
-    storage.resize_pending,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +26,18 @@ class Diagnosis:
     findings: tuple[Finding, ...] = ()
     lasting: tuple[Finding, ...] = ()  # those that are no passing moment
     due_at: datetime | None = None  # when one of the others will have lasted long enough
+    detector: Detector | None = None  # of the verdict's reason
+
+    @property
+    def two_readings(self) -> bool:
+        return self.detector is not None and self.verdict.reason in self.detector.two_readings
+
+    @property
+    def is_final(self) -> bool:
+        return (
+            bool(self.detector and self.detector.proof_is_final)
+            and self.verdict.confidence is Confidence.PROVEN
+        )
 
     def has(self, *reasons: Reason) -> bool:
         return any(finding.reason in reasons for finding in self.findings)
@@ -72,7 +49,8 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         return Diagnosis(_verdict(snapshot, State.PROGRESSING, f"{what} is being deleted."))
     if Subject.PODS in snapshot.gaps:
         return _without_pods(snapshot)
-    findings = tuple(filter(None, (find(snapshot) for find in FINDERS))) or _last_resort(snapshot)
+    found = _detect(snapshot, DETECTORS) or _detect(snapshot, LAST_RESORTS)[:1]
+    findings = tuple(finding for _, finding in found)
     if not findings:
         return Diagnosis(_unless_unasked(snapshot, _at_rest(snapshot)))
 
@@ -90,7 +68,12 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
         verdict = _too_early(snapshot, findings[0], busy, moved_at)
     if verdict.state is State.WAITING or (busy and not lasting):
         verdict = _unless_unasked(snapshot, verdict)
-    return Diagnosis(verdict, findings, tuple(lasting), min(due, default=None))
+    lead = next((detector for detector, finding in found if finding in lasting), None)
+    return Diagnosis(verdict, findings, tuple(lasting), min(due, default=None), lead)
+
+
+def _detect(snapshot: Snapshot, detectors: Iterable[Detector]) -> list[tuple[Detector, Finding]]:
+    return [(detector, finding) for detector in detectors if (finding := detector.detect(snapshot))]
 
 
 def _since(finding: Finding, moved_at: datetime) -> datetime:
@@ -180,38 +163,17 @@ def _at_rest(snapshot: Snapshot) -> Verdict:
     )
 
 
-def _last_resort(snapshot: Snapshot) -> tuple[Finding, ...]:
-    """With no gate known to be shut, all that is left to say is that work remains."""
-    cluster = snapshot.cluster
-    if finding := rollout.not_started(snapshot):
-        return (finding,)
-    if cluster.phase == phases.HEALTHY and snapshot.all_up:
-        return ()
-    ruled_out = ["a switchover in progress", "a missing or unready pod", "a full disk", "fencing"]
-    ruled_out += ["an operator that is down"] * (snapshot.operator is not None)
-    ruled_out += ["a failed Job"] * (snapshot.jobs is not None)
-    ruled_out += ["a rollout loop"] * (snapshot.events is not None)
-    ruled_out += ["differing hashes", "paused replay"] * any(i.status for i in snapshot.instances)
-    unexplained = Finding(
-        reason=Reason.UNEXPLAINED,
-        confidence=Confidence.LIKELY,
-        message=f'The Cluster rests in the phase "{cluster.phase}", for no reason that is known here.',
-        evidence=(f"Ruled out: {listed(ruled_out)}.", *map(snapshot.why_unknown, snapshot.gaps)),
-        next_step="Delete no pod on a guess. Look for errors about this Cluster: "
-        + snapshot.operator_command("logs"),
-    )
-    return (unexplained,)
-
-
 def _without_pods(snapshot: Snapshot) -> Diagnosis:
-    gather = snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name, "--save", "bundle")
-    gather = f"To be sure, gather the rest as someone who may read {CLUSTERS} and pods: {gather}"
+    save = snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name, "--save", "bundle")
+    gather = f"To be sure, gather the rest as someone who may read {CLUSTERS} and pods: " + save
     unseen = snapshot.why_unknown(Subject.PODS)
     finding = cluster_alone.guess(snapshot)
     if finding is None:
         message = f'{unseen} The phase, which may be stale, is "{snapshot.cluster.phase}".'
         return Diagnosis(replace(_verdict(snapshot, State.UNKNOWN, message), next_step=gather))
     finding = replace(
-        finding, evidence=(*finding.evidence, unseen), next_step=f"{finding.next_step} {gather}".lstrip()
+        finding,
+        evidence=(*finding.evidence, unseen),
+        next_step=joined([*filter(None, [finding.next_step]), gather], " "),
     )
     return Diagnosis(_of_finding(snapshot, finding, (), last_progress(snapshot)), (finding,), (finding,))

@@ -4,10 +4,11 @@ from datetime import datetime, timedelta
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import plugin_outage
+from cnpg_unstick.model.finding import Finding, Since, SinceLastProgress
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.surroundings import Operator
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Confidence, Finding, Reason, State
+from cnpg_unstick.model.verdict import Confidence, Reason, State
 
 _CLOCK_SLACK = timedelta(seconds=15)
 
@@ -30,13 +31,13 @@ def operator_unavailable(snapshot: Snapshot) -> Finding | None:
     cause, since = outage
     return Finding(
         reason=Reason.OPERATOR_UNAVAILABLE,
+        confidence=Confidence.PROVEN,
         message=f"The operator is not running: {cause}.",
         evidence=(
             "Meanwhile there is no failover, a deleted pod does not come back, and the phase is stale.",
         ),
         next_step="Delete no pod. Bring the operator back: " + snapshot.operator_command("describe"),
-        began=since,
-        own_clock=since is not None,
+        onset=Since(since) if since else SinceLastProgress(),
         meanwhile=State.UNKNOWN,
     )
 
@@ -49,6 +50,7 @@ def plugin_unavailable(snapshot: Snapshot) -> Finding | None:
     return Finding(
         reason=Reason.PLUGIN_UNAVAILABLE,
         confidence=Confidence.PROVEN if in_phase else Confidence.LIKELY,
+        onset=SinceLastProgress(),
         message=f"The operator does nothing for this Cluster until its plugins answer, and {cause}.",
         evidence=(f"The operator says: {cluster.phase_reason}",) if in_phase else (),
         next_step=f"Delete no pod: it would not come back. Restore {listed(cluster.plugins or ['the plugin'])}, "

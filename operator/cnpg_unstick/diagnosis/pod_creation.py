@@ -2,9 +2,12 @@
 
 from cnpg_unstick.cnpg.operator import plugin_outage
 from cnpg_unstick.diagnosis.webhooks import matching_webhooks
+from cnpg_unstick.model.advice import Command
+from cnpg_unstick.model.finding import Finding, SinceLastProgress
+from cnpg_unstick.model.needs import Need, TryReplacement
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Confidence, Finding, Reason
+from cnpg_unstick.model.verdict import Confidence, Reason
 
 _NATIVE_SIDECARS = (1, 29)
 _LOST_RESTART_POLICY = "may not be set for init containers"
@@ -38,10 +41,16 @@ def find(snapshot: Snapshot) -> Finding | None:
     return Finding(
         reason=Reason.POD_CREATION_REFUSED,
         confidence=confidence,
+        onset=SinceLastProgress(),
         message=f"{subject}. {cause}",
         evidence=(f"{source}: {refusal}" if refusal else source,),
-        next_step=f"Delete no other pod: it would not come back either. {remedy}",
+        next_step="Delete no other pod: it would not come back either. " + remedy,
     )
+
+
+def confirms_with(snapshot: Snapshot) -> list[Need]:
+    pod = awaited_pod(snapshot)
+    return [Subject.WEBHOOKS, *([TryReplacement(pod)] if pod and pod in snapshot.missing else [])]
 
 
 def _refusal(snapshot: Snapshot, pod: str) -> tuple[str | None, str, Confidence]:
@@ -67,7 +76,7 @@ def explain_refusal(snapshot: Snapshot, pod: str, refusal: str) -> tuple[str, st
         look = snapshot.command("kubectl", "describe", "resourcequotas")
         return (
             "A ResourceQuota refuses it.",
-            f"Raise the quota, or give the pod the resources it demands: {look}",
+            "Raise the quota, or give the pod the resources it demands: " + look,
         )
     if "violates PodSecurity" in refusal:
         return (
@@ -101,7 +110,7 @@ def _lost_restart_policy(snapshot: Snapshot, pod: str) -> tuple[str, str]:
     unseen = f" {snapshot.why_unknown(Subject.WEBHOOKS)}" if snapshot.webhooks is None else ""
     return (
         f"{culprits} drops restartPolicy from a plugin's sidecar.{unseen}",
-        f"{remedy} To find it: kubectl get mutatingwebhookconfigurations",
+        f"{remedy} To find it: " + Command.of(["kubectl", "get", "mutatingwebhookconfigurations"]),
     )
 
 
@@ -113,5 +122,6 @@ def _guess(snapshot: Snapshot, pod: str) -> tuple[str, str]:
         cause += f" Mutating webhooks that match it: {listed(suspects)}."
     return (
         cause,
-        f"The refusal is in the operator's log: {snapshot.operator_command('logs')} | grep 'unable to create'",
+        "The refusal is in the operator's log: "
+        + Command.of(snapshot.operator_command("logs").argv, grep="unable to create"),
     )

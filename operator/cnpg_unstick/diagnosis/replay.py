@@ -1,8 +1,9 @@
 """ReplayPaused: a standby that looks ready and streams, but applies nothing."""
 
+from cnpg_unstick.model.finding import AtOnce, Finding, SinceLastProgress
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Finding, Reason
+from cnpg_unstick.model.verdict import Confidence, Reason
 
 
 def find(snapshot: Snapshot) -> Finding | None:
@@ -12,6 +13,7 @@ def find(snapshot: Snapshot) -> Finding | None:
     first = next(iter(paused))
     return Finding(
         reason=Reason.REPLAY_PAUSED,
+        confidence=Confidence.PROVEN,
         message=f"WAL replay is paused on {listed(paused)}. PostgreSQL does that when a limit such as "
         "max_connections is lower than a primary's was, and so does pg_wal_replay_pause().",
         evidence=(
@@ -19,5 +21,7 @@ def find(snapshot: Snapshot) -> Finding | None:
         ),
         next_step="Unless it was paused on purpose, restart it: " + snapshot.restart(first),
         # The operator itself restarts a standby that has a restart pending.
-        at_once=snapshot.all_up and not any(status.pending_restart for status in paused.values()),
+        onset=AtOnce()
+        if snapshot.all_up and not any(status.pending_restart for status in paused.values())
+        else SinceLastProgress(),
     )

@@ -1,13 +1,15 @@
-"""RolloutLoop and RolloutNotStarted: the gates are open, and still the rollout gets nowhere."""
+"""RolloutLoop, RolloutNotStarted and Unexplained: the gates are open, and still the rollout gets nowhere."""
 
 from datetime import timedelta
 
+from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.diagnosis.webhooks import matching_webhooks
+from cnpg_unstick.model.finding import AtOnce, Finding, Since, SinceLastProgress
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Confidence, Finding, Reason
+from cnpg_unstick.model.verdict import Confidence, Reason
 
 _LOOP = 3
 _CURRENT = timedelta(minutes=10)  # past a burst, the operator's client posts one Event in five minutes
@@ -38,6 +40,7 @@ def loop(snapshot: Snapshot) -> Finding | None:
     )
     if not rewrites and not (in_one_rollout and _has_outrun_the_spec(snapshot, event.count)):
         return None
+    began = max(filter(None, (event.first_at, unready_since)), default=last_at)
     suspects = matching_webhooks(snapshot, pod)
     return Finding(
         reason=Reason.ROLLOUT_LOOP,
@@ -50,9 +53,7 @@ def loop(snapshot: Snapshot) -> Finding | None:
         next_step="Exempt CloudNativePG's pods from whatever changes them, or give the rewritten images to the "
         "operator (OPERATOR_IMAGE_NAME) and the Cluster. Its log says what it finds outdated: "
         + snapshot.operator_command("logs"),
-        began=max(filter(None, (event.first_at, unready_since)), default=None),
-        own_clock=True,
-        at_once=bool(rewrites),
+        onset=AtOnce(began) if rewrites else Since(began),
     )
 
 
@@ -84,10 +85,30 @@ def not_started(snapshot: Snapshot) -> Finding | None:
         evidence=tuple(f"{pod}: {listed(reasons)}." for pod, reasons in outdated.items()),
         next_step="Check that the operator watches this namespace, and look for errors about this Cluster: "
         + snapshot.operator_command("logs"),
-        began=snapshot.operator.lease_acquired_at if snapshot.operator else None,
+        onset=SinceLastProgress(snapshot.operator.lease_acquired_at if snapshot.operator else None),
     )
 
 
 def _needs(snapshot: Snapshot, instance: Instance) -> list[str]:
     restart = instance.status is not None and instance.status.pending_restart
     return why_outdated(snapshot, instance) + ["a setting awaits a restart"] * restart
+
+
+def unexplained(snapshot: Snapshot) -> Finding | None:
+    cluster = snapshot.cluster
+    if cluster.phase == phases.HEALTHY and snapshot.all_up:
+        return None
+    ruled_out = ["a switchover in progress", "a missing or unready pod", "a full disk", "fencing"]
+    ruled_out += ["an operator that is down"] * (snapshot.operator is not None)
+    ruled_out += ["a failed Job"] * (snapshot.jobs is not None)
+    ruled_out += ["a rollout loop"] * (snapshot.events is not None)
+    ruled_out += ["differing hashes", "paused replay"] * any(i.status for i in snapshot.instances)
+    return Finding(
+        reason=Reason.UNEXPLAINED,
+        confidence=Confidence.LIKELY,
+        onset=SinceLastProgress(),
+        message=f'The Cluster rests in the phase "{cluster.phase}", for no reason that is known here.',
+        evidence=(f"Ruled out: {listed(ruled_out)}.", *map(snapshot.why_unknown, snapshot.gaps)),
+        next_step="Delete no pod on a guess. Look for errors about this Cluster: "
+        + snapshot.operator_command("logs"),
+    )

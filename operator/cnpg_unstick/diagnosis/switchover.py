@@ -1,8 +1,9 @@
 """SwitchoverBlocked: the primary should move, and does not."""
 
 from cnpg_unstick.cnpg.outdated import why_outdated
+from cnpg_unstick.model.finding import Finding, SinceLastProgress
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Confidence, Finding, Reason
+from cnpg_unstick.model.verdict import Confidence, Reason
 
 _FAILOVER_MARKER = "pending"
 
@@ -23,11 +24,12 @@ def never_promotes(snapshot: Snapshot) -> Finding | None:
         witness = current if chosen and chosen.status and chosen.status.receiving_wal else target
     return Finding(
         reason=Reason.SWITCHOVER_BLOCKED,
+        confidence=Confidence.PROVEN,
         message=message,
         evidence=(f"It waits for {current} to shut down.",) if witness == current else (),
         next_step="Delete no pod. See what it waits for: "
         + snapshot.command("kubectl", "logs", witness, "-c", "postgres"),
-        began=cluster.target_changed_at,
+        onset=SinceLastProgress(cluster.target_changed_at),
     )
 
 
@@ -44,6 +46,7 @@ def no_target(snapshot: Snapshot) -> Finding | None:
     return Finding(
         reason=Reason.SWITCHOVER_BLOCKED,
         confidence=Confidence.LIKELY,
+        onset=SinceLastProgress(),
         message=f"Only the primary is left to update, but {target.name}, which would take over, is not streaming.",
         next_step="See why: " + snapshot.command("kubectl", "logs", target.name, "-c", "postgres"),
     )

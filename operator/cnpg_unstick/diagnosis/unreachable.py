@@ -2,10 +2,11 @@
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.outdated import why_outdated
+from cnpg_unstick.model.finding import Finding, SinceLastProgress
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Confidence, Finding, Reason, State
+from cnpg_unstick.model.verdict import Confidence, Reason, State
 
 
 def silent_pods(snapshot: Snapshot) -> list[Instance]:
@@ -21,6 +22,8 @@ def _cut_off(snapshot: Snapshot) -> Finding | None:
         return None
     return Finding(
         reason=Reason.INSTANCE_UNREACHABLE,
+        confidence=Confidence.PROVEN,
+        onset=SinceLastProgress(),
         message="The operator gets no answer from any instance on port 8000.",
         next_step="Let the operator's pods reach that port: "
         + snapshot.command("kubectl", "get", "networkpolicies"),
@@ -36,7 +39,7 @@ def _never_leaves(snapshot: Snapshot) -> Finding | None:
                 message=f"{instance.name} is still terminating after its time to shut down ran out.",
                 next_step=f"Check node {instance.node} and the pod's finalizers. Force nothing while PostgreSQL may "
                 "still be running there: " + snapshot.command("kubectl", "describe", "pod", instance.name),
-                began=instance.deletion_deadline,
+                onset=SinceLastProgress(instance.deletion_deadline),
             )
     return None
 
@@ -56,6 +59,6 @@ def _silent(snapshot: Snapshot) -> Finding | None:
         message=f"There is no usable /pg/status from {listed(i.name for i in silent)} ({silent[0].status_error}), "
         "and the operator waits until every pod answers.",
         next_step="See why: " + snapshot.command("kubectl", "logs", silent[0].name, "-c", "postgres"),
-        began=snapshot.history.steady_since if snapshot.history else None,
+        onset=SinceLastProgress(snapshot.history.steady_since if snapshot.history else None),
         meanwhile=State.UNKNOWN,
     )

@@ -1,9 +1,10 @@
 """A pod that does not become ready: OutdatedPodBroken, ArchivingFailing or PodNeverReady."""
 
 from cnpg_unstick.cnpg.outdated import changes, has_old_manager
+from cnpg_unstick.model.finding import Finding, SinceLastProgress
 from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Confidence, Finding, Reason
+from cnpg_unstick.model.verdict import Action, Confidence, Reason, Step
 
 _ARCHIVING = "ContinuousArchiving"
 _CAN_BREAK_A_POD = (Part.IMAGE, Part.RESOURCES, Part.NODE_SELECTOR)
@@ -51,12 +52,16 @@ def _broken(snapshot: Snapshot, instance: Instance) -> Finding | None:
         return None
     return Finding(
         reason=Reason.OUTDATED_POD_BROKEN,
+        confidence=Confidence.PROVEN,
         message=f"{instance.name} cannot start on a spec that has since changed, and the operator replaces "
         "only pods that are ready.",
         evidence=(*_symptoms(instance), *(f"A replacement would differ: {cure}." for cure in cures)),
-        next_step="Replace that pod: " + snapshot.command("kubectl", "delete", "pod", instance.name),
+        next_step="Replace that pod: "
+        + snapshot.command(
+            "kubectl", "delete", "pod", instance.name, performs=Step(Action.RESTART, instance.name)
+        ),
         pods=(instance.name,),
-        began=instance.ready_changed_at,
+        onset=SinceLastProgress(instance.ready_changed_at),
     )
 
 
@@ -74,7 +79,7 @@ def _cannot_archive(snapshot: Snapshot, instance: Instance) -> Finding | None:
         evidence=(f"{_ARCHIVING} is False: {cluster.conditions[_ARCHIVING].message}",),
         next_step="Fix archiving, and it rejoins by itself. Deleting the pod does not help, and deleting its "
         "volume loses that WAL: " + snapshot.command("kubectl", "logs", instance.name, "--all-containers"),
-        began=instance.ready_changed_at,
+        onset=SinceLastProgress(instance.ready_changed_at),
     )
 
 
@@ -90,8 +95,8 @@ def _never_ready(snapshot: Snapshot, instance: Instance) -> Finding:
         confidence=Confidence.PROVEN if trouble else Confidence.LIKELY,
         message=f"{instance.name} is not ready, and the operator waits for it.",
         evidence=_symptoms(instance),
-        next_step=f"Deleting the pod is unlikely to help. Fix the cause: {look}",
-        began=instance.ready_changed_at or instance.created_at,
+        next_step="Deleting the pod is unlikely to help. Fix the cause: " + look,
+        onset=SinceLastProgress(instance.ready_changed_at or instance.created_at),
     )
 
 

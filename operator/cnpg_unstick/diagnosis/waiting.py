@@ -2,13 +2,21 @@
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis import configuration
+from cnpg_unstick.model.finding import AtOnce, Finding
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Finding, Reason, State
+from cnpg_unstick.model.verdict import Confidence, Reason, State
 
 
 def _wait(reason: Reason, message: str, next_step: str) -> Finding:
-    return Finding(reason=reason, state=State.WAITING, message=message, next_step=next_step, at_once=True)
+    return Finding(
+        reason=reason,
+        confidence=Confidence.PROVEN,
+        state=State.WAITING,
+        message=message,
+        next_step=next_step,
+        onset=AtOnce(),
+    )
 
 
 def reconciliation_disabled(snapshot: Snapshot) -> Finding | None:

@@ -5,18 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from cnpg_unstick.execution.examine import Adjust, Examination
+from cnpg_unstick.execution.evaluate import Adjust, Evaluator
 from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.kube.effects import Effects, WithheldError
 from cnpg_unstick.model.cluster import Cluster
-from cnpg_unstick.model.record import Record, Stage
+from cnpg_unstick.model.needs import Afresh
+from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.decide import Decision, decide_without_writing
-from cnpg_unstick.repair.review import fail_if_futile, withdraw, witness
+from cnpg_unstick.repair.review import fail_if_futile, withdraw
+from cnpg_unstick.repair.steps.table import witness
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import as_lease, read_record
@@ -57,7 +59,7 @@ class Repairer:
 
     async def advance(self, namespace: str, name: str, earlier: History | None) -> Outcome:
         began = self.reader.api.now()
-        look = Examination(
+        evaluator = Evaluator(
             reader=self.reader,
             effects=self.effects,
             actor=self.actor,
@@ -67,69 +69,63 @@ class Repairer:
             earlier=earlier,
             adjust=self.adjust,
         )
-        await look.find_cause()
-        await self._ask_the_guards(look)
-        await self._confirm_any_withdrawal(look)
-        if look.decision.step:
+        step = (await evaluator.evaluate()).step_to_try
+        await self._confirm_any_withdrawal(evaluator)
+        if step and await self._dry_run(step, evaluator):
             async with self._claiming:
-                await look.add(Subject.FLEET)
+                await evaluator.read([Afresh(Subject.FLEET)])
                 if self.stopping():
-                    return replace(_outcome(look, look.snapshot.record), setback=f"not sent: {_TOLD_TO_STOP}")
-                record = await self._store_decision(look)
+                    outcome = _outcome(evaluator, evaluator.snapshot.record)
+                    return replace(outcome, setback=f"not sent: {_TOLD_TO_STOP}")
+                record = await self._store_decision(evaluator)
         else:
-            record = await self._store_decision(look)
+            record = await self._store_decision(evaluator)
 
-        outcome = _outcome(look, record)
-        if look.decision.step is None or record is None:
+        outcome = _outcome(evaluator, record)
+        if evaluator.decision.step is None or record is None:
             return outcome
         try:
-            await self._take(look.decision.step, look.bundle, too_late=began + _OLDEST_SURVEY)
+            await self._take(evaluator.decision.step, evaluator.bundle, too_late=began + _OLDEST_SURVEY)
         except ApiError as error:
             # Without a final answer the step may have been taken. Its claim stays until the Cluster tells.
             if error.is_final:
-                withdrawn = fail_if_futile(withdraw(record), look.snapshot, excerpt(error.message, 200))
-                record = await self._store(withdrawn, replace(look.snapshot, record=record))
+                withdrawn = fail_if_futile(withdraw(record), evaluator.snapshot, excerpt(error.message, 200))
+                record = await self._store(withdrawn, replace(evaluator.snapshot, record=record))
             return replace(
                 outcome, record=record, setback=excerpt(error.message), retry_after=error.retry_after
             )
-        return replace(outcome, taken=look.decision.step)
+        return replace(outcome, taken=evaluator.decision.step)
 
-    async def _ask_the_guards(self, look: Examination) -> None:
-        if self.actor.identity is None:
-            return
-        record = look.decision.record
-        if look.decision.refused and record and record.stage is Stage.ACTIVE:
-            return  # the last step is still settling
-        if look.decision.permitted:
-            await look.ask_permission()
-        if look.decision.permitted:
-            await look.ask_safety()
-        if [objection.guard for objection in look.decision.in_the_way] == ["step-accepted"]:
-            step = look.decision.plan[0]
-            look.bundle.rehearsals[step] = await self._rehearse(step, look.bundle)
-            look.reconsider()
-
-    async def _confirm_any_withdrawal(self, look: Examination) -> None:
+    async def _confirm_any_withdrawal(self, evaluator: Evaluator) -> None:
         """A claim that is taken back is forgotten for good, so one reading is too little to go by."""
-        stored, decided, cluster = look.snapshot.record, look.decision.record, look.bundle.cluster
+        stored, decided, cluster = (
+            evaluator.snapshot.record,
+            evaluator.decision.record,
+            evaluator.bundle.cluster,
+        )
         claimed = stored.in_flight if stored and decided != stored else None
         if claimed is None or decided is None or any(each.at == claimed.at for each in decided.steps):
             return
         latest = await self.reader.core(cluster.namespace, cluster.name)
-        if witness(latest.snapshot(look.snapshot.now), claimed.step) != witness(look.snapshot, claimed.step):
+        if witness(latest.snapshot(evaluator.snapshot.now), claimed.step) != witness(
+            evaluator.snapshot, claimed.step
+        ):
             raise ApiError(409, f'"{claimed.step}" has been taken after all')
 
-    async def _rehearse(self, step: Step, bundle: Bundle) -> Admission:
+    async def _dry_run(self, step: Step, evaluator: Evaluator) -> bool:
         """A real eviction that is turned down can still use up the disruption budget. A dry run cannot."""
+        bundle, answer = evaluator.bundle, Admission(True)
         try:
-            await self._send(step, bundle, dry_run=True)
+            await self.effects.take(step, bundle.body, bundle.pods, dry_run=True)
         except ApiError as error:
             if error.status == 409:
                 raise
             # Kubernetes also refuses with 500: over a pod under two disruption budgets, or a webhook that is down.
             is_refusal = error.is_final or error.status == 500
-            return Admission(False if is_refusal else None, excerpt(error.message), error.retry_after)
-        return Admission(True)
+            answer = Admission(False if is_refusal else None, excerpt(error.message), error.retry_after)
+        bundle.rehearsals[step] = answer
+        evaluator.reconsider()
+        return bool(answer.accepted)
 
     async def _take(self, step: Step, judged: Bundle, too_late: datetime) -> None:
         api, cluster = self.reader.api, judged.cluster
@@ -145,23 +141,18 @@ class Repairer:
             raise WithheldError("the reading that the guards ran on is too old")
         if self.stopping():
             raise WithheldError(_TOLD_TO_STOP)
-        await self._send(step, latest, dry_run=False)
+        await self.effects.take(step, latest.body, latest.pods, dry_run=False)
 
-    async def _send(self, step: Step, bundle: Bundle, *, dry_run: bool) -> None:
-        if step.removes_pod:
-            pod = next(pod for pod in bundle.pods if pod.name == step.pod)
-            await self.effects.remove_pod(bundle.cluster.namespace, pod, step.action, dry_run=dry_run)
-        else:
-            await self.effects.switch_over(bundle.body, step.pod, dry_run=dry_run)
-
-    async def _store_decision(self, look: Examination) -> Record | None:
+    async def _store_decision(self, evaluator: Evaluator) -> Record | None:
         try:
-            return await self._store(look.decision.record, look.snapshot)
+            return await self._store(evaluator.decision.record, evaluator.snapshot)
         except ApiError as error:
             if isinstance(error, WithheldError) or error.status not in (400, 403, 422):
                 raise
-            seen = decide_without_writing(look.snapshot, self.actor, excerpt(error.message))
-            raise RecordRefusedError(error, replace(_outcome(look, seen.record), decision=seen)) from error
+            seen = decide_without_writing(evaluator.snapshot, self.actor, excerpt(error.message))
+            raise RecordRefusedError(
+                error, replace(_outcome(evaluator, seen.record), decision=seen)
+            ) from error
 
     async def _store(self, record: Record | None, snapshot: Snapshot) -> Record | None:
         if record is None or record == snapshot.record:
@@ -174,12 +165,12 @@ class Repairer:
             await store(self.effects, replace(record, holder=None), cluster)
 
 
-def _outcome(look: Examination, record: Record | None) -> Outcome:
-    dry_runs = (*look.snapshot.rehearsals.values(), *look.snapshot.admission.values())
+def _outcome(evaluator: Evaluator, record: Record | None) -> Outcome:
+    dry_runs = (*evaluator.snapshot.rehearsals.values(), *evaluator.snapshot.admission.values())
     return Outcome(
-        snapshot=look.snapshot,
-        decision=look.decision,
-        body=look.bundle.body,
+        snapshot=evaluator.snapshot,
+        decision=evaluator.decision,
+        body=evaluator.bundle.body,
         record=record,
         retry_after=max((answer.retry_after for answer in dry_runs), default=0),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.verdict import Repairing, Verdict
-from cnpg_unstick.repair.wording import describe_step
+from cnpg_unstick.repair.steps.table import describe_step
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,8 @@
 """Every request that is not a GET. Nothing else in the program writes."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import assert_never
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.kube.api import Api, ApiError, Json
@@ -9,7 +10,7 @@ from cnpg_unstick.kube.resources import ACCESS_REVIEWS, CLUSTERS, EVENTS, LEASES
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Action
+from cnpg_unstick.model.verdict import Action, RemoveStandby, Step, SwitchOver
 
 COMPONENT = "cnpg-unstick"
 
@@ -40,6 +41,16 @@ class Effects:
             raise WithheldError("this replica is not the leader")
         return await self._api.send(method, path, body, _DRY_RUN if dry_run else None)
 
+    async def take(self, step: Step, cluster: Json, pods: Iterable[Instance], *, dry_run: bool) -> None:
+        match step.operation:
+            case RemoveStandby(name):
+                pod = next(pod for pod in pods if pod.name == name)
+                await self.remove_pod(cluster["metadata"]["namespace"], pod, step.action, dry_run=dry_run)
+            case SwitchOver(target):
+                await self.switch_over(cluster, target, dry_run=dry_run)
+            case other:
+                assert_never(other)
+
     async def remove_pod(self, namespace: str, pod: Instance, action: Action, *, dry_run: bool) -> None:
         """Only that very pod, exactly as it was last seen. A refused eviction never becomes a delete."""
         options: Json = {"preconditions": {"uid": pod.uid}}
@@ -51,6 +62,8 @@ class Effects:
             body = {"apiVersion": "v1", "kind": "DeleteOptions", **options}
             await self._send("DELETE", PODS.path(namespace, pod.name), body, dry_run=dry_run)
             return
+        if action is not Action.EVICT:
+            raise WithheldError(f"{action} is no way to remove a standby")
         metadata = {"name": pod.name, "namespace": namespace}
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options}
         await self._send("POST", PODS.path(namespace, pod.name, "eviction"), body, dry_run=dry_run)

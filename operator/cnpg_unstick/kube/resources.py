@@ -8,10 +8,11 @@ from urllib.parse import quote
 class Resource:
     group: str
     plural: str
+    namespaced: bool = True
 
     def path(self, namespace: str | None = None, name: str | None = None, subresource: str = "") -> str:
         parts = [f"/apis/{self.group}/v1" if self.group else "/api/v1"]
-        if namespace:
+        if namespace and self.namespaced:
             parts += ["namespaces", quote(namespace, safe="")]
         parts.append(self.plural)
         if name:
@@ -27,13 +28,13 @@ DEPLOYMENTS = Resource("apps", "deployments")
 EVENTS = Resource("", "events")
 JOBS = Resource("batch", "jobs")
 LEASES = Resource("coordination.k8s.io", "leases")
-NAMESPACES = Resource("", "namespaces")
-NODES = Resource("", "nodes")
+NAMESPACES = Resource("", "namespaces", namespaced=False)
+NODES = Resource("", "nodes", namespaced=False)
 OBJECT_STORES = Resource("barmancloud.cnpg.io", "objectstores")
 PODS = Resource("", "pods")
 QUOTAS = Resource("", "resourcequotas")
-VOLUMES = Resource("", "persistentvolumes")
-WEBHOOKS = Resource("admissionregistration.k8s.io", "mutatingwebhookconfigurations")
+VOLUMES = Resource("", "persistentvolumes", namespaced=False)
+WEBHOOKS = Resource("admissionregistration.k8s.io", "mutatingwebhookconfigurations", namespaced=False)
 
 INSTANCE_PODS = "cnpg.io/podRole=instance"
 NO_CRD = "the API server does not know clusters.postgresql.cnpg.io, so CloudNativePG is not installed there"

@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import assert_never
 
 from cnpg_unstick.kube import resources as r
 from cnpg_unstick.kube.effects import Effects
+from cnpg_unstick.model.verdict import Action, GuardName
 
 
 class Purpose(StrEnum):
@@ -17,10 +19,10 @@ class Purpose(StrEnum):
     EVICT = "evict"
     RESTART = "restart"
     SWITCH_OVER = "switch over"
-    PROBE = "replacement-admitted"
-    PLACE = "replacement-can-start"
-    BACKUPS = "no-backup-running"
-    PLUGINS = "operator-would-recreate"
+    PROBE = GuardName.REPLACEMENT_ADMITTED.value
+    PLACE = GuardName.REPLACEMENT_CAN_START.value
+    BACKUPS = GuardName.NO_BACKUP_RUNNING.value
+    PLUGINS = GuardName.OPERATOR_WOULD_RECREATE.value
     EXEC = "diff by exec"
 
 
@@ -36,17 +38,10 @@ class Right:
         return f"{self.verb} {self.resource.plural}{f'/{self.subresource}' if self.subresource else ''}"
 
 
-RIGHTS = (
+# Each source of evidence adds its own.
+OWN_RIGHTS = (
     Right(Purpose.DIAGNOSE, "get", r.CLUSTERS),
     Right(Purpose.DIAGNOSE, "list", r.CLUSTERS),
-    Right(Purpose.DIAGNOSE, "list", r.PODS),
-    Right(Purpose.DIAGNOSE, "list", r.JOBS),
-    Right(Purpose.DIAGNOSE, "list", r.CLAIMS),
-    Right(Purpose.DIAGNOSE, "get", r.LEASES),
-    Right(Purpose.DIAGNOSE, "get", r.NAMESPACES),
-    Right(Purpose.NAME_CAUSES, "list", r.EVENTS),
-    Right(Purpose.NAME_CAUSES, "list", r.QUOTAS),
-    Right(Purpose.NAME_CAUSES, "list", r.WEBHOOKS, namespaced=False),
     Right(Purpose.WATCH, "watch", r.CLUSTERS),
     Right(Purpose.WATCH, "watch", r.PODS),
     Right(Purpose.WATCH, "list", r.LEASES),
@@ -57,11 +52,19 @@ RIGHTS = (
     Right(Purpose.RESTART, "delete", r.PODS),
     Right(Purpose.SWITCH_OVER, "patch", r.CLUSTERS, "status"),
     Right(Purpose.PROBE, "create", r.PODS),
-    Right(Purpose.PLACE, "list", r.NODES, namespaced=False),
-    Right(Purpose.BACKUPS, "list", r.BACKUPS),
-    Right(Purpose.PLUGINS, "get", r.OBJECT_STORES),
-    Right(Purpose.EXEC, "get", r.PODS, "exec"),
 )
+
+
+def purpose_of(action: Action) -> Purpose:
+    match action:
+        case Action.EVICT:
+            return Purpose.EVICT
+        case Action.RESTART:
+            return Purpose.RESTART
+        case Action.SWITCHOVER:
+            return Purpose.SWITCH_OVER
+        case other:
+            assert_never(other)
 
 
 async def lacking(effects: Effects, rights: Sequence[Right], namespace: str | None) -> list[Right]:

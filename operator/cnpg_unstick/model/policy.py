@@ -21,6 +21,9 @@ class Scope(StrEnum):
     REPLICAS = "replicas"
     SWITCHOVER = "switchover"
 
+    def covers(self, needed: "Scope") -> bool:
+        return self is needed or (self, needed) == (Scope.SWITCHOVER, Scope.REPLICAS)
+
 
 class Method(StrEnum):
     EVICT = "evict"

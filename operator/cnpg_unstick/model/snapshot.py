@@ -1,11 +1,11 @@
 """Everything that a decision is made from."""
 
-import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
+from cnpg_unstick.model.advice import Command
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance, Replication
 from cnpg_unstick.model.log import LogLine
@@ -23,7 +23,7 @@ from cnpg_unstick.model.surroundings import (
     Quota,
     Webhook,
 )
-from cnpg_unstick.model.verdict import Step
+from cnpg_unstick.model.verdict import Action, Step
 
 # In full, because other projects have a kind called Cluster too.
 CLUSTERS = "clusters.postgresql.cnpg.io"
@@ -105,6 +105,10 @@ class Snapshot:
     def instance(self, name: str) -> Instance | None:
         return next((instance for instance in self.instances if instance.name == name), None)
 
+    def with_instances(self, *changed: Instance) -> "Snapshot":
+        by_name = {instance.name: instance for instance in (*self.instances, *changed)}
+        return replace(self, instances=tuple(by_name.values()))
+
     @property
     def primary(self) -> Instance | None:
         return self.instance(self.cluster.current_primary)
@@ -154,23 +158,27 @@ class Snapshot:
     def why_unknown(self, subject: Subject) -> str:
         return f"Cannot see {subject}: {self.gaps.get(subject, 'not read')}."
 
-    def command(self, program: str, *words: str, namespace: str | None = None) -> str:
-        """A command to paste, for this Cluster's namespace, with every name quoted."""
+    def command(
+        self, program: str, *words: str, namespace: str | None = None, performs: Step | None = None
+    ) -> Command:
+        """A command to paste, for this Cluster's namespace."""
         context = ("--context", self.context) if self.context else ()
-        return shlex.join(
-            (program, *words, "-n", namespace or self.cluster.namespace, *context, *self.login_flags)
-        )
+        where = ("-n", namespace or self.cluster.namespace, *context, *self.login_flags)
+        return Command.of((program, *words, *where), performs=performs)
 
-    def annotate(self, change: str) -> str:
+    def annotate(self, change: str) -> Command:
         return self.command("kubectl", "annotate", "--overwrite", CLUSTERS, self.cluster.name, change)
 
-    def promote(self, pod: str) -> str:
-        return self.command("kubectl", "cnpg", "promote", self.cluster.name, pod)
+    def promote(self, pod: str) -> Command:
+        step = Step(Action.SWITCHOVER, pod)
+        return self.command("kubectl", "cnpg", "promote", self.cluster.name, pod, performs=step)
 
-    def restart(self, pod: str) -> str:
-        return self.command("kubectl", "cnpg", "restart", self.cluster.name, pod)
+    def restart(self, pod: str) -> Command:
+        """Of a standby, the plugin deletes the pod. A primary it restarts in place."""
+        step = None if pod == self.cluster.current_primary else Step(Action.RESTART, pod)
+        return self.command("kubectl", "cnpg", "restart", self.cluster.name, pod, performs=step)
 
-    def operator_command(self, *words: str) -> str:
+    def operator_command(self, *words: str) -> Command:
         """kubectl, about the operator's Deployment, which is assumed to be the usual one if unknown."""
         operator = self.operator
         namespace, name = (operator.namespace, operator.name) if operator else _USUAL_OPERATOR

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import assert_never
 
 
 class State(StrEnum):
@@ -52,6 +53,34 @@ class Action(StrEnum):
     SWITCHOVER = "switchover"
 
 
+class GuardName(StrEnum):
+    OPTED_IN = "opted-in"
+    NOT_PAUSED = "not-paused"
+    IN_WINDOW = "in-window"
+    FLEET_BUDGET = "fleet-budget"
+    NOT_FAILED = "not-failed"
+    UNSUPERVISED = "unsupervised"
+    GATE_SHUT = "gate-shut"
+    OPERATOR_RUNNING = "operator-running"
+    OPERATOR_WOULD_RECREATE = "operator-would-recreate"
+    OTHERS_READY = "others-ready"
+    PRIMARY_STABLE = "primary-stable"
+    STANDBYS_CAUGHT_UP = "standbys-caught-up"
+    NO_BACKUP_RUNNING = "no-backup-running"
+    OLD_PODS_UNWANTED = "old-pods-unwanted"
+    HANDBACK_SAFE = "handback-safe"
+    SPEC_UNDERSTOOD = "spec-understood"
+    STEP_ACCEPTED = "step-accepted"
+    NOT_PRIMARY = "not-primary"
+    REPLACEMENT_ADMITTED = "replacement-admitted"
+    REPLACEMENT_CAN_START = "replacement-can-start"
+    COMMITS_CONTINUE = "commits-continue"
+    VOLUMES_SAFE = "volumes-safe"
+    SETTINGS_COMPATIBLE = "settings-compatible"
+    ARCHIVING_WORKS = "archiving-works"
+    NO_LOGICAL_SLOTS = "no-logical-slots"
+
+
 class Repairing(StrEnum):
     REPLACING_INSTANCE = "ReplacingInstance"
     SWITCHING_OVER = "SwitchingOver"
@@ -63,7 +92,7 @@ class Repairing(StrEnum):
 
     @classmethod
     def during(cls, step: "Step") -> "Repairing":
-        return cls.REPLACING_INSTANCE if step.removes_pod else cls.SWITCHING_OVER
+        return cls.SWITCHING_OVER if step.moves_primary else cls.REPLACING_INSTANCE
 
     @property
     def under_way(self) -> bool:
@@ -71,16 +100,45 @@ class Repairing(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class RemoveStandby:
+    pod: str
+
+
+@dataclass(frozen=True, slots=True)
+class SwitchOver:
+    target: str
+
+
+Operation = RemoveStandby | SwitchOver
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
+    """The public and stored form of an Operation."""
+
     action: Action
     pod: str  # for a switchover, its target
 
     @property
+    def operation(self) -> Operation:
+        match self.action:
+            case Action.EVICT | Action.RESTART:
+                return RemoveStandby(self.pod)
+            case Action.SWITCHOVER:
+                return SwitchOver(self.pod)
+            case other:
+                assert_never(other)
+
+    @property
     def removes_pod(self) -> bool:
-        return self.action is not Action.SWITCHOVER
+        return isinstance(self.operation, RemoveStandby)
+
+    @property
+    def moves_primary(self) -> bool:
+        return isinstance(self.operation, SwitchOver)
 
     def __str__(self) -> str:
-        return f"{self.action} {self.pod}" if self.removes_pod else f"switch over to {self.pod}"
+        return f"switch over to {self.pod}" if self.moves_primary else f"{self.action} {self.pod}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,24 +155,6 @@ class Objection:
     step: int
     message: str
     proven: bool = False  # the harm is certain, so no waiver is offered against it
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Finding:
-    reason: Reason
-    message: str
-    next_step: str
-    evidence: tuple[str, ...] = ()
-    confidence: Confidence = Confidence.PROVEN
-    state: State = State.STALLED
-    pods: tuple[str, ...] = ()
-    diff: tuple[Difference, ...] = ()
-
-    # Most findings are also a normal moment of a rollout, and count only once `stall-after` has passed.
-    at_once: bool = False
-    began: datetime | None = None
-    own_clock: bool = False  # progress elsewhere in the Cluster does not restart the wait
-    meanwhile: State = State.PROGRESSING
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -135,3 +175,4 @@ class Verdict:
     unchecked: tuple[Objection, ...] = ()
     repairing: Repairing | None = None
     repair_message: str = ""
+    held_back_by: tuple[str, ...] = ()  # the guards that `repair_message` names

@@ -14,7 +14,7 @@ from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Difference, Objection, Reason, State, Verdict
 from cnpg_unstick.preflight.prospect import Prospect, prospect_of
 from cnpg_unstick.preflight.rehearsal import objections_to_repair
-from cnpg_unstick.repair.planner import NoPlan
+from cnpg_unstick.repair.plan import NoPlan
 
 # The first is judged afresh for the new operator. The others are what a new operator may well cure.
 _NO_OBSTACLE = (Reason.CONFIGURATION_SPLIT, Reason.OPERATOR_UNAVAILABLE, Reason.REPLAY_PAUSED)
@@ -75,7 +75,7 @@ def foresee(snapshot: Snapshot, verdict: Verdict, to: Version, running: Version 
     forecast = replace(forecast, notes=tuple(_waits(snapshot, verdict)))
     for reason, message, remedy in _obstacles(snapshot, verdict):
         if forecast.outlook is Outlook.WILL_STALL:
-            forecast = replace(forecast, notes=(*forecast.notes, f"{message} {remedy}"))
+            forecast = replace(forecast, notes=(*forecast.notes, f"{message} " + remedy))
         else:
             forecast = replace(
                 forecast, outlook=Outlook.WILL_STALL, reason=reason, message=message, ways_round=(remedy,)
@@ -159,7 +159,7 @@ def _ways_round(
     if snapshot.policy.repair is Scope.SWITCHOVER:
         yield f"Let the controller repair it{caveat}. It is opted in."
     else:
-        yield f"Let the controller repair it{caveat}: {snapshot.annotate(f'{PREFIX}repair=switchover')}"
+        yield f"Let the controller repair it{caveat}: " + snapshot.annotate(f"{PREFIX}repair=switchover")
 
 
 def _obstacles(snapshot: Snapshot, verdict: Verdict) -> Iterator[tuple[Reason, str, str]]:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from cnpg_unstick.cnpg.hashes import rebuild_all
 from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.outdated import spec_changes
-from cnpg_unstick.cnpg.parameters import FIXED, FIXED_SINCE_1_27
 from cnpg_unstick.cnpg.recipe import Configuration, rebuild
-from cnpg_unstick.cnpg.releases import Family, Gate, Release, Version, release_of
+from cnpg_unstick.cnpg.releases import Gate, Release, Version, release_of
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
@@ -26,13 +25,10 @@ class Prospect:
     unforeseeable: str | None  # why the rebuilt files may not be the real ones
 
     def configuration(self, manager: Release, operator: Release) -> Configuration | None:
-        cluster = self.cluster
-        if operator.family not in (Family.N, Family.A):
-            # Its defaulting takes these out of the spec, for old pods as well.
-            dropped = FIXED_SINCE_1_27 - FIXED
-            kept = {name: value for name, value in cluster.postgres.parameters.items() if name not in dropped}
-            cluster = replace(cluster, postgres=replace(cluster.postgres, parameters=kept))
-        return rebuild(cluster, manager)
+        # The operator's defaulting takes the settings that it fixes out of the spec, for old pods as well.
+        postgres, fixed = self.cluster.postgres, operator.format.fixed_settings
+        kept = {name: value for name, value in postgres.parameters.items() if name not in fixed}
+        return rebuild(replace(self.cluster, postgres=replace(postgres, parameters=kept)), manager)
 
     def _hashes(self, managers: set[Release], operator: Release) -> set[str]:
         return {file.hash for manager in managers if (file := self.configuration(manager, operator))}
@@ -45,7 +41,7 @@ class Prospect:
         if operator.gate is not Gate.STRICT or len(self.managers) < 2:
             return False
         # A pod that reports no hash holds the gate open, and the primary is the last to be replaced.
-        if self.managers[self.cluster.current_primary].family is Family.N:
+        if not self.managers[self.cluster.current_primary].format.reports_hash:
             return False
         return not (self.cluster.updates_in_place and self.can_update_in_place(operator))
 

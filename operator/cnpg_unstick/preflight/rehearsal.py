@@ -3,17 +3,21 @@
 from dataclasses import replace
 
 from cnpg_unstick.cnpg.releases import Release
+from cnpg_unstick.model.finding import AtOnce, Finding
 from cnpg_unstick.model.instance import Instance, PgStatus, Replication, Template
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Finding, Objection, Reason
+from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason
 from cnpg_unstick.preflight.prospect import Prospect
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.repair.guards.check import check
 from cnpg_unstick.repair.guards.table import SAFETY
-from cnpg_unstick.repair.planner import NoPlan, make_plan
+from cnpg_unstick.repair.plan import NoPlan
+from cnpg_unstick.repair.remedies.table import make_plan
 
-_SPLIT = Finding(reason=Reason.CONFIGURATION_SPLIT, message="", next_step="")
-_WORTH_TELLING = {"unsupervised", *(guard.name for guard in SAFETY)}
+_SPLIT = Finding(
+    reason=Reason.CONFIGURATION_SPLIT, confidence=Confidence.PROVEN, onset=AtOnce(), message="", next_step=""
+)
+_WORTH_TELLING = {GuardName.UNSUPERVISED, *(guard.name for guard in SAFETY)}
 
 
 def objections_to_repair(

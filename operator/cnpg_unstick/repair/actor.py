@@ -15,6 +15,7 @@ class Actor:
     approved: frozenset[str] | None = None  # the pods that the plan shown there would remove
     max_repairs: int = DEFAULT_MAX_REPAIRS
     step_timeout: timedelta = timedelta(minutes=10)  # beyond smartShutdownTimeout
+    thorough: bool = False  # it shows all that is known, so it asks every guard, allowed or not
 
 
 ONLOOKER = Actor()

@@ -5,15 +5,20 @@ from datetime import datetime, timedelta
 
 from cnpg_unstick.diagnosis.diagnose import Diagnosis, diagnose
 from cnpg_unstick.diagnosis.progress import REST, has_rested
+from cnpg_unstick.model.finding import Finding
+from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Action, Confidence, Finding, Objection, Reason, State, Step, Verdict
+from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason, State, Step, Verdict
 from cnpg_unstick.repair import wording
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.guards.check import Objections, check
 from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update
-from cnpg_unstick.repair.planner import REPAIRABLE, NoPlan, Plan, make_plan
-from cnpg_unstick.repair.review import fail, review, witness
+from cnpg_unstick.repair.needs import needs_of_diagnosis, needs_of_guards
+from cnpg_unstick.repair.plan import NoPlan, Plan
+from cnpg_unstick.repair.remedies.table import REMEDIES, make_plan
+from cnpg_unstick.repair.review import fail, review
+from cnpg_unstick.repair.steps.table import kind_of, witness
 
 # After a step, labels and hashes take some seconds to follow. Until then a refusal is no reason to step aside.
 _SETTLING = timedelta(seconds=60)
@@ -32,6 +37,16 @@ class Decision:
     refused: bool = False  # by one of those, rather than left unchecked
     warnings: tuple[Objection, ...] = ()
     due_at: datetime | None = None  # when time alone will change the verdict
+    needs: tuple[frozenset[Need], ...] = ()  # each worth reading only once those before it are read
+    two_readings: bool = (
+        False  # one reading cannot show replay that advances, or a pod gone only for a moment
+    )
+    is_final: bool = False  # only an edit changes the verdict
+
+    @property
+    def step_to_try(self) -> Step | None:
+        """The next step, once all but its own dry run allows it."""
+        return self.plan[0] if [o.guard for o in self.in_the_way] == [GuardName.STEP_ACCEPTED] else None
 
 
 def decide(snapshot: Snapshot, actor: Actor = ONLOOKER) -> Decision:
@@ -41,12 +56,20 @@ def decide(snapshot: Snapshot, actor: Actor = ONLOOKER) -> Decision:
     holder = stored.holder_at(snapshot.now) if stored else None
     if stored and stored.is_open and holder not in (None, actor.identity):
         # Whoever holds the record acts on it and writes it. Others only tell what they see.
-        return Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, stored), record=stored)
-    if record and record.stage is Stage.ACTIVE and record.in_flight:
-        decision = Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, record), record=record)
+        decision = Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, stored), record=stored)
     else:
-        decision = _between_steps(snapshot, diagnosis, record, actor)
-    return replace(decision, record=_held(decision.record, snapshot, actor))
+        if record and record.stage is Stage.ACTIVE and record.in_flight:
+            decision = Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, record), record=record)
+        else:
+            decision = _between_steps(snapshot, diagnosis, record, actor)
+        decision = replace(decision, record=_held(decision.record, snapshot, actor))
+    stands = decision.verdict.reason is diagnosis.verdict.reason
+    return replace(
+        decision,
+        needs=(*needs_of_diagnosis(snapshot, diagnosis, decision.record, actor), *decision.needs),
+        two_readings=stands and diagnosis.two_readings,
+        is_final=stands and diagnosis.is_final,
+    )
 
 
 def decide_without_writing(snapshot: Snapshot, actor: Actor, cause: str) -> Decision:
@@ -61,7 +84,7 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
     ongoing = record if record and record.is_open else None
     finding = next((f for f in diagnosis.findings if _is_due_for_repair(f, diagnosis, ongoing)), None)
     plan = make_plan(snapshot, finding) if finding else None
-    if ongoing and (failure := _failure(snapshot, diagnosis, ongoing, finding, plan)):
+    if ongoing and (failure := _failure(snapshot, diagnosis, ongoing, plan)):
         record = ongoing = fail(ongoing, snapshot, failure)
 
     objections = Objections()
@@ -93,14 +116,13 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
         refused=any(objection.guard in objections.refused for objection in in_the_way),
         warnings=tuple(objections.warnings.values()),
         due_at=_next_change(snapshot, diagnosis, objections),
+        needs=needs_of_guards(objections, record, actor) if isinstance(plan, Plan) else (),
     )
 
 
 def _is_due_for_repair(finding: Finding, diagnosis: Diagnosis, ongoing: Record | None) -> bool:
-    """In mid-repair a split need not last `stall-after` again. A pod that looks broken always has to."""
-    if ongoing and finding.reason is Reason.CONFIGURATION_SPLIT:
-        return True
-    return finding.reason in REPAIRABLE and finding in diagnosis.lasting
+    remedy = REMEDIES.get(finding.reason)
+    return remedy is not None and remedy.is_due(finding, diagnosis, in_mid_repair=ongoing is not None)
 
 
 def _last_objection(
@@ -122,32 +144,21 @@ def _is_settled(snapshot: Snapshot, ongoing: Record | None, finding: Finding) ->
 
 
 def _failure(
-    snapshot: Snapshot,
-    diagnosis: Diagnosis,
-    record: Record,
-    finding: Finding | None,
-    plan: Plan | NoPlan | None,
+    snapshot: Snapshot, diagnosis: Diagnosis, record: Record, plan: Plan | NoPlan | None
 ) -> str | None:
     """Only a Cluster at rest can show that a repair has not worked."""
     if record.stage is Stage.FAILED or not record.steps or not has_rested(snapshot):
         return None
     if diagnosis.verdict.reason is Reason.CONFIGURATION_DRIFT:
         return "A replacement reports another hash than its peers, and still holds the operator up."
-    if finding is None or not isinstance(plan, Plan):
-        return None
-    if finding.reason is Reason.CONFIGURATION_SPLIT and not snapshot.all_up:
+    if not (isinstance(plan, Plan) and REMEDIES[plan.reason].shows_a_failure(snapshot)):
         return None
     return _repeats(plan, record)
 
 
 def _repeats(plan: Plan, record: Record) -> str | None:
     taken = [claimed.step for claimed in record.steps]
-    for step in plan.steps:
-        if step.removes_pod and any(t.removes_pod and t.pod == step.pod for t in taken):
-            return f"{step.pod} has been replaced once, and would have to be replaced again."
-        if not step.removes_pod and any(t.action is Action.SWITCHOVER for t in taken):
-            return "The primary has been moved once, and would have to be moved again."
-    return None
+    return next(filter(None, (kind_of(step).repeats(step, taken) for step in plan.steps)), None)
 
 
 def _is_settling(snapshot: Snapshot, record: Record, actor: Actor) -> bool:
@@ -159,7 +170,7 @@ def _is_settling(snapshot: Snapshot, record: Record, actor: Actor) -> bool:
 
 
 def _is_owners_turn(plan: Plan, objections: Objections) -> bool:
-    return not plan.steps[0].removes_pod and not objections.permitted
+    return plan.steps[0].moves_primary and not objections.permitted
 
 
 def _claim(snapshot: Snapshot, plan: Plan, ongoing: Record | None, stored: Record | None) -> Record:
@@ -194,8 +205,8 @@ def _next_change(snapshot: Snapshot, diagnosis: Diagnosis, objections: Objection
     moments = [diagnosis.due_at]
     if diagnosis.verdict.state is State.STALLED:
         moments += [policy.pause for policy in (snapshot.policy, snapshot.fleet_policy) if policy]
-    if "in-window" in objections.refused and snapshot.policy.window:
+    if GuardName.IN_WINDOW in objections.refused and snapshot.policy.window:
         moments.append(snapshot.policy.window.next_opening(snapshot.now))
-    if "gate-shut" in objections.refused and snapshot.history:
+    if GuardName.GATE_SHUT in objections.refused and snapshot.history:
         moments.append(snapshot.history.steady_since + REST)
     return min((moment for moment in moments if moment and moment > snapshot.now), default=None)

@@ -10,7 +10,8 @@ from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Action, Step
-from cnpg_unstick.repair.forecast import after
+from cnpg_unstick.repair.plan import Plan
+from cnpg_unstick.repair.steps.table import after
 
 
 class PrimaryUpdate(Enum):
@@ -66,7 +67,12 @@ def operators_switchover(snapshot: Snapshot) -> tuple[Snapshot, Step] | None:
     return state, Step(Action.SWITCHOVER, target.name)
 
 
-def describe(snapshot: Snapshot) -> str:
+def deletes_primary_afterwards(plan: Plan) -> bool:
+    return primary_update(plan.outcome) is PrimaryUpdate.DELETE
+
+
+def describe_afterwards(plan: Plan) -> str:
+    snapshot = plan.outcome
     name, standbys = snapshot.cluster.current_primary, _standbys_to_roll(snapshot)
     of_primary = {
         PrimaryUpdate.NONE: may_be_outdated(snapshot) and f"may find the primary, {name}, outdated",

@@ -2,57 +2,22 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from enum import Enum, auto
 
 from cnpg_unstick.diagnosis.configuration import has_settled
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.model.record import CLAIM_LIFETIME, Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.units import format_duration, format_time
-from cnpg_unstick.model.verdict import Reason, State, Step
+from cnpg_unstick.model.units import format_duration
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.actor import Actor
+from cnpg_unstick.repair.remedies.table import REMEDIES
+from cnpg_unstick.repair.steps.kind import Progress
+from cnpg_unstick.repair.steps.table import progress_of
 
-_OPERATOR_HAS_MOVED_ON = (Reason.SUPERVISED_SWITCHOVER, Reason.ROLLOUT_DELAYED, Reason.HIBERNATED)
-_STILL_HELD_UP = (Reason.CONFIGURATION_SPLIT, Reason.CONFIGURATION_DRIFT, Reason.OUTDATED_POD_BROKEN)
+_STILL_HELD_UP = (*REMEDIES, Reason.CONFIGURATION_DRIFT)
 _NOTE_PROGRESS_EVERY = timedelta(seconds=30)
 _MOST_WITHDRAWALS = 20
-
-
-class Progress(Enum):
-    UNSEEN = auto()  # claimed, with no sign that it was taken
-    UNDER_WAY = auto()
-    TAKEN_BACK = auto()
-    DONE = auto()
-
-
-def witness(snapshot: Snapshot, step: Step) -> str:
-    """A value that changes when the step is taken, by whoever takes it."""
-    if step.removes_pod:
-        pod = snapshot.instance(step.pod)
-        return pod.uid if pod and not pod.terminating else ""
-    cluster = snapshot.cluster
-    set_at = format_time(cluster.target_changed_at, precise=True) if cluster.target_changed_at else ""
-    return f"{cluster.target_primary} {set_at}"
-
-
-def progress_of(claimed: Claimed, snapshot: Snapshot) -> Progress:
-    step, cluster, primary = claimed.step, snapshot.cluster, snapshot.primary
-    if witness(snapshot, step) == claimed.witness:
-        return Progress.UNSEEN
-    if step.removes_pod:
-        pod = snapshot.instance(step.pod)
-        done = pod is not None and pod.up and (pod is primary or snapshot.streams(pod))
-    else:
-        done = (
-            cluster.current_primary == cluster.target_primary
-            and snapshot.all_up
-            and [i for i in snapshot.instances if i.role == "primary"] == [primary]
-            and all(map(snapshot.streams, snapshot.standbys))
-        )
-        if done and cluster.current_primary == claimed.witness.partition(" ")[0]:
-            return Progress.TAKEN_BACK
-    return Progress.DONE if done else Progress.UNDER_WAY
 
 
 def review(snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor) -> Record | None:
@@ -76,7 +41,7 @@ def review(snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor) -> Record | N
         if progress is not Progress.DONE:
             return _while_undone(record, claimed, progress, snapshot, diagnosis, actor)
         record = _with_last(record, replace(claimed, done_at=snapshot.now))
-    if _operator_moves(diagnosis) or _way_is_clear(record, snapshot, diagnosis):
+    if _operator_moves(record, diagnosis) or _way_is_clear(record, snapshot, diagnosis):
         return replace(record, stage=Stage.SUCCEEDED if record.steps else Stage.CLOSED, remaining=())
     return record
 
@@ -84,14 +49,15 @@ def review(snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor) -> Record | N
 def _is_superseded(record: Record, snapshot: Snapshot) -> bool:
     cluster = snapshot.cluster
     has_new_operator = cluster.operator_hash not in ("", record.operator_hash)
-    return record.cluster_uid != cluster.uid or has_new_operator or snapshot.is_being_deleted
+    is_anothers = record.cluster_uid != cluster.uid or record.reason not in REMEDIES
+    return is_anothers or has_new_operator or snapshot.is_being_deleted
 
 
 def _is_forgiven(failed: Record, snapshot: Snapshot, diagnosis: Diagnosis) -> bool:
     retried = snapshot.policy.retry not in (None, failed.retry, failed.inherited_retry)
     return (
         retried
-        or _operator_moves(diagnosis)
+        or _operator_moves(failed, diagnosis)
         or (snapshot.all_up and _way_is_clear(failed, snapshot, diagnosis))
     )
 
@@ -161,8 +127,8 @@ def _while_undone(
     return record
 
 
-def _operator_moves(diagnosis: Diagnosis) -> bool:
-    return diagnosis.verdict.state is State.HEALTHY or diagnosis.verdict.reason in _OPERATOR_HAS_MOVED_ON
+def _operator_moves(record: Record, diagnosis: Diagnosis) -> bool:
+    return REMEDIES[record.reason].is_over(diagnosis)
 
 
 def _way_is_clear(record: Record, snapshot: Snapshot, diagnosis: Diagnosis) -> bool:

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+from cnpg_unstick.model.advice import joined
 from cnpg_unstick.model.policy import PREFIX, Scope
 from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Confidence, Objection, Repairing, State, Step, Verdict
+from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Repairing, State, Verdict
 from cnpg_unstick.repair.guards.check import Objections
 from cnpg_unstick.repair.guards.table import WAIVABLE
-from cnpg_unstick.repair.planner import NoPlan, Plan, describe_afterwards
+from cnpg_unstick.repair.handback import describe_afterwards
+from cnpg_unstick.repair.plan import NoPlan, Plan
+from cnpg_unstick.repair.steps.table import describe_step, scope_of
 
 
 def under_way(snapshot: Snapshot, verdict: Verdict, record: Record) -> Verdict:
@@ -24,20 +27,15 @@ def under_way(snapshot: Snapshot, verdict: Verdict, record: Record) -> Verdict:
     )
 
 
-def describe_step(step: Step) -> str:
-    if step.removes_pod:
-        return f"Replacing {step.pod} ({step.action}), and waiting until it streams again."
-    return f"Switching over to {step.pod}, and waiting until every standby follows it."
-
-
 def unrecorded(verdict: Verdict, cause: str) -> Verdict:
-    refusal = Objection("step-accepted", 0, f"The repair record, a Lease, cannot be written: {cause}")
+    refusal = Objection(GuardName.STEP_ACCEPTED, 0, f"The repair record, a Lease, cannot be written: {cause}")
     return replace(
         verdict,
         blocked_by=(refusal, *verdict.blocked_by),
         repairing=Repairing.BLOCKED,
         repair_message=f"{refusal.guard}: {refusal.message}",
         next_step=refusal.message,
+        held_back_by=(refusal.guard,),
     )
 
 
@@ -81,15 +79,15 @@ def between_steps(
         )
     if record and record.stage is Stage.FAILED:
         retry = snapshot.command("cnpg-unstick", "retry", snapshot.cluster.name)
-        message = f"{record.failure} Nothing more is done until the stall ends, or: {retry}"
+        message = f"{record.failure} Nothing more is done until the stall ends, or: " + retry
         return replace(verdict, repairing=Repairing.FAILED, repair_message=message, next_step=message)
     if verdict.state is not State.STALLED:
         return _once_over(snapshot, verdict, record)
     if isinstance(plan, Plan):
         return _held_back(snapshot, verdict, objections)
     if record and record.is_open and plan is None and verdict.reason is record.reason:
-        message = "gate-shut: The Cluster is not at rest. The repair goes on once it is."
-        return replace(verdict, repairing=Repairing.BLOCKED, repair_message=message, next_step="Wait.")
+        unrest = f"{GuardName.GATE_SHUT}: The Cluster is not at rest. The repair goes on once it is."
+        return replace(verdict, repairing=Repairing.BLOCKED, repair_message=unrest, next_step="Wait.")
     why = plan.why if plan else f"{verdict.reason} is never repaired automatically."
     return replace(verdict, repairing=Repairing.NO_SAFE_REPAIR, repair_message=why)
 
@@ -107,22 +105,25 @@ def _held_back(snapshot: Snapshot, verdict: Verdict, objections: Objections) -> 
     # What could not be checked matters only once nothing refuses outright.
     refusals = [o for o in objections.in_the_way if o.guard in objections.refused]
     # Nor is the step rehearsed until all else allows it.
-    unchecked = [o for o in objections.in_the_way if o.guard != "step-accepted"] or objections.in_the_way
+    unchecked = [
+        o for o in objections.in_the_way if o.guard != GuardName.STEP_ACCEPTED
+    ] or objections.in_the_way
     obstacles = refusals or unchecked
-    lacks_opt_in = not snapshot.policy.problems and any(o.guard == "opted-in" for o in refusals)
+    lacks_opt_in = not snapshot.policy.problems and any(o.guard == GuardName.OPTED_IN for o in refusals)
     if lacks_opt_in:  # what passes within seconds is then not worth a second write to the Cluster
-        obstacles = refusals = [o for o in refusals if o.guard != "gate-shut"]
+        obstacles = refusals = [o for o in refusals if o.guard != GuardName.GATE_SHUT]
     return replace(
         verdict,
         repairing=Repairing.NOT_OPTED_IN if lacks_opt_in else Repairing.BLOCKED if obstacles else None,
-        repair_message=" ".join(f"{o.guard}: {o.message}" for o in obstacles),
+        repair_message=joined([f"{o.guard}: " + o.message for o in obstacles], " "),
+        held_back_by=tuple(o.guard for o in obstacles),
         next_step=_next_step(snapshot, verdict, refusals, lacks_opt_in),
     )
 
 
 def _next_step(snapshot: Snapshot, verdict: Verdict, refusals: list[Objection], lacks_opt_in: bool) -> str:
     first = verdict.plan[0]
-    owner_switches_over = {"opted-in", "unsupervised"} if not first.removes_pod else {"opted-in"}
+    owner_switches_over = (GuardName.OPTED_IN, *[GuardName.UNSUPERVISED] * first.moves_primary)
     others = [o for o in refusals if o.guard not in owner_switches_over or snapshot.policy.problems]
     repair = ("cnpg-unstick", "repair", snapshot.cluster.name)
     firm = [o for o in others if o.proven or o.guard not in WAIVABLE]
@@ -130,11 +131,11 @@ def _next_step(snapshot: Snapshot, verdict: Verdict, refusals: list[Objection], 
         return firm[0].message
     if others:
         waive = ",".join(sorted({*snapshot.policy.waive, *(o.guard for o in others)}))
-        return f"Lift what holds it back, or accept the risk: {snapshot.command(*repair, '--waive', waive)}"
-    if not first.removes_pod and (snapshot.cluster.supervised or snapshot.policy.repair is Scope.REPLICAS):
-        return f"Switch over when it suits you, and the repair can go on: {snapshot.promote(first.pod)}"
-    from_here = f"Repair it from here: {snapshot.command(*repair)}"
+        return "Lift what holds it back, or accept the risk: " + snapshot.command(*repair, "--waive", waive)
+    if first.moves_primary and (snapshot.cluster.supervised or snapshot.policy.repair is Scope.REPLICAS):
+        return "Switch over when it suits you, and the repair can go on: " + snapshot.promote(first.pod)
+    from_here = "Repair it from here: " + snapshot.command(*repair)
     if not lacks_opt_in:
         return from_here
-    scope = Scope.REPLICAS if all(step.removes_pod for step in verdict.plan) else Scope.SWITCHOVER
-    return f"{from_here}\nOr opt in to the controller: {snapshot.annotate(f'{PREFIX}repair={scope}')}"
+    opt_in = snapshot.annotate(f"{PREFIX}repair={scope_of(verdict.plan)}")
+    return from_here + "\nOr opt in to the controller: " + opt_in

@@ -18,14 +18,12 @@ from cnpg_unstick.saved.objects import objects_in, past_times
 from cnpg_unstick.saved.unrendered import KUSTOMIZATIONS, Overlays, is_manifest
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.logs import operator_lines
+from cnpg_unstick.sources.table import SOURCES
 
 BUNDLE_KIND = "UnstickBundle"
 STATUS, STATUS_ERROR, CUSTOM_CONF = ".status.json", ".status-error.txt", ".custom.conf"
 
-_KINDS = frozenset(
-    """Backup Cluster Deployment Event Job Lease MutatingWebhookConfiguration Namespace Node ObjectStore
-    PersistentVolume PersistentVolumeClaim Pod ResourceQuota""".split()  # noqa: SIM905
-) | {BUNDLE_KIND}
+_KINDS = frozenset(("Cluster", BUNDLE_KIND, *(source.kind for source in SOURCES.values() if source.kind)))
 _REPORT_TIME = re.compile(r"report_cluster_[^/]*_(\d{4})-?(\d\d)-?(\d\d)[T_](\d\d)\D?(\d\d)\D?(\d\d)Z?/")
 _REFUSAL = re.compile(r"^.*unable to create (?:Pod|pod|Job|job).*$", re.MULTILINE)
 

@@ -21,20 +21,13 @@ from cnpg_unstick.sources.bundle import Bundle, operators_in
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.record import lease_name
 from cnpg_unstick.sources.scheduling import read_node
-from cnpg_unstick.sources.surroundings import OPERATOR_LEASE, is_controlled_by, read_claim
+from cnpg_unstick.sources.source import IfAbsent, Source, Where
+from cnpg_unstick.sources.surroundings import OPERATOR_LEASE, is_controlled_by
+from cnpg_unstick.sources.table import SOURCES
 
 FORMAT_VERSION = 1
 
 _NOT_THERE = "not in the files"
-_ALWAYS_COLLECTED = (Subject.PODS, Subject.JOBS, Subject.BACKUPS)  # so that none in the files means none
-_OPTIONAL = (
-    Subject.NAMESPACE,
-    Subject.OWN_NAMESPACE,
-    Subject.RECORD,
-    Subject.VOLUMES,
-    Subject.OBJECT_STORES,
-    Subject.OPERATOR_LOG,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +48,8 @@ class _Shared:
     """What all Clusters have in common, read once, so that the work grows only with the size of the files."""
 
     operators: list[Operator]
-    node_bodies: list[Json]
+    bodies: dict[str, list[Json]]  # by kind
     nodes: tuple[Node, ...]
-    webhooks: list[Json]
 
 
 def load(
@@ -94,12 +86,12 @@ def _bodies(found: Iterable[Found]) -> list[Json]:
 
 
 def _shared(collection: Collection, operator_namespace: str | None) -> _Shared:
-    nodes = _bodies(collection.of_kind("Node"))
+    kinds = (s.kind for s in SOURCES.values() if s.kind and s.where is Where.EVERYWHERE)
+    bodies = {kind: _bodies(collection.of_kind(kind)) for kind in kinds}
     return _Shared(
         operators=operators_in(_bodies(collection.of_kind("Deployment", operator_namespace))),
-        node_bodies=nodes,
-        nodes=tuple(map(read_node, nodes)),
-        webhooks=_bodies(collection.of_kind("MutatingWebhookConfiguration")),
+        bodies=bodies,
+        nodes=tuple(map(read_node, bodies["Node"])),
     )
 
 
@@ -119,7 +111,7 @@ def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetim
     in_charge = [o for o in shared.operators if o.watches(cluster.namespace)] or shared.operators[:1]
     homes = [*dict.fromkeys(operator.namespace or "default" for operator in in_charge)]
     try:
-        objects = _objects(collection, cluster, shared, homes)
+        objects = _objects(collection, bundle, shared, homes)
         saved_at = _apply_note(bundle, objects, fields_of("Bundle", note.body)) if note else None
         stated = now or saved_at or collection.report_time
         moment = stated or collection.newest or datetime.now(UTC)
@@ -137,46 +129,47 @@ def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetim
 
 
 def _objects(
-    collection: Collection, cluster: Found, shared: _Shared, operator_homes: list[str]
+    collection: Collection, bundle: Bundle, shared: _Shared, operator_homes: list[str]
 ) -> dict[Subject, list[Json]]:
-    namespace, name = cluster.namespace, cluster.name
-    pods, jobs, claims = (
-        collection.concerning(kind, namespace, name) for kind in ("Pod", "Job", "PersistentVolumeClaim")
-    )
-    events = collection.concerning("Event", namespace, name, *(f.name for f in (*pods, *jobs, *claims)))
-    volumes = filter(None, (read_claim(claim.body).volume for claim in claims))
+    for source in SOURCES.values():
+        if source.kind and source.subject is not Subject.OPERATOR:
+            bundle.objects[source.subject] = _find(collection, source, source.kind, bundle, shared)
     operator = (
-        found
+        each
         for home in operator_homes
-        for found in (
+        for each in (
             *collection.of_kind("Deployment", home),
             *collection.named("Lease", [OPERATOR_LEASE], home),
         )
     )
-    return {
+    return bundle.objects | {
         Subject.OPERATOR: _bodies(operator),
-        Subject.NODES: shared.node_bodies,
-        Subject.VOLUMES: _bodies(collection.named("PersistentVolume", volumes)),
-        Subject.WEBHOOKS: shared.webhooks,
-        Subject.PODS: _bodies(pods),
-        Subject.JOBS: _bodies(jobs),
-        Subject.CLAIMS: _bodies(claims),
-        Subject.BACKUPS: _bodies(collection.concerning("Backup", namespace, name)),
-        Subject.EVENTS: _bodies(events),
-        Subject.QUOTAS: _bodies(collection.of_kind("ResourceQuota", namespace)),
-        Subject.OBJECT_STORES: _bodies(collection.of_kind("ObjectStore", namespace)),
-        Subject.OPERATOR_LOG: collection.operator_lines.get(f"{namespace}/{name}", []),
-        Subject.RECORD: _bodies(collection.named("Lease", [lease_name(name)], namespace)),
-        Subject.NAMESPACE: _bodies(collection.named("Namespace", [namespace])),
+        Subject.OPERATOR_LOG: collection.operator_lines.get(bundle.cluster.key, []),
     }
+
+
+def _find(collection: Collection, source: Source, kind: str, bundle: Bundle, shared: _Shared) -> list[Json]:
+    cluster = bundle.cluster
+    namespace = cluster.namespace if source.resource.namespaced else "default"
+    match source.where:
+        case Where.OWN:
+            return _bodies(collection.concerning(kind, namespace, cluster.name, *source.names(bundle)))
+        case Where.NAMED:
+            return _bodies(collection.named(kind, source.names(bundle), namespace))
+        case Where.IN_NAMESPACE:
+            return _bodies(collection.of_kind(kind, namespace))
+        case Where.EVERYWHERE:
+            return shared.bodies[kind]
 
 
 def _infer_gaps(bundle: Bundle, objects: dict[Subject, list[Json]]) -> None:
     """Files cannot say whether something did not exist or was not saved."""
     bundle.objects = {
-        subject: found for subject, found in objects.items() if found or subject in _ALWAYS_COLLECTED
+        subject: found
+        for subject, found in objects.items()
+        if found or SOURCES[subject].if_absent is IfAbsent.NONE_EXIST
     }
-    unread = (subject for subject in Subject if subject not in bundle.objects and subject not in _OPTIONAL)
+    unread = (s for s in Subject if s not in bundle.objects and SOURCES[s].if_absent is IfAbsent.GAP)
     bundle.gaps = dict.fromkeys(unread, _NOT_THERE)
     left_out = set(bundle.cluster.healthy_names) - {pod.name for pod in bundle.pods}
     could_have_none = objects[Subject.CLAIMS] and not bundle.cluster.ready_instances
@@ -197,7 +190,7 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
         raise BadObjectError(
             f"this bundle has format {version}, and this release reads {FORMAT_VERSION}: upgrade it"
         )
-    subjects = {subject.name.lower(): subject for subject in Subject}
+    subjects = {source.stored_as: subject for subject, source in SOURCES.items()}
     objects = objects | {
         Subject.FLEET: [_place_holder(key) for key in note.texts("placeHolders")],
         Subject.OWN_NAMESPACE: [dict(note["ownNamespace"].data)] if note["ownNamespace"] else [],

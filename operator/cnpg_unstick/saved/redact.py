@@ -15,12 +15,11 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import HIDDEN, without_credentials
+from cnpg_unstick.sources.table import SOURCES
 
 _METADATA = """metadata.{name,namespace,uid,resourceVersion,generation,creationTimestamp,deletionTimestamp}
     metadata.{deletionGracePeriodSeconds,labels,ownerReferences} apiVersion kind"""
 _CONTAINERS = "containers.{name,image,resources} initContainers.{name,image,resources,restartPolicy}"
-_STATES = "{name,image,ready,restartCount,state.running,state.waiting}"
-_ENDINGS = "{state,lastState}.terminated.{exitCode,reason}"
 _KEPT = {
     "Cluster": """
         spec.{instances,imageName,imageCatalogRef,minSyncReplicas,maxSyncReplicas,resources,affinity,storage}
@@ -37,23 +36,7 @@ _KEPT = {
         status.{resizingPVC,availableArchitectures,cloudNativePGOperatorHash,cloudNativePGCommitHash}
         status.{onlineUpdateEnabled,switchReplicaClusterStatus} status.pgDataImageInfo.{image,majorVersion}
         status.pgDataImageInfo.extensions.{name,extension_control_path,dynamic_library_path}""",
-    "Pod": f"""
-        {" ".join(f"spec.{path}" for path in _CONTAINERS.split())} spec.{{nodeName,tolerations}}
-        spec.volumes.persistentVolumeClaim status.{{phase,conditions,podIP}}
-        status.{{containerStatuses,initContainerStatuses}}.{_STATES}
-        status.{{containerStatuses,initContainerStatuses}}.{_ENDINGS}""",
-    "PersistentVolumeClaim": "spec.{volumeName,storageClassName,volumeAttributesClassName,resources} status",
-    "PersistentVolume": "spec.nodeAffinity",
-    "Job": "spec.completions spec.template.metadata.labels status",
-    "Backup": "spec.cluster status.phase status.instanceID.podName",
-    "Event": "involvedObject reason message count series firstTimestamp lastTimestamp eventTime",
-    "Deployment": "spec.template.spec.containers.{name,image,args,env} status",
-    "Lease": "spec",
-    "Namespace": "",
-    "ObjectStore": "",
-    "Node": "spec.{unschedulable,taints} status.conditions.{type,status}",
-    "MutatingWebhookConfiguration": "webhooks.{name,rules,namespaceSelector,objectSelector}",
-    "ResourceQuota": "status",
+    **{source.kind: source.kept_fields for source in SOURCES.values() if source.kind},
 }
 _ANNOTATIONS = frozenset(
     f"cnpg.io/{name}"

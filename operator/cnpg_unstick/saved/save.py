@@ -16,23 +16,7 @@ from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.load import FORMAT_VERSION
 from cnpg_unstick.saved.redact import Redactor
 from cnpg_unstick.sources.bundle import Bundle
-
-_FILES = {
-    "objects.yaml": {
-        Subject.PODS: "Pod",
-        Subject.CLAIMS: "PersistentVolumeClaim",
-        Subject.JOBS: "Job",
-        Subject.BACKUPS: "Backup",
-        Subject.RECORD: "Lease",
-        Subject.QUOTAS: "ResourceQuota",
-        Subject.OBJECT_STORES: "ObjectStore",
-    },
-    "events.yaml": {Subject.EVENTS: "Event"},
-    "operator.yaml": {Subject.OPERATOR: "Deployment"},
-    "namespace.yaml": {Subject.NAMESPACE: "Namespace"},
-    "nodes.yaml": {Subject.NODES: "Node", Subject.VOLUMES: "PersistentVolume"},
-    "webhooks.yaml": {Subject.WEBHOOKS: "MutatingWebhookConfiguration"},
-}
+from cnpg_unstick.sources.table import SOURCES
 
 
 def check_destination(folder: Path) -> None:
@@ -63,14 +47,14 @@ def _file_name(name: str) -> str:
 def _contents(bundle: Bundle, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     redactor = Redactor(snapshot)
     yield "bundle.json", json.dumps(_note(bundle, snapshot, redactor), indent=2) + "\n"
-    for name, kinds in _FILES.items():
-        items = [redactor.object("Cluster", bundle.body)] if Subject.PODS in kinds else []
-        for subject, kind in kinds.items():
-            items += [
-                redactor.object(body.get("kind") or kind, body) for body in bundle.objects.get(subject, ())
-            ]
-        if items:
-            yield name, yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": items})
+    files = {"objects.yaml": [redactor.object("Cluster", bundle.body)]}
+    for source in SOURCES.values():
+        for body in bundle.objects.get(source.subject, ()) if source.kind else ():
+            files.setdefault(source.file, []).append(
+                redactor.object(body.get("kind") or str(source.kind), body)
+            )
+    for name, items in files.items():
+        yield name, yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": items})
     for pod in snapshot.instances:
         answer = bundle.answers.get(pod.name)
         if pod.status and isinstance(answer, dict):
@@ -95,8 +79,10 @@ def _note(bundle: Bundle, snapshot: Snapshot, redactor: Redactor) -> Json:
         "savedAtIsInferred": bundle.now_is_inferred,
         "operatorSeenAt": bundle.operator_seen_at and format_time(bundle.operator_seen_at, precise=True),
         "progressAt": bundle.progress_at and format_time(bundle.progress_at, precise=True),
-        "read": sorted(subject.name.lower() for subject in bundle.objects),
-        "gaps": {subject.name.lower(): without_credentials(why) for subject, why in bundle.gaps.items()},
+        "read": sorted(SOURCES[subject].stored_as for subject in bundle.objects),
+        "gaps": {
+            SOURCES[subject].stored_as: without_credentials(why) for subject, why in bundle.gaps.items()
+        },
         "placeHolders": snapshot.fleet.holders if snapshot.fleet else [],
         "ownNamespace": own_namespace and redactor.object("Namespace", own_namespace),
         "admission": [

@@ -1,10 +1,8 @@
 """One Cluster's objects, still as JSON. Live reads and saved files both fill one, so they cannot disagree."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import TypeVar
 
 from cnpg_unstick.cnpg.pod_parts import stale_parts
 from cnpg_unstick.cnpg.recipe import parse_custom_conf
@@ -16,20 +14,18 @@ from cnpg_unstick.model.policy import PREFIX, Policy, parse_policy
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
-from cnpg_unstick.model.surroundings import Admission, Fleet, Operator
+from cnpg_unstick.model.surroundings import Admission, Operator
 from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources import surroundings
 from cnpg_unstick.sources.cluster import read_cluster
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
-from cnpg_unstick.sources.logs import read_line
 from cnpg_unstick.sources.pg_status import read_pg_status
 from cnpg_unstick.sources.pod import read_pod
-from cnpg_unstick.sources.record import LaterRecordError, cluster_key, read_record
-from cnpg_unstick.sources.scheduling import read_node
-
-T = TypeVar("T")
+from cnpg_unstick.sources.record import LaterRecordError, read_record
+from cnpg_unstick.sources.surroundings import is_controlled_by
+from cnpg_unstick.sources.table import SOURCES
 
 
 @dataclass(kw_only=True)
@@ -57,7 +53,7 @@ class Bundle:
     @cached_property
     def pods(self) -> list[Instance]:
         """Without their answers. Jobs and poolers have pods with the Cluster's label too."""
-        instances = (b for b in self._owned(Subject.PODS) if _is_instance(b, self.cluster.uid))
+        instances = (b for b in self.owned(Subject.PODS) if _is_instance(b, self.cluster.uid))
         pods = sorted(map(read_pod, instances), key=lambda pod: (len(pod.name), pod.name))
         stale = stale_parts(self.cluster, pods) | self.stale_parts
         return [_with_stale_parts(pod, stale[pod.name]) for pod in pods]
@@ -73,14 +69,13 @@ class Bundle:
 
     def snapshot(self, now: datetime, history: History | None = None) -> Snapshot:
         cluster, gaps = self.cluster, dict(self.gaps)
-        pods, jobs = self.objects.get(Subject.PODS, ()), self._owned(Subject.JOBS)
-        event_subjects = {cluster.name: cluster.uid}
-        event_subjects |= {
-            (m := fields_of("Job", job)["metadata"]).text("name"): m.text("uid") for job in jobs
-        }
         namespace = self._metadata(Subject.NAMESPACE)
-        holders = self._read(Subject.FLEET, lambda leases: map(cluster_key, leases))
         record, is_corrupt = self._record(gaps)
+        parsed: Json = {
+            source.field: source.parse(bodies, self)
+            for subject, bodies in self.objects.items()
+            if (source := SOURCES[subject]).field
+        }
         return Snapshot(
             now=now,
             cluster=cluster,
@@ -93,46 +88,35 @@ class Bundle:
             operator=self._operator(gaps, now),
             record=record,
             record_is_corrupt=is_corrupt,
-            fleet=None if holders is None else Fleet(holders),
             fleet_policy=self._fleet_policy(),
-            jobs=self._read(Subject.JOBS, lambda _: (surroundings.read_job(job, pods) for job in jobs)),
-            claims=self._read(
-                Subject.CLAIMS, lambda _: map(surroundings.read_claim, self._owned(Subject.CLAIMS))
-            ),
-            backups=self._read(
-                Subject.BACKUPS, lambda bodies: surroundings.read_backups(bodies, cluster.name)
-            ),
-            events=self._read(
-                Subject.EVENTS, lambda bodies: surroundings.read_events(bodies, event_subjects)
-            ),
-            nodes=self.nodes or self._read(Subject.NODES, lambda bodies: map(read_node, bodies)),
-            volume_affinity=surroundings.read_volume_affinity(self.objects.get(Subject.VOLUMES, ())),
             namespace_labels=namespace[1] if namespace else None,
-            webhooks=self._read(Subject.WEBHOOKS, surroundings.read_webhooks),
-            quotas=self._read(Subject.QUOTAS, lambda bodies: map(surroundings.read_quota, bodies)),
+            namespace_deleting=any(
+                "deletionTimestamp" in fields_of("Namespace", body)["metadata"]
+                for body in self.objects.get(Subject.NAMESPACE, ())
+            ),
             admission=dict(self.admission),
             rehearsals=dict(self.rehearsals),
             logged_refusal=self.logged_refusal,
             kubernetes=self.kubernetes,
             progress_at=self.progress_at,
-            object_stores=self._read(
-                Subject.OBJECT_STORES,
-                lambda bodies: (fields_of("ObjectStore", body)["metadata"].text("name") for body in bodies),
-            ),
-            operator_log=self._read(Subject.OPERATOR_LOG, lambda bodies: map(read_line, bodies)),
-            namespace_deleting=any(
-                "deletionTimestamp" in fields_of("Namespace", body)["metadata"]
-                for body in self.objects.get(Subject.NAMESPACE, ())
-            ),
+            **parsed,
         )
 
-    def _read(self, subject: Subject, read: Callable[[list[Json]], Iterable[T]]) -> tuple[T, ...] | None:
-        return tuple(read(self.objects[subject])) if subject in self.objects else None
+    @property
+    def operators(self) -> list[Operator]:
+        """Those that watch its namespace."""
+        found = operators_in(self.objects.get(Subject.OPERATOR, []))
+        return [operator for operator in found if operator.watches(self.cluster.namespace)]
 
-    def _owned(self, subject: Subject) -> list[Json]:
-        return [
-            b for b in self.objects.get(subject, ()) if surroundings.is_controlled_by(b, self.cluster.name)
-        ]
+    def owned(self, subject: Subject) -> list[Json]:
+        return [b for b in self.objects.get(subject, ()) if is_controlled_by(b, self.cluster.name)]
+
+    def uids(self, *subjects: Subject) -> dict[str, str]:
+        """Of the Cluster and of its objects of these kinds, by name."""
+        owned = (
+            fields_of("object", body)["metadata"] for each in subjects for body in self.objects.get(each, ())
+        )
+        return {self.cluster.name: self.cluster.uid} | {each.text("name"): each.text("uid") for each in owned}
 
     def _metadata(self, subject: Subject) -> tuple[dict[str, str], dict[str, str]] | None:
         """A Namespace's annotations and labels."""
@@ -158,8 +142,7 @@ class Bundle:
     def _operator(self, gaps: dict[Subject, str], now: datetime) -> Operator | None:
         if Subject.OPERATOR not in self.objects:
             return None
-        found = operators_in(self.objects[Subject.OPERATOR])
-        in_charge = [operator for operator in found if operator.watches(self.cluster.namespace)]
+        in_charge = self.operators
         if len(in_charge) == 1:
             return _by_its_own_time(in_charge[0], self.operator_seen_at, now)
         candidates = listed(f"{operator.namespace}/{operator.name}" for operator in in_charge)

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass
 
 from cnpg_unstick.kube import resources
@@ -10,17 +10,18 @@ from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there, list_items
 from cnpg_unstick.kube.logs import LogAccess
 from cnpg_unstick.kube.pods import PodAccess
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.needs import ALWAYS_READ
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
-from cnpg_unstick.sources.bundle import Bundle, operators_in
-from cnpg_unstick.sources.logs import operator_lines
+from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.record import PLACE_HOLDERS, lease_name
-from cnpg_unstick.sources.surroundings import OPERATOR_LEASE, read_claim
+from cnpg_unstick.sources.source import Source, Where
+from cnpg_unstick.sources.surroundings import OPERATOR_LEASE
+from cnpg_unstick.sources.table import SOURCES
 
 _OPERATOR_LABEL = "app.kubernetes.io/name=cloudnative-pg"
 _OPERATOR_READING_LASTS = 5.0  # seconds; a step never relies on it
 _OPERATOR_SEARCH_LASTS = 60.0
-_OPERATOR_LOG_LINES = 2000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,7 +37,7 @@ class NoSuchClusterError(Exception):
 
 class Reader:
     def __init__(self, api: Api, pods: PodAccess, reach: Reach, logs: LogAccess | None = None) -> None:
-        self.api, self._pods, self._reach, self._logs = api, pods, reach, logs
+        self.api, self._pods, self.reach, self.logs = api, pods, reach, logs
         self._operator: tuple[float, list[Json]] | None = None
         self._operator_homes: tuple[float, list[str]] | None = None
         self._reading_operator = asyncio.Lock()
@@ -54,10 +55,10 @@ class Reader:
     async def survey(self, namespace: str, name: str) -> Bundle:
         """Enough to diagnose most Clusters."""
         # The record comes first: set against pods that are older than itself, its steps would seem undone.
-        record = await _or_gap(self._record(namespace, name))
+        record = await _or_gap(self.by_name(resources.LEASES, namespace, [lease_name(name)]))
         bundle = await self.core(namespace, name)
         bundle.put(Subject.RECORD, record)
-        subjects = (Subject.JOBS, Subject.NAMESPACE, Subject.OPERATOR)
+        subjects = sorted(ALWAYS_READ - {Subject.PODS, Subject.RECORD})
         await all_of(self.add(bundle, *subjects), *(self._ask(bundle, pod) for pod in bundle.pods))
         return bundle
 
@@ -74,97 +75,34 @@ class Reader:
         bundle.answers[pod.name] = answer
 
     async def add(self, bundle: Bundle, *subjects: Subject) -> None:
-        async def fill(subject: Subject) -> None:
-            bundle.put(subject, await _or_gap(self._read(subject, bundle)))
+        await all_of(
+            *(self.put(bundle, subject, self._fetch(SOURCES[subject], bundle)) for subject in subjects)
+        )
 
-        await all_of(*map(fill, subjects))
+    async def put(self, bundle: Bundle, subject: Subject, reading: Awaitable[list[Json]]) -> None:
+        bundle.put(subject, await _or_gap(reading))
 
-    def _read(self, subject: Subject, bundle: Bundle) -> Awaitable[list[Json]]:
+    async def _fetch(self, source: Source, bundle: Bundle) -> list[Json]:
         cluster = bundle.cluster
-        readings: dict[Subject, Callable[[], Awaitable[list[Json]]]] = {
-            Subject.RECORD: lambda: self._record(cluster.namespace, cluster.name),
-            Subject.NAMESPACE: lambda: self._one(resources.NAMESPACES.path(name=cluster.namespace)),
-            Subject.OWN_NAMESPACE: lambda: self._own_namespace(bundle),
-            Subject.OPERATOR: self.operator_objects,
-            Subject.FLEET: self.place_holders,
-            Subject.JOBS: lambda: self._labelled(resources.JOBS, bundle),
-            Subject.CLAIMS: lambda: self._labelled(resources.CLAIMS, bundle),
-            Subject.BACKUPS: lambda: self._backups(bundle),
-            Subject.EVENTS: lambda: self._events(bundle),
-            Subject.NODES: lambda: self._own_nodes(bundle),
-            Subject.VOLUMES: lambda: self._volumes(bundle),
-            Subject.WEBHOOKS: lambda: list_items(self.api, resources.WEBHOOKS.path()),
-            Subject.QUOTAS: lambda: list_items(self.api, resources.QUOTAS.path(cluster.namespace)),
-            Subject.OBJECT_STORES: lambda: self._object_stores(bundle),
-            Subject.OPERATOR_LOG: lambda: self._operator_log(bundle),
-        }
-        return readings[subject]()
+        if source.fetch:
+            return await source.fetch(self, bundle)
+        if source.where is Where.NAMED:
+            return await self.by_name(source.resource, cluster.namespace, source.names(bundle))
+        selector = {"labelSelector": f"cnpg.io/cluster={cluster.name}"} if source.where is Where.OWN else None
+        return await list_items(self.api, source.resource.path(cluster.namespace), selector)
 
-    async def _record(self, namespace: str, cluster: str) -> list[Json]:
-        return await self._one(resources.LEASES.path(namespace, lease_name(cluster)))
+    async def by_name(
+        self, resource: resources.Resource, namespace: str | None, names: Iterable[str]
+    ) -> list[Json]:
+        return [
+            body for name in names if (body := await get_if_there(self.api, resource.path(namespace, name)))
+        ]
 
-    async def _one(self, path: str) -> list[Json]:
-        body = await get_if_there(self.api, path)
-        return [body] if body else []
-
-    async def _lists(self, requests: Iterable[tuple[str, dict[str, str]]]) -> list[Json]:
+    async def lists(self, requests: Iterable[tuple[str, dict[str, str]]]) -> list[Json]:
         return [item for path, query in requests for item in await list_items(self.api, path, query)]
 
-    async def _labelled(self, resource: resources.Resource, bundle: Bundle) -> list[Json]:
-        selector = {"labelSelector": f"cnpg.io/cluster={bundle.cluster.name}"}
-        return await list_items(self.api, resource.path(bundle.cluster.namespace), selector)
-
-    async def _own_namespace(self, bundle: Bundle) -> list[Json]:
-        operators = operators_in(bundle.objects.get(Subject.OPERATOR, []))
-        beside_operator = (each.namespace for each in operators if each.watches(bundle.cluster.namespace))
-        name = self._reach.own_namespace or next(beside_operator, None)
-        return await self._one(resources.NAMESPACES.path(name=name)) if name else []
-
-    async def _backups(self, bundle: Bundle) -> list[Json]:
-        try:
-            return await list_items(self.api, resources.BACKUPS.path(bundle.cluster.namespace))
-        except ApiError as error:
-            if error.status == 404:
-                return []  # without their CRD there are none
-            raise
-
-    async def _object_stores(self, bundle: Bundle) -> list[Json]:
-        paths = (
-            resources.OBJECT_STORES.path(bundle.cluster.namespace, n) for n in bundle.cluster.object_stores
-        )
-        return [body for path in paths for body in await self._one(path)]
-
-    async def _operator_log(self, bundle: Bundle) -> list[Json]:
-        operators = operators_in(bundle.objects.get(Subject.OPERATOR, []))
-        operator = next((each for each in operators if each.watches(bundle.cluster.namespace)), None)
-        if self._logs is None or operator is None or operator.leader is None:
-            raise ApiError(404, "no pod of the operator is seen to lead")
-        try:
-            text = await self._logs.tail(operator.namespace, operator.leader, "manager", _OPERATOR_LOG_LINES)
-        except ApiError as error:  # the kubelet serves it, and a verdict must not hang on that
-            raise ApiError(404, error.message) from error
-        return operator_lines(text).get(bundle.cluster.key, [])
-
-    async def _events(self, bundle: Bundle) -> list[Json]:
-        selectors = [f"reason=UpgradingInstance,involvedObject.name={bundle.cluster.name}"]
-        if bundle.objects.get(Subject.JOBS):
-            selectors.append("reason=FailedCreate,involvedObject.kind=Job")
-        path = resources.EVENTS.path(bundle.cluster.namespace)
-        return await self._lists((path, {"fieldSelector": selector}) for selector in selectors)
-
-    async def _own_nodes(self, bundle: Bundle) -> list[Json]:
-        names = sorted({pod.node for pod in bundle.pods if pod.node})
-        return await self._lists(
-            (resources.NODES.path(), {"fieldSelector": f"metadata.name={n}"}) for n in names
-        )
-
     async def add_every_node(self, bundle: Bundle) -> None:
-        bundle.put(Subject.NODES, await _or_gap(list_items(self.api, resources.NODES.path())))
         await self.add(bundle, Subject.VOLUMES)
-
-    async def _volumes(self, bundle: Bundle) -> list[Json]:
-        names = filter(None, (read_claim(claim).volume for claim in bundle.objects.get(Subject.CLAIMS, ())))
-        return [await self.api.get(resources.VOLUMES.path(name=name)) for name in names]
 
     async def add_files(self, bundle: Bundle, pods: Sequence[Instance]) -> None:
         try:
@@ -180,9 +118,7 @@ class Reader:
     async def place_holders(self) -> list[Json]:
         """The records of the repairs that count towards the cap."""
         selector = {"labelSelector": PLACE_HOLDERS}
-        return await self._lists(
-            (resources.LEASES.path(n), selector) for n in self._reach.namespaces or [None]
-        )
+        return await self.lists((resources.LEASES.path(n), selector) for n in self.reach.namespaces or [None])
 
     def forget_operator(self) -> None:
         self._operator = None
@@ -197,8 +133,8 @@ class Reader:
             return self._operator[1]
 
     async def _find_operator(self) -> list[str]:
-        if self._reach.operator_namespace:
-            return [self._reach.operator_namespace]
+        if self.reach.operator_namespace:
+            return [self.reach.operator_namespace]
         began = self.api.monotonic()
         if self._operator_homes is None or began - self._operator_homes[0] > _OPERATOR_SEARCH_LASTS:
             found = await list_items(
@@ -212,7 +148,7 @@ class Reader:
 
     async def _objects_in(self, namespace: str) -> list[Json]:
         deployments = await list_items(self.api, resources.DEPLOYMENTS.path(namespace))
-        leases = await self._one(resources.LEASES.path(namespace, OPERATOR_LEASE))
+        leases = await self.by_name(resources.LEASES, namespace, [OPERATOR_LEASE])
         return [{**body, "kind": "Deployment"} for body in deployments] + [
             {**body, "kind": "Lease"} for body in leases
         ]

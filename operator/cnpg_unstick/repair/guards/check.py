@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from cnpg_unstick.model.needs import Afresh, Need
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.verdict import Objection
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards import table
-from cnpg_unstick.repair.guards.situation import Refuse, Situation
+from cnpg_unstick.repair.guards.context import GuardContext, Refuse
 from cnpg_unstick.repair.handback import operators_switchover
-from cnpg_unstick.repair.planner import Plan
+from cnpg_unstick.repair.plan import Plan
 
 
 @dataclass(slots=True)
@@ -19,6 +20,7 @@ class Objections:
     refused: dict[str, Objection] = field(default_factory=dict)
     unchecked: dict[str, Objection] = field(default_factory=dict)
     warnings: dict[str, Objection] = field(default_factory=dict)
+    needs: dict[str, set[Need]] = field(default_factory=dict)  # by guard
 
     @property
     def permitted(self) -> bool:
@@ -32,10 +34,20 @@ class Objections:
         objections = (*self.refused.values(), *self.unchecked.values())
         return [o for o in objections if o.step == 0 or o.guard not in gate_one_step]
 
-    def ask(self, guards: Iterable[table.Guard], situation: Situation, index: int, preface: str = "") -> None:
+    def needs_of(self, guards: Iterable[table.Guard]) -> frozenset[Need]:
+        return frozenset(need for guard in guards for need in self.needs.get(guard.name, ()))
+
+    def ask(
+        self, guards: Iterable[table.Guard], situation: GuardContext, index: int, preface: str = ""
+    ) -> None:
         waived = situation.snapshot.policy.waive
         for guard in guards:
-            if guard.name in self.refused or not guard.applies.to(situation.step):
+            if not guard.applies.to(situation.step):
+                continue
+            self.needs.setdefault(guard.name, set(map(Afresh, guard.needs))).update(
+                guard.also_needs(situation)
+            )
+            if guard.name in self.refused:
                 continue
             if (guard.waivable and guard.name in waived) or (answer := guard.allows(situation)) is None:
                 continue
@@ -54,7 +66,9 @@ def check(plan: Plan, actor: Actor, record: Record | None, *, settled: bool) -> 
     """`settled`: this one reading is enough to show that the Cluster is at rest."""
     objections = Objections()
     for index, step in enumerate(plan.steps):
-        situation = Situation(snapshot=plan.states[index], step=step, plan=plan, actor=actor, record=record)
+        situation = GuardContext(
+            snapshot=plan.states[index], step=step, plan=plan, actor=actor, record=record
+        )
         objections.ask(table.PERMISSION, situation, index)
         if index == 0 and actor.identity and objections.permitted and not settled:
             situation = replace(situation, needs_second_reading=True)
@@ -65,7 +79,7 @@ def check(plan: Plan, actor: Actor, record: Record | None, *, settled: bool) -> 
         state, step = handback
         objections.ask(
             (guard for guard in table.SAFETY if guard.judges_handback),
-            Situation(snapshot=state, step=step, plan=plan, actor=actor, record=record),
+            GuardContext(snapshot=state, step=step, plan=plan, actor=actor, record=record),
             len(plan.steps) - 1,
             "The operator would then switch over. ",
         )

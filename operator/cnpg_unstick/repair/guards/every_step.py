@@ -1,33 +1,46 @@
 """Is the Cluster at rest and sound enough to be disturbed?"""
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.hashes import hashes_differ
 from cnpg_unstick.cnpg.operator import operator_version
-from cnpg_unstick.cnpg.releases import RELEASES, Gate, gate_of, parse_version
-from cnpg_unstick.cnpg.waits import Unseen, what_keeps_a_pod_away
+from cnpg_unstick.cnpg.releases import RELEASES, parse_version
+from cnpg_unstick.cnpg.waits import Unseen, plugins_with_unknown_hooks, what_keeps_a_pod_away
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.diagnosis.progress import REST, has_rested
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Reason
-from cnpg_unstick.repair.guards.situation import Answer, CannotTell, Refuse, Situation, no_status
-from cnpg_unstick.repair.handback import PrimaryUpdate, may_be_outdated, primary_update
+from cnpg_unstick.repair.guards.context import (
+    UNKNOWN_OPERATOR,
+    Answer,
+    CannotTell,
+    GuardContext,
+    Refuse,
+    no_status,
+    unrest,
+)
+from cnpg_unstick.repair.handback import (
+    PrimaryUpdate,
+    deletes_primary_afterwards,
+    may_be_outdated,
+    primary_update,
+)
+from cnpg_unstick.repair.remedies.table import REMEDIES
 
 
-def gate_shut(s: Situation) -> Answer:
+def gate_shut(s: GuardContext) -> Answer:
     """An operator whose gate is open acts within seconds, and would take a second instance down."""
-    cluster, is_split = s.snapshot.cluster, s.plan.reason is Reason.CONFIGURATION_SPLIT
-    if not cluster.operator_hash or (is_split and gate_of(operator_version(s.snapshot)) is not Gate.STRICT):
-        return CannotTell("The operator's version is unknown, and so is whether it would go on by itself.")
+    cluster = s.snapshot.cluster
+    if not cluster.operator_hash:
+        return UNKNOWN_OPERATOR
     if s.pod and s.pod.status and s.pod.status.rewinding:
         return Refuse(
             f"pg_rewind is at work on {s.step.pod}, and cutting it short can ruin the data. Wait for it."
         )
-    if answer := _instances_rest(s):
+    answers = (*(unrest(s.snapshot, other) for other in s.others), REMEDIES[s.plan.reason].gate_shut(s))
+    if answer := next(filter(None, answers), None):
         return answer
-    if is_split and not (hashes_differ(s.snapshot) and s.pod and s.pod.up):
-        return Refuse(f"The hashes, or {s.step.pod}, have just changed. Wait for them to settle.")
+    if cluster.phase in phases.RESTARTING_PRIMARY:
+        return Refuse("The primary is being restarted. Wait for it.")
     if cluster.spec_changed_at and s.snapshot.now - cluster.spec_changed_at < REST:
         return Refuse("The spec has just changed. Wait for the pods to apply it.")
     if s.needs_second_reading and not has_rested(s.snapshot):
@@ -35,26 +48,7 @@ def gate_shut(s: Situation) -> Answer:
     return None
 
 
-def _instances_rest(s: Situation) -> Answer:
-    for instance in s.snapshot.instances if s.plan.reason is Reason.CONFIGURATION_SPLIT else s.others:
-        status = instance.status
-        if status is None:
-            return no_status(instance)
-        if status.restarting or status.rewinding or status.upgrading:
-            return Refuse(f"{instance.name} is restarting or upgrading in place. Wait for it.")
-        if not status.config_hash and s.plan.reason is Reason.CONFIGURATION_SPLIT:
-            return Refuse(f"{instance.name} reports no hash, which lets the operator go on. Wait for it.")
-        if status.is_primary and status.pending_decrease:
-            restart = s.snapshot.restart(instance.name)
-            return Refuse(
-                f"A limit was lowered, and the primary must restart first. If it does not: {restart}"
-            )
-    if s.snapshot.cluster.phase in phases.RESTARTING_PRIMARY:
-        return Refuse("The primary is being restarted. Wait for it.")
-    return None
-
-
-def operator_running(s: Situation) -> Answer:
+def operator_running(s: GuardContext) -> Answer:
     operator = s.snapshot.operator
     if operator is None:
         return CannotTell(s.snapshot.why_unknown(Subject.OPERATOR))
@@ -68,14 +62,18 @@ def operator_running(s: Situation) -> Answer:
     return None
 
 
-def operator_would_recreate(s: Situation) -> Answer:
+def operator_would_recreate(s: GuardContext) -> Answer:
     wait = what_keeps_a_pod_away(s.snapshot)
     if isinstance(wait, Unseen):
         return CannotTell(wait.why)
     return Refuse(f"The operator would not recreate a pod while {wait}. End that first.") if wait else None
 
 
-def others_ready(s: Situation) -> Answer:
+def log_for_hooks(s: GuardContext) -> list[Subject]:
+    return [Subject.OPERATOR_LOG] if plugins_with_unknown_hooks(s.snapshot) else []
+
+
+def others_ready(s: GuardContext) -> Answer:
     snapshot, cluster = s.snapshot, s.snapshot.cluster
     if snapshot.missing or len(snapshot.instances) != cluster.instances:
         return Refuse(f"The Cluster does not have its {cluster.instances} pods. Wait until it has.")
@@ -91,7 +89,7 @@ def others_ready(s: Situation) -> Answer:
     return None
 
 
-def primary_stable(s: Situation) -> Answer:
+def primary_stable(s: GuardContext) -> Answer:
     current, target = s.snapshot.cluster.current_primary, s.snapshot.cluster.target_primary
     if not current or current != target:
         return Refuse(
@@ -109,15 +107,15 @@ def primary_stable(s: Situation) -> Answer:
     return None
 
 
-def standbys_caught_up(s: Situation) -> Answer:
+def standbys_caught_up(s: GuardContext) -> Answer:
     for standby in s.other_standbys:
-        if s.step.removes_pod or standby.name == s.step.pod:
+        if not s.step.moves_primary or standby.name == s.step.pod:
             lag = s.snapshot.lag(standby)
             if lag is None:
                 return CannotTell(f"How far {standby.name} is behind is unknown.")
             if lag > s.snapshot.policy.max_lag and standby.status and standby.status.replay_paused:
                 restart = s.snapshot.restart(standby.name)
-                return Refuse(f"{standby.name} is behind, and its replay is paused. Restart it: {restart}")
+                return Refuse(f"{standby.name} is behind, and its replay is paused. Restart it: " + restart)
             if lag > s.snapshot.policy.max_lag:
                 return Refuse(
                     f"{standby.name} has more WAL to replay than {PREFIX}max-lag. Wait, or raise that."
@@ -125,9 +123,9 @@ def standbys_caught_up(s: Situation) -> Answer:
     return None
 
 
-def no_backup_running(s: Situation) -> Answer:
+def no_backup_running(s: GuardContext) -> Answer:
     # A switchover restarts the old primary, and a promotion aborts a backup of the new one.
-    disturbed = {s.step.pod} if s.step.removes_pod else {s.step.pod, s.snapshot.cluster.current_primary}
+    disturbed = {s.step.pod, s.snapshot.cluster.current_primary} if s.step.moves_primary else {s.step.pod}
     for backup in s.snapshot.backups or ():
         if backup.pod is None or backup.pod in disturbed:
             return Refuse(
@@ -139,7 +137,7 @@ def no_backup_running(s: Situation) -> Answer:
     return CannotTell(s.snapshot.why_unknown(Subject.BACKUPS)) if s.snapshot.backups is None else None
 
 
-def old_pods_unwanted(s: Situation) -> Answer:
+def old_pods_unwanted(s: GuardContext) -> Answer:
     cluster = s.snapshot.cluster
     if cluster.pod_spec_frozen:
         return Refuse(
@@ -152,11 +150,11 @@ def old_pods_unwanted(s: Situation) -> Answer:
     return None
 
 
-def handback_safe(s: Situation) -> Answer:
+def handback_safe(s: GuardContext) -> Answer:
     outcome = s.plan.outcome
     primary, update = outcome.cluster.current_primary, primary_update(outcome)
     if update in (PrimaryUpdate.DELETE, PrimaryUpdate.RESTART_IN_PLACE):
-        deed = "delete the outdated primary" if update is PrimaryUpdate.DELETE else "restart the primary"
+        deed = "delete the outdated primary" if deletes_primary_afterwards(s.plan) else "restart the primary"
         way_round = (
             "Set primaryUpdateMethod: switchover."
             if outcome.cluster.restarts_primary
@@ -172,7 +170,7 @@ def handback_safe(s: Situation) -> Answer:
     return None
 
 
-def spec_understood(s: Situation) -> Answer:
+def spec_understood(s: GuardContext) -> Answer:
     if unknown := s.snapshot.cluster.unknown_fields:
         return Refuse(
             f"The spec has {listed(unknown)}, which CloudNativePG {max(RELEASES)} does not. "
@@ -183,7 +181,7 @@ def spec_understood(s: Situation) -> Answer:
     return None
 
 
-def step_accepted(s: Situation) -> Answer:
+def step_accepted(s: GuardContext) -> Answer:
     """Only the step about to be taken is rehearsed, and only by whoever would take it."""
     if s.actor.identity is None or s.snapshot is not s.plan.states[0]:
         return None

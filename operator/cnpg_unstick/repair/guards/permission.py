@@ -7,10 +7,11 @@ from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.repair.guards.situation import Answer, CannotTell, Refuse, Situation
+from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse
+from cnpg_unstick.repair.steps.table import kind_of
 
 
-def opted_in(s: Situation) -> Answer:
+def opted_in(s: GuardContext) -> Answer:
     policy = s.snapshot.policy
     if policy.problems:
         return Refuse(" ".join(policy.problems))
@@ -19,21 +20,21 @@ def opted_in(s: Situation) -> Answer:
         return CannotTell(s.snapshot.why_unknown(Subject.NAMESPACE))
     if scope is Scope.NONE:
         return Refuse(f"The owner has not opted in with {PREFIX}repair.")
-    if scope is Scope.REPLICAS and not s.step.removes_pod:
-        return Refuse(f"Only standbys may be replaced. {_over_to_the_owner(s)}")
+    if not scope.covers(kind_of(s.step).SCOPE):
+        return Refuse("Only standbys may be replaced. " + _over_to_the_owner(s))
     if s.step.removes_pod and s.actor.approved is not None and s.step.pod not in s.actor.approved:
         return Refuse(f"The plan that was shown did not replace {s.step.pod}. Run this again.")
     return None
 
 
-def _over_to_the_owner(s: Situation) -> str:
+def _over_to_the_owner(s: GuardContext) -> str:
     cluster = s.snapshot.cluster
     if cluster.current_primary != cluster.target_primary:
         return "A change of primary is under way already."
-    return f"Switch over yourself: {s.snapshot.promote(s.step.pod)}"
+    return "Switch over yourself: " + s.snapshot.promote(s.step.pod)
 
 
-def not_paused(s: Situation) -> Answer:
+def not_paused(s: GuardContext) -> Answer:
     snapshot = s.snapshot
     if until := _paused(snapshot.policy, snapshot.now):
         return Refuse(f"Repair is paused {until}.")
@@ -57,7 +58,7 @@ def _paused(policy: Policy, now: datetime) -> str | None:
     )
 
 
-def in_window(s: Situation) -> Answer:
+def in_window(s: GuardContext) -> Answer:
     window = s.snapshot.policy.window
     if window is None:
         return (
@@ -70,7 +71,7 @@ def in_window(s: Situation) -> Answer:
     return Refuse(f"Steps start only within {window.text}. Wait, or change {PREFIX}window.")
 
 
-def fleet_budget(s: Situation) -> Answer:
+def fleet_budget(s: GuardContext) -> Answer:
     if s.record and s.record.stage is Stage.ACTIVE and s.record.steps:
         return None  # it has its place
     if s.snapshot.fleet is None:
@@ -84,21 +85,21 @@ def fleet_budget(s: Situation) -> Answer:
     )
 
 
-def not_failed(s: Situation) -> Answer:
+def not_failed(s: GuardContext) -> Answer:
     retry = s.snapshot.command("cnpg-unstick", "retry", s.snapshot.cluster.name)
     if s.snapshot.record_is_corrupt:
-        return Refuse(f"{s.snapshot.gaps[Subject.RECORD]}. To start afresh: {retry}")
+        return Refuse(f"{s.snapshot.gaps[Subject.RECORD]}. To start afresh: " + retry)
     if Subject.RECORD in s.snapshot.gaps:
         return CannotTell(s.snapshot.why_unknown(Subject.RECORD))
     if s.record and s.record.stage is Stage.FAILED:
-        return Refuse(f"The last attempt failed: {s.record.failure} Once that is dealt with: {retry}")
+        return Refuse(f"The last attempt failed: {s.record.failure} Once that is dealt with: " + retry)
     return None
 
 
-def unsupervised(s: Situation) -> Answer:
+def unsupervised(s: GuardContext) -> Answer:
     cluster = s.snapshot.cluster
     if cluster.supervised:
-        return Refuse(f"primaryUpdateStrategy is supervised. {_over_to_the_owner(s)}")
+        return Refuse("primaryUpdateStrategy is supervised. " + _over_to_the_owner(s))
     if any(field.startswith("spec.primaryUpdateStrategy") for field in cluster.unknown_fields):
         return CannotTell("primaryUpdateStrategy has a value that is not known here.")
     return None

@@ -3,13 +3,14 @@
 from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
 from cnpg_unstick.diagnosis.pod_creation import explain_refusal
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.needs import Need, TryReplacement
 from cnpg_unstick.model.scheduling import Node, any_matches
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.repair.guards.situation import Answer, CannotTell, Refuse, Situation, no_status
+from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse, no_status
 
 
-def not_primary(s: Situation) -> Answer:
+def not_primary(s: GuardContext) -> Answer:
     cluster, pod, primary = s.snapshot.cluster, s.pod, s.snapshot.primary
     if pod is None or primary is None:
         return CannotTell(f"{s.step.pod} or the primary has no pod.")
@@ -25,7 +26,7 @@ def not_primary(s: Situation) -> Answer:
     return None
 
 
-def replacement_admitted(s: Situation) -> Answer:
+def replacement_admitted(s: GuardContext) -> Answer:
     answer = s.snapshot.admission.get(s.step.pod)
     if answer is None or answer.accepted is None:
         return CannotTell(f"No dry run of {s.step.pod} was made{f': {answer.message}' if answer else '.'}")
@@ -33,11 +34,16 @@ def replacement_admitted(s: Situation) -> Answer:
         return None
     cause, remedy = explain_refusal(s.snapshot, s.step.pod, answer.message)
     return Refuse(
-        f'{s.step.pod} would not come back. {cause} It says "{answer.message}". {remedy}', proven=True
+        f'{s.step.pod} would not come back. {cause} It says "{answer.message}". ' + remedy, proven=True
     )
 
 
-def replacement_can_start(s: Situation) -> Answer:
+def dry_run_and_suspects(s: GuardContext) -> list[Need]:
+    answer = s.snapshot.admission.get(s.step.pod)
+    return [Subject.WEBHOOKS] if answer and answer.accepted is False else [TryReplacement(s.step.pod)]
+
+
+def replacement_can_start(s: GuardContext) -> Answer:
     snapshot = s.snapshot
     ready = [instance.template for instance in snapshot.instances if instance.ready]
     running = {image for template in ready for image in (template.image, template.bootstrap_image)}
@@ -64,6 +70,11 @@ def replacement_can_start(s: Situation) -> Answer:
     )
 
 
+def other_nodes(s: GuardContext) -> list[Need]:
+    has_to_move = s.snapshot.nodes is not None and s.pod and not own_node_will_do(s.snapshot, s.pod)
+    return [Subject.VOLUMES] if has_to_move else []
+
+
 def own_node_will_do(snapshot: Snapshot, pod: Instance) -> bool:
     return any(node.name == pod.node and _suits(snapshot, pod, node) for node in snapshot.nodes or ())
 
@@ -83,7 +94,7 @@ def _suits(snapshot: Snapshot, pod: Instance, node: Node) -> bool:
     return placement.accepts(node, pod.tolerations)
 
 
-def commits_continue(s: Situation) -> Answer:
+def commits_continue(s: GuardContext) -> Answer:
     """The other kinds of synchronous replication lower their demand while a standby is away."""
     snapshot, synchronous = s.snapshot, s.snapshot.cluster.postgres.synchronous
     if synchronous is None or not synchronous.required:
@@ -100,7 +111,7 @@ def commits_continue(s: Situation) -> Answer:
     )
 
 
-def volumes_safe(s: Situation) -> Answer:
+def volumes_safe(s: GuardContext) -> Answer:
     snapshot, cluster = s.snapshot, s.snapshot.cluster
     if cluster.discards_volumes:
         return Refuse(

@@ -1,26 +1,26 @@
 """Will every instance follow the new primary, with nothing left behind on the old one?"""
 
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.repair.guards.situation import Answer, CannotTell, Refuse, Situation, no_status
+from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse, no_status
 
 FEW_WAL_FILES = 10
 
 _PRIMARY_UNKNOWN = CannotTell("There is no /pg/status from the primary.")
 
 
-def settings_compatible(s: Situation) -> Answer:
+def settings_compatible(s: GuardContext) -> Answer:
     for standby in s.snapshot.standbys:
         if standby.status is None:
             return no_status(standby)
         if standby.status.pending_restart or standby.status.replay_paused:
             restart = s.snapshot.restart(standby.name)
             return Refuse(
-                f"{standby.name} awaits a restart or has replay paused, and might not follow: {restart}"
+                f"{standby.name} awaits a restart or has replay paused, and might not follow: " + restart
             )
     return None
 
 
-def archiving_works(s: Situation) -> Answer:
+def archiving_works(s: GuardContext) -> Answer:
     primary = s.snapshot.primary
     consequence = "and a former primary cannot rejoin before its WAL is archived"
     if s.snapshot.cluster.condition_is("ContinuousArchiving", "False"):
@@ -32,7 +32,7 @@ def archiving_works(s: Situation) -> Answer:
     return None
 
 
-def no_logical_slots(s: Situation) -> Answer:
+def no_logical_slots(s: GuardContext) -> Answer:
     primary = s.snapshot.primary
     if primary is None or primary.status is None:
         return _PRIMARY_UNKNOWN

@@ -7,7 +7,7 @@ from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.actor import Actor
-from cnpg_unstick.repair.planner import Plan
+from cnpg_unstick.repair.plan import Plan
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +27,13 @@ class CannotTell:
 
 Answer = Refuse | CannotTell | None
 
+UNKNOWN_OPERATOR = CannotTell(
+    "The operator's version is unknown, and so is whether it would go on by itself."
+)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Situation:
+class GuardContext:
     snapshot: Snapshot  # just before the step: read for the first, forecast for the others
     step: Step
     plan: Plan
@@ -53,3 +57,15 @@ class Situation:
 
 def no_status(instance: Instance) -> CannotTell:
     return CannotTell(f"There is no /pg/status from {instance.name}: {instance.status_error or 'not read'}")
+
+
+def unrest(snapshot: Snapshot, instance: Instance) -> Answer:
+    status = instance.status
+    if status is None:
+        return no_status(instance)
+    if status.restarting or status.rewinding or status.upgrading:
+        return Refuse(f"{instance.name} is restarting or upgrading in place. Wait for it.")
+    if status.is_primary and status.pending_decrease:
+        restart = snapshot.restart(instance.name)
+        return Refuse("A limit was lowered, and the primary must restart first. If it does not: " + restart)
+    return None

@@ -1,0 +1,56 @@
+"""One cause, as a detector sees it. Most are also a normal moment of a rollout, so each says when it began."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from cnpg_unstick.model.verdict import Confidence, Difference, Reason, State
+
+
+@dataclass(frozen=True, slots=True)
+class AtOnce:
+    """No rollout passes through it, so it need not last."""
+
+    began: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Since:
+    """It counts `stall-after` from then, whatever else goes on in the Cluster."""
+
+    began: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class SinceLastProgress:
+    """Progress anywhere in the Cluster starts the wait again."""
+
+    began: datetime | None = None
+
+
+Onset = AtOnce | Since | SinceLastProgress
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    reason: Reason
+    confidence: Confidence
+    onset: Onset
+    message: str
+    next_step: str
+    evidence: tuple[str, ...] = ()  # each says where it was seen
+    state: State = State.STALLED
+    meanwhile: State = State.PROGRESSING  # until it has lasted
+    pods: tuple[str, ...] = ()
+    diff: tuple[Difference, ...] = ()
+
+    @property
+    def began(self) -> datetime | None:
+        return self.onset.began
+
+    @property
+    def at_once(self) -> bool:
+        return isinstance(self.onset, AtOnce)
+
+    @property
+    def own_clock(self) -> bool:
+        return not isinstance(self.onset, SinceLastProgress)

@@ -1,0 +1,39 @@
+"""What is worth reading next. Each round is dearer than the last, and most Clusters never get to it."""
+
+from cnpg_unstick.diagnosis.diagnose import Diagnosis
+from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
+from cnpg_unstick.model.needs import Need
+from cnpg_unstick.model.record import Record, Stage
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.verdict import State
+from cnpg_unstick.repair.actor import Actor
+from cnpg_unstick.repair.guards import table
+from cnpg_unstick.repair.guards.check import Objections
+
+Rounds = tuple[frozenset[Need], ...]
+
+_OF_EVERY_DETECTOR = frozenset(subject for each in (*DETECTORS, *LAST_RESORTS) for subject in each.needs)
+
+
+def needs_of_diagnosis(
+    snapshot: Snapshot, diagnosis: Diagnosis, record: Record | None, actor: Actor
+) -> Rounds:
+    is_being_repaired = record is not None and record.stage is Stage.ACTIVE
+    has_begun = record is not None and record.is_open
+    is_plain = diagnosis.is_final or (diagnosis.verdict.state is State.HEALTHY and not has_begun)
+    if not actor.thorough and (is_plain or is_being_repaired):
+        return ()
+    lead = diagnosis.detector
+    # In mid-repair a proof comes and goes within moments, which is no reason to exec into a pod.
+    if lead is None or (lead.proof_is_final and has_begun and not actor.thorough):
+        return (_OF_EVERY_DETECTOR,)
+    return _OF_EVERY_DETECTOR, frozenset(lead.confirms_with(snapshot))
+
+
+def needs_of_guards(objections: Objections, record: Record | None, actor: Actor) -> Rounds:
+    rounds = objections.needs_of(table.PERMISSION), objections.needs_of(table.SAFETY)
+    if actor.thorough:
+        return rounds
+    is_refused = any(objection.guard in objections.refused for objection in objections.in_the_way)
+    is_settling = record is not None and record.stage is Stage.ACTIVE and is_refused
+    return rounds if actor.identity and objections.permitted and not is_settling else ()

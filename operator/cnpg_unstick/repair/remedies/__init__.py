@@ -1,0 +1,1 @@
+"""The repairs, one module each. table.py says which cause each is for."""

@@ -1,0 +1,25 @@
+"""The causes that are repaired, and by what."""
+
+from collections.abc import Mapping
+
+from cnpg_unstick.model.finding import Finding
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.verdict import Reason
+from cnpg_unstick.repair.plan import NoPlan, Plan
+from cnpg_unstick.repair.remedies.broken_standby import ReplaceStandby
+from cnpg_unstick.repair.remedies.remedy import Remedy
+from cnpg_unstick.repair.remedies.split import EndSplit
+
+REMEDIES: Mapping[Reason, Remedy] = {
+    Reason.CONFIGURATION_SPLIT: EndSplit(),
+    Reason.OUTDATED_POD_BROKEN: ReplaceStandby(),
+}
+REPAIRABLE = tuple(REMEDIES)
+
+
+def make_plan(snapshot: Snapshot, finding: Finding) -> Plan | NoPlan:
+    if snapshot.cluster.is_replica:
+        return NoPlan(
+            "A replica cluster is never repaired: nothing shows whether its standbys are keeping up."
+        )
+    return REMEDIES[finding.reason].plan(Plan(finding.reason, (), (snapshot,)), finding)

@@ -1,0 +1,69 @@
+"""Removes a standby's pod, for the operator to make afresh on the same volumes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cnpg_unstick.cnpg.hashes import fresh_hash
+from cnpg_unstick.cnpg.operator import RESTARTED_AT, operator_version
+from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
+from cnpg_unstick.model.instance import PgStatus, Replication, Template
+from cnpg_unstick.model.policy import Scope
+from cnpg_unstick.model.record import Claimed
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.verdict import Step
+from cnpg_unstick.repair.steps.kind import Progress
+
+SCOPE = Scope.REPLICAS
+
+
+def witness(snapshot: Snapshot, step: Step) -> str:
+    pod = snapshot.instance(step.pod)
+    return pod.uid if pod and not pod.terminating else ""
+
+
+def progress(snapshot: Snapshot, claimed: Claimed) -> Progress:
+    pod = snapshot.instance(claimed.step.pod)
+    is_back = pod is not None and pod.up and (pod is snapshot.primary or snapshot.streams(pod))
+    return Progress.DONE if is_back else Progress.UNDER_WAY
+
+
+def after(snapshot: Snapshot, step: Step) -> Snapshot:
+    name = step.pod
+    cluster, old, primary = snapshot.cluster, snapshot.instance(name), snapshot.primary
+    if old is None or primary is None or primary.status is None:
+        return snapshot
+    restarted = {RESTARTED_AT: cluster.restart_requested_at} if cluster.restart_requested_at else {}
+    new = replace(
+        old,
+        ready=True,
+        role="replica",
+        trouble=None,
+        annotations={**old.annotations, **restarted},
+        image=None,
+        bootstrap_image=None,
+        template=Template(
+            image=cluster.image,
+            bootstrap_image=fresh_bootstrap_image(snapshot),
+            has_sidecar=bool(cluster.plugins),
+        ),
+        status=PgStatus(
+            manager_version=str(operator_version(snapshot)),
+            executable=min(cluster.operator_executables, default=""),
+            config_hash=fresh_hash(snapshot) or "",
+            lsn=primary.status.lsn,
+            receiving_wal=True,
+        ),
+    )
+    link = snapshot.replication(old)
+    caught_up = Replication(True, bool(link and link.synchronous), primary.status.lsn)
+    standbys = {**primary.status.standbys, name: caught_up}
+    return snapshot.with_instances(new, replace(primary, status=replace(primary.status, standbys=standbys)))
+
+
+def repeats(step: Step, taken: Sequence[Step]) -> str | None:
+    is_again = any(earlier.removes_pod and earlier.pod == step.pod for earlier in taken)
+    return f"{step.pod} has been replaced once, and would have to be replaced again." if is_again else None
+
+
+def describe(step: Step) -> str:
+    return f"Replacing {step.pod} ({step.action}), and waiting until it streams again."

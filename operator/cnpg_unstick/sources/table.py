@@ -1,0 +1,122 @@
+"""Every source of evidence. A source may go by the names in those above it."""
+
+from cnpg_unstick.kube import resources as r
+from cnpg_unstick.kube.rights import OWN_RIGHTS, Purpose, Right
+from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.surroundings import Fleet
+from cnpg_unstick.sources import fetch, surroundings
+from cnpg_unstick.sources.fields import fields_of
+from cnpg_unstick.sources.logs import read_line
+from cnpg_unstick.sources.record import cluster_key, lease_name
+from cnpg_unstick.sources.scheduling import read_node
+from cnpg_unstick.sources.source import IfAbsent, Source, Where
+
+# fmt: off
+SOURCES = {source.subject: source for source in (
+    Source(
+        subject=Subject.PODS, stored_as="pods", resource=r.PODS, where=Where.OWN, purpose=Purpose.DIAGNOSE,
+        kind="Pod", if_absent=IfAbsent.NONE_EXIST,
+        kept_fields="""
+            spec.{containers,initContainers}.{name,image,resources,restartPolicy} spec.{nodeName,tolerations}
+            spec.volumes.persistentVolumeClaim status.{phase,conditions,podIP}
+            status.{containerStatuses,initContainerStatuses}.{name,image,ready,restartCount,state.running,state.waiting}
+            status.{containerStatuses,initContainerStatuses}.{state,lastState}.terminated.{exitCode,reason}""",
+    ),
+    Source(
+        subject=Subject.JOBS, stored_as="jobs", resource=r.JOBS, where=Where.OWN, purpose=Purpose.DIAGNOSE,
+        field="jobs", parse=lambda _, b: tuple(
+            surroundings.read_job(job, b.objects.get(Subject.PODS, ())) for job in b.owned(Subject.JOBS)
+        ),
+        kind="Job", kept_fields="spec.completions spec.template.metadata.labels status", if_absent=IfAbsent.NONE_EXIST,
+    ),
+    Source(
+        subject=Subject.CLAIMS, stored_as="claims", resource=r.CLAIMS, where=Where.OWN, purpose=Purpose.DIAGNOSE,
+        field="claims", parse=lambda _, bundle: tuple(map(surroundings.read_claim, bundle.owned(Subject.CLAIMS))),
+        kind="PersistentVolumeClaim",
+        kept_fields="spec.{volumeName,storageClassName,volumeAttributesClassName,resources} status",
+    ),
+    Source(
+        subject=Subject.BACKUPS, stored_as="backups", resource=r.BACKUPS, where=Where.OWN, fetch=fetch.backups,
+        purpose=Purpose.BACKUPS,
+        field="backups", parse=lambda bodies, bundle: tuple(surroundings.read_backups(bodies, bundle.cluster.name)),
+        kind="Backup", kept_fields="spec.cluster status.phase status.instanceID.podName", if_absent=IfAbsent.NONE_EXIST,
+    ),
+    Source(
+        subject=Subject.RECORD, stored_as="record", resource=r.LEASES, purpose=Purpose.DIAGNOSE,
+        names=lambda bundle: [lease_name(bundle.cluster.name)],
+        kind="Lease", kept_fields="spec", if_absent=IfAbsent.UNREMARKABLE,
+    ),
+    Source(
+        subject=Subject.NAMESPACE, stored_as="namespace", resource=r.NAMESPACES, purpose=Purpose.DIAGNOSE,
+        names=lambda bundle: [bundle.cluster.namespace],
+        kind="Namespace", file="namespace.yaml", if_absent=IfAbsent.UNREMARKABLE,
+    ),
+    Source(
+        subject=Subject.OWN_NAMESPACE, stored_as="own_namespace", resource=r.NAMESPACES, fetch=fetch.own_namespace,
+        if_absent=IfAbsent.UNREMARKABLE,
+    ),
+    Source(
+        subject=Subject.OPERATOR, stored_as="operator", resource=r.DEPLOYMENTS, where=Where.IN_NAMESPACE,
+        fetch=lambda reader, _: reader.operator_objects(),
+        kind="Deployment", file="operator.yaml",
+        kept_fields="spec.template.spec.containers.{name,image,args,env} status",
+    ),
+    Source(
+        subject=Subject.FLEET, stored_as="fleet", resource=r.LEASES, where=Where.EVERYWHERE,
+        fetch=lambda reader, _: reader.place_holders(),
+        field="fleet", parse=lambda leases, _: Fleet(tuple(map(cluster_key, leases))),
+    ),
+    Source(
+        subject=Subject.EVENTS, stored_as="events", resource=r.EVENTS, where=Where.OWN, fetch=fetch.events,
+        purpose=Purpose.NAME_CAUSES,
+        names=lambda bundle: bundle.uids(Subject.PODS, Subject.JOBS, Subject.CLAIMS),
+        field="events", parse=lambda bodies, bundle: tuple(surroundings.read_events(bodies, bundle.uids(Subject.JOBS))),
+        kind="Event", file="events.yaml",
+        kept_fields="involvedObject reason message count series firstTimestamp lastTimestamp eventTime",
+    ),
+    Source(
+        subject=Subject.NODES, stored_as="nodes", resource=r.NODES, where=Where.EVERYWHERE, fetch=fetch.own_nodes,
+        purpose=Purpose.PLACE,
+        field="nodes", parse=lambda bodies, bundle: bundle.nodes or tuple(map(read_node, bodies)),
+        kind="Node", file="nodes.yaml", kept_fields="spec.{unschedulable,taints} status.conditions.{type,status}",
+    ),
+    Source(
+        subject=Subject.VOLUMES, stored_as="volumes", resource=r.VOLUMES, names=fetch.volume_names, fetch=fetch.volumes,
+        field="volume_affinity", parse=lambda bodies, _: surroundings.read_volume_affinity(bodies),
+        kind="PersistentVolume", file="nodes.yaml", kept_fields="spec.nodeAffinity", if_absent=IfAbsent.UNREMARKABLE,
+    ),
+    Source(
+        subject=Subject.QUOTAS, stored_as="quotas", resource=r.QUOTAS, where=Where.IN_NAMESPACE,
+        purpose=Purpose.NAME_CAUSES,
+        field="quotas", parse=lambda bodies, _: tuple(map(surroundings.read_quota, bodies)),
+        kind="ResourceQuota", kept_fields="status",
+    ),
+    Source(
+        subject=Subject.WEBHOOKS, stored_as="webhooks", resource=r.WEBHOOKS, where=Where.EVERYWHERE,
+        fetch=fetch.webhooks, purpose=Purpose.NAME_CAUSES,
+        field="webhooks", parse=lambda bodies, _: tuple(surroundings.read_webhooks(bodies)),
+        kind="MutatingWebhookConfiguration", file="webhooks.yaml",
+        kept_fields="webhooks.{name,rules,namespaceSelector,objectSelector}",
+    ),
+    Source(subject=Subject.SETTINGS, stored_as="settings", resource=r.PODS, subresource="exec", purpose=Purpose.EXEC),
+    Source(
+        subject=Subject.OBJECT_STORES, stored_as="object_stores", resource=r.OBJECT_STORES, purpose=Purpose.PLUGINS,
+        names=lambda bundle: bundle.cluster.object_stores,
+        field="object_stores",
+        parse=lambda bodies, _: tuple(fields_of("ObjectStore", body)["metadata"].text("name") for body in bodies),
+        kind="ObjectStore", if_absent=IfAbsent.UNREMARKABLE,
+    ),
+    Source(
+        subject=Subject.OPERATOR_LOG, stored_as="operator_log", resource=r.PODS, subresource="log",
+        fetch=fetch.operator_log,
+        field="operator_log", parse=lambda lines, _: tuple(map(read_line, lines)), if_absent=IfAbsent.UNREMARKABLE,
+    ),
+)}
+# fmt: on
+
+_TO_READ = (
+    Right(s.purpose, s.verb, s.resource, s.subresource, namespaced=s.where is not Where.EVERYWHERE)
+    for s in SOURCES.values()
+    if s.purpose
+)
+RIGHTS = tuple(sorted((*OWN_RIGHTS, *_TO_READ), key=lambda right: list(Purpose).index(right.purpose)))
