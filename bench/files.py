@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from bench.fleet import STALLED, recorded, renamed
 from bench.measure import ENVIRONMENT, UNSTICK, busy_with, tell
-from cnpg_unstick.sandbox.simulation.documents import Json
+from cnpg_unstick.sandbox.model.documents import Json
 
 SIZES = (500, 2000)
 PER_NODE = 10

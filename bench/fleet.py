@@ -16,7 +16,7 @@ from aiohttp import web
 from bench.measure import busy_with
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.sandbox.control_plane import ControlPlane
-from cnpg_unstick.sandbox.simulation.documents import Json
+from cnpg_unstick.sandbox.model.documents import Json
 from cnpg_unstick.sandbox.simulator.client import Client, object_path
 from cnpg_unstick.sandbox.simulator.network import Handler, Network
 

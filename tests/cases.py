@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from cnpg_unstick.diagnosis.progress import remember
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Action, Reason, Step
 from cnpg_unstick.repair.actor import ONLOOKER, Actor

@@ -36,7 +36,7 @@ def role(pod, value):
 
 
 def claim(part, name="pg-2", /, **fields):
-    return lambda case: case.find(Subject.CLAIMS, name)[part].update(fields)
+    return lambda case: case.find(Subject.PVCS, name)[part].update(fields)
 
 
 def unready(pod, **container):

@@ -8,15 +8,48 @@ from types import ModuleType
 from typing import Any
 
 _ROOT = "cnpg_unstick."
+_MODEL = """cluster configuration documents durations engine environment history instance kubelet manager phases
+    pod_manifest reconciler releases replication reporting rollout shape status_endpoint synchronous view world"""
 
 # By module: for each name that has left it, `module:name`, or `module` if it kept its name. Under "*", the module
 # that has all the others. `Class.attribute`, under the module that the class is in today, gives its new name.
 MOVED: dict[str, dict[str, str]] = {
     "cnpg.operator": {"*": "cnpg.outdated"},
+    "controller.allowance": {"Allowance": "controller.rate_limiter:RateLimiter"},
+    "controller.cache": {"Cache.needs_a_look": "needs_reconcile"},
+    "controller.conditions": {"news": "controller.conditions:events"},
+    "controller.metrics": {"Summary": "controller.metrics:ClusterMetrics"},
+    "controller.pacing": {"seconds_until_next_look": "controller.pacing:requeue_after"},
+    "controller.patrol": {"Patrol": "controller.pollers:Pollers"},
+    "controller.pollers": {
+        "Pollers.hand_out_places": "hand_out_slots",
+        "Pollers.sweep": "resync",
+        "Pollers.watch_surroundings": "watch_related",
+    },
+    "controller.reconcile": {
+        "Reconciler.awaiting_a_place": "awaiting_a_slot",
+        "Reconciler.on_place_freed": "on_slot_freed",
+    },
+    "controller.report": {"Told": "controller.report:Reported"},
     "diagnosis.diagnose": {"FINDERS": "released"},
+    "execution.advance": {"LAST_LOOK_SECONDS": "execution.advance:FINAL_READ_SECONDS"},
+    "execution.events": {
+        "News": "execution.events:PendingEvent",
+        "repair_news": "execution.events:repair_events",
+    },
     "execution.examine": {"*": "execution.evaluate", "Examination": "released"},
+    "kube.resources": {"CLAIMS": "kube.resources:PVCS"},
     "kube.rights": {"RIGHTS": "sources.table"},
+    "model.record": {"HOLDS_A_PLACE": "model.record:HOLDS_A_SLOT"},
+    "model.snapshot": {"Subject.CLAIMS": "PVCS"},
+    "model.surroundings": {"*": "model.related", "Claim": "model.related:PVC"},
     "model.verdict": {"Finding": "released"},
+    "preflight.foresee": {
+        "*": "preflight.predict",
+        "Forecast": "preflight.predict:Prediction",
+        "foresee": "preflight.predict:predict",
+    },
+    "preflight.rehearsal": {"*": "preflight.repairability"},
     "repair.forecast": {"after": "repair.steps.table"},
     "repair.guards.situation": {
         "*": "repair.guards.context",
@@ -27,8 +60,22 @@ MOVED: dict[str, dict[str, str]] = {
         **dict.fromkeys(("REPAIRABLE", "make_plan"), "repair.remedies.table"),
         **dict.fromkeys(("deletes_primary_afterwards", "describe_afterwards"), "repair.handback"),
     },
-    "sources.bundle": {"T": "cli.connect"},
     "repair.review": {"witness": "repair.steps.table"},
+    "sandbox.simulation": {"*": "sandbox.model"},
+    **{f"sandbox.simulation.{name}": {"*": f"sandbox.model.{name}"} for name in _MODEL.split()},
+    "sandbox.simulation.surroundings": {"*": "sandbox.model.related"},
+    "sandbox.simulator.simulator": {"Simulator.publish_surroundings": "publish_related"},
+    "sources.bundle": {"T": "cli.connect"},
+    "sources.glance": {
+        "*": "sources.summary",
+        "ClusterGlance": "sources.summary:ClusterSummary",
+        "PodGlance": "sources.summary:PodSummary",
+        "glance_at_cluster": "sources.summary:summarize_cluster",
+        "glance_at_pod": "sources.summary:summarize_pod",
+    },
+    "sources.live": {"Reader.place_holders": "slot_holders"},
+    "sources.record": {"PLACE_HOLDERS": "sources.record:SLOT_HOLDERS"},
+    "sources.surroundings": {"*": "sources.related", "read_claim": "sources.related:read_pvc"},
 }
 
 

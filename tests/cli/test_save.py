@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from cnpg_unstick.cnpg.hashes import rebuild_all
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.saved.load import load
 from cnpg_unstick.saved.save import save

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from cnpg_unstick.model.record import Record, Stage
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.verdict import Action, Reason, Step
 from cnpg_unstick.repair.guards import table
 from cnpg_unstick.sources.record import as_lease
@@ -45,7 +45,7 @@ def pinned_to(host):
     def edit(case):
         term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [host]}]}
         affinity = {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
-        names = (body["spec"]["volumeName"] for body in case.objects[Subject.CLAIMS])
+        names = (body["spec"]["volumeName"] for body in case.objects[Subject.PVCS])
         case.objects[Subject.VOLUMES] = [{"metadata": {"name": name}, "spec": affinity} for name in names]
 
     return edit
@@ -248,7 +248,7 @@ UNKNOWN = {
     "commits-continue": both(
         silence("pg-1"), lambda c: c.spec["postgresql"].update(synchronous={"number": 1})
     ),
-    "volumes-safe": forbid(Subject.CLAIMS),
+    "volumes-safe": forbid(Subject.PVCS),
     "settings-compatible": silence("pg-2"),
     "archiving-works": silence("pg-1"),
     "no-logical-slots": silence("pg-1"),

@@ -34,7 +34,7 @@ def test_a_failed_job_with_only_the_label_is_ignored(owners):
 @pytest.mark.parametrize("owners", STRANGERS.values(), ids=STRANGERS)
 def test_a_pod_or_claim_with_only_the_label_is_not_the_clusters(owners):
     case = Case("healthy")
-    for subject in (Subject.PODS, Subject.CLAIMS):
+    for subject in (Subject.PODS, Subject.PVCS):
         case.find(subject, "pg-3")["metadata"]["ownerReferences"] = owners and [
             {**owner, "uid": case.cluster["metadata"]["uid"]} for owner in owners
         ]

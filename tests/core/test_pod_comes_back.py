@@ -2,8 +2,8 @@
 
 import pytest
 
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.surroundings import Admission
 from tests.cases import Case, job
 from tests.edits import annotate, answer, both, claim, forbid, objects, spec, status, unready
 
@@ -132,7 +132,7 @@ def test_a_wait_that_is_seen_to_be_open_refuses_nothing(edit):
         both(spec(plugins=[store("backups")]), forbid(Subject.OBJECT_STORES)),
         both(WITH_OTHER, forbid(Subject.OPERATOR_LOG)),
         both(WITH_OTHER, objects(Subject.OPERATOR_LOG, {"message": "Reconciler error"})),
-        forbid(Subject.CLAIMS),
+        forbid(Subject.PVCS),
     ],
 )
 def test_a_wait_that_cannot_be_seen_stops_the_removal(edit):

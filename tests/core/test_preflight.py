@@ -1,9 +1,9 @@
 import pytest
 
 from cnpg_unstick.cnpg.releases import parse_version
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.surroundings import Admission
-from cnpg_unstick.preflight.foresee import foresee, nearest_safe
+from cnpg_unstick.preflight.predict import nearest_safe, predict
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.sources.bundle import Bundle
 from tests.cases import Case, folder_of
@@ -27,11 +27,11 @@ TRIGGERS = {
 def of_manifest(spec, running, to):
     body = {"metadata": {"name": "pg"}, "spec": {"instances": 3, **spec}}
     snapshot = Bundle(body=body, gaps={Subject.PODS: "not in the files"}).snapshot(Case("healthy").now)
-    return foresee(snapshot, decide(snapshot).verdict, parse_version(to), parse_version(running))
+    return predict(snapshot, decide(snapshot).verdict, parse_version(to), parse_version(running))
 
 
 def of(case, to):
-    return foresee(case.snapshot(), case.verdict(), parse_version(to))
+    return predict(case.snapshot(), case.verdict(), parse_version(to))
 
 
 @pytest.mark.parametrize(
@@ -92,18 +92,18 @@ def test_a_parameter_that_the_new_operator_takes_over_does_not_split():
 
 
 def test_the_ways_round_come_best_first():
-    forecast = of(Case("healthy"), "1.27.0")
-    assert [d.setting for d in forecast.diff] == ["cnpg.synchronous_standby_names_metadata"]
-    later, in_place, repair = forecast.ways_round
+    prediction = of(Case("healthy"), "1.27.0")
+    assert [d.setting for d in prediction.diff] == ["cnpg.synchronous_standby_names_metadata"]
+    later, in_place, repair = prediction.ways_round
     assert later == "Upgrade to 1.27.1 instead."
     assert "ENABLE_INSTANCE_MANAGER_INPLACE_UPDATES" in in_place
     assert "cnpg-unstick.io/repair=switchover" in repair
-    assert forecast.repair_blocked_by == ()
+    assert prediction.repair_blocked_by == ()
 
 
 def test_the_second_upgrade_stalls_on_equal_settings():
-    forecast = of(Case("split-4-repaired"), "1.27.1")
-    assert (forecast.outlook, forecast.diff, forecast.ways_round[0]) == (
+    prediction = of(Case("split-4-repaired"), "1.27.1")
+    assert (prediction.outlook, prediction.diff, prediction.ways_round[0]) == (
         "WillStall",
         (),
         "Upgrade to 1.28.2 instead.",
@@ -124,8 +124,8 @@ def test_in_place_updates_pass_but_cure_no_stall_and_wait_for_other_rollouts():
 
 
 def test_a_guard_that_would_refuse_the_repair_is_named_beforehand():
-    forecast = of_manifest({**TRIGGERS["S-stanza"], "instances": 2}, "1.26.1", "1.27.0")
-    assert [objection.guard for objection in forecast.repair_blocked_by] == ["commits-continue"]
+    prediction = of_manifest({**TRIGGERS["S-stanza"], "instances": 2}, "1.26.1", "1.27.0")
+    assert [objection.guard for objection in prediction.repair_blocked_by] == ["commits-continue"]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from cnpg_unstick.controller import queue
-from cnpg_unstick.controller.allowance import Allowance
 from cnpg_unstick.controller.queue import WorkQueue
+from cnpg_unstick.controller.rate_limiter import RateLimiter
 
 
 def passes_started(arrange, count, hanging=()):
@@ -63,11 +63,11 @@ def test_a_pass_that_hangs_holds_up_only_its_own_cluster():
 
 
 def test_requests_beyond_the_rate_are_paid_for_by_waiting_and_idle_time_saves_up_little():
-    allowance = Allowance(per_second=100)
+    rate_limiter = RateLimiter(per_second=100)
     for _ in range(60):
-        allowance.spend(now=1000)
-    assert allowance.seconds_to_wait(now=1000) == pytest.approx(0.5)
-    assert allowance.seconds_to_wait(now=1001) == 0
+        rate_limiter.spend(now=1000)
+    assert rate_limiter.seconds_to_wait(now=1000) == pytest.approx(0.5)
+    assert rate_limiter.seconds_to_wait(now=1001) == 0
 
 
 @pytest.mark.parametrize(("urgent", "counted"), [(False, 2), (True, 0)], ids=["a look", "a repair"])
@@ -88,6 +88,6 @@ def test_only_the_requests_of_a_pass_that_waited_in_line_slow_the_line_down(monk
         dispatcher.cancel()
 
     spent = []
-    monkeypatch.setattr(Allowance, "spend", lambda _, now: spent.append(now))
+    monkeypatch.setattr(RateLimiter, "spend", lambda _, now: spent.append(now))
     asyncio.run(scenario())
     assert len(spent) == counted

@@ -9,8 +9,8 @@ import pytest
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.model.record import Record, Stage
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.sources.record import as_lease

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cnpg_unstick.controller.metrics import Gauges, Metrics, Summary
+from cnpg_unstick.controller.metrics import ClusterMetrics, Gauges, Metrics
 from cnpg_unstick.model.verdict import State
 from tests.manifests.rendering import MANIFESTS, ROOT
 
 
 def served() -> dict[str, tuple[str, set[str]]]:
-    summary = Summary(
+    summary = ClusterMetrics(
         state=State.STALLED, since=datetime.now(UTC), repairing="Blocked", refusing=("any",), managers=(None,)
     )
     metrics = Metrics()

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cnpg_unstick.sandbox.simulation import ClusterView, Shape, World, configuration
-from cnpg_unstick.sandbox.simulation.environment import ZONE_LABEL
-from cnpg_unstick.sandbox.simulation.releases import release
+from cnpg_unstick.sandbox.model import ClusterView, Shape, World, configuration
+from cnpg_unstick.sandbox.model.environment import ZONE_LABEL
+from cnpg_unstick.sandbox.model.releases import release
 
 RECORDINGS = Path(__file__).parents[1] / "data" / "recordings"
 # A pod in mid-failover, whose file trails a status that flaps.

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cnpg_unstick.sandbox.simulation import ClusterView, EndpointFault, Shape, World, surroundings
+from cnpg_unstick.sandbox.model import ClusterView, EndpointFault, Shape, World, related
 
 HOUR = 3600
 
@@ -85,11 +85,11 @@ def test_a_disabled_loop_does_not_even_fail_over(world, cluster):
 
 def test_a_stopped_operator_recreates_nothing_and_lets_its_lease_expire(world, cluster):
     world.stop_operator()
-    lease = surroundings.operator_lease(world.environment.operator, world.now)
+    lease = related.operator_lease(world.environment.operator, world.now)
     cluster.delete_pod("pg-2")
     world.run(HOUR)
     assert cluster.instances["pg-2"].pod is None
-    assert surroundings.operator_lease(world.environment.operator, world.now) == lease
+    assert related.operator_lease(world.environment.operator, world.now) == lease
     world.start_operator()
     world.run(60)
     assert cluster.healthy

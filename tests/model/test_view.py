@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from cnpg_unstick.sandbox.simulation import ClusterView, Shape, World
+from cnpg_unstick.sandbox.model import ClusterView, Shape, World
 
 RECORDED_SHAPE = Shape(
     image="ghcr.io/cloudnative-pg/postgresql:15.20",

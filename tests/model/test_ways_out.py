@@ -2,7 +2,7 @@
 
 import pytest
 
-from cnpg_unstick.sandbox.simulation import MEASURED, QUICK, ClusterView, Shape, World
+from cnpg_unstick.sandbox.model import MEASURED, QUICK, ClusterView, Shape, World
 
 HOUR = 3600
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cnpg_unstick.sandbox.simulation.cluster import ClusterFaults
-from cnpg_unstick.sandbox.simulation.instance import Instance, InstanceFaults
+from cnpg_unstick.sandbox.model.cluster import ClusterFaults
+from cnpg_unstick.sandbox.model.instance import Instance, InstanceFaults
 from tests.property.scenario import Scenario
 
 _LATER_OPERATORS = ("1.27.1", "1.27.0", "1.28.1", "1.26.1", "1.28.2")

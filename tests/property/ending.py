@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from cnpg_unstick.execution.advance import Outcome
-from cnpg_unstick.sandbox.simulation import Cluster, phases
-from cnpg_unstick.sandbox.simulation.instance import Instance
+from cnpg_unstick.sandbox.model import Cluster, phases
+from cnpg_unstick.sandbox.model.instance import Instance
 from tests.property.disturbances import everything_is_put_right
 from tests.property.referee import BrokenPromiseError
 from tests.property.scenario import Scenario

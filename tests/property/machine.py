@@ -12,7 +12,7 @@ from hypothesis.internal.conjecture.engine import ConjectureRunner
 from hypothesis.internal.conjecture.providers import HypothesisProvider
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from cnpg_unstick.sandbox.simulation import Shape
+from cnpg_unstick.sandbox.model import Shape
 from tests.property.disturbances import DISTURBANCES, Disturbance
 from tests.property.ending import finish
 from tests.property.mishaps import LONGEST_IN_FLIGHT, Crash, LostAnswer, Meanwhile, Overtaken, StaleRead
@@ -124,19 +124,19 @@ class Repair(RuleBasedStateMachine):
 
     @rule(who=_WHO, seconds=_WAITS)
     def time_passes(self, who: str, seconds: float) -> None:
-        self._look_after(seconds, who)
+        self._advance_after(seconds, who)
 
     @rule(disturbance=st.sampled_from(DISTURBANCES), seconds=_WAITS)
     def cluster_is_disturbed(self, disturbance: Disturbance, seconds: float) -> None:
         disturbance(self.scenario)
-        self._look_after(seconds)
+        self._advance_after(seconds)
 
     @rule(disturbance=st.sampled_from(DISTURBANCES))
     def step_is_disturbed(self, disturbance: Disturbance) -> None:
         self.scenario.look(after=11)
         self.cluster_is_disturbed(disturbance, 800)
 
-    def _look_after(self, seconds: float, who: str = "controller") -> None:
+    def _advance_after(self, seconds: float, who: str = "controller") -> None:
         """A step runs out of time only while somebody watches it. A wait of 310 s stands for an outage."""
         until = self.scenario.world.now + seconds
         while seconds > 310 and self.scenario.server.stage == "active" and self.scenario.world.now < until:

@@ -17,11 +17,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from cnpg_unstick.kube.api import Json
-from cnpg_unstick.sandbox.simulation import Cluster
-from cnpg_unstick.sandbox.simulation.history import OPERATOR, Promotion, Removal, Switchover
+from cnpg_unstick.sandbox.model import Cluster
+from cnpg_unstick.sandbox.model.history import OPERATOR, Promotion, Removal, Switchover
 from tests.property.server import US
 
-LAST_LOOK = 2
+FINAL_READ = 2
 WHOLE_PASS = 10
 
 PREFIX = "cnpg-unstick.io/"
@@ -123,7 +123,7 @@ class Referee:
 
     def judge_step(self, deed: Deed, landed: Truth) -> None:
         basis, entry = deed.basis, deed.entry
-        self._require(basis.sent_at - basis.pods_asked_at <= LAST_LOOK, f"{deed}: the last look was too old")
+        self._require(basis.sent_at - basis.pods_asked_at <= FINAL_READ, f"{deed}: the last look was too old")
         self._require(basis.sent_at - basis.began.at <= WHOLE_PASS, f"{deed}: the survey was too old")
 
         knowable = _shown_by_cluster(deed, basis.cluster) | _others_down(deed, basis.pods.unready)

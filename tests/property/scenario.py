@@ -12,7 +12,7 @@ from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.repair.actor import Actor
-from cnpg_unstick.sandbox.simulation import Shape, World
+from cnpg_unstick.sandbox.model import Shape, World
 from tests.property.process import Process, Request
 from tests.property.referee import PREFIX, Basis, Deed, Referee, Truth
 from tests.property.server import US, Server

@@ -37,13 +37,13 @@ def no_claim(monkeypatch):
     monkeypatch.setattr(advance.Repairer, "_store", store_nothing)
 
 
-def blind_last_look(monkeypatch):
+def blind_final_read(monkeypatch):
     monkeypatch.setattr(advance, "_essentials", lambda bundle: None)
 
 
 def no_deadline(monkeypatch):
     take = advance.Repairer._take
-    monkeypatch.setattr(advance, "LAST_LOOK_SECONDS", math.inf)
+    monkeypatch.setattr(advance, "FINAL_READ_SECONDS", math.inf)
     monkeypatch.setattr(
         advance.Repairer, "_take", lambda *known, too_late: take(*known, too_late.replace(year=9999))
     )
@@ -69,7 +69,7 @@ FAULTS = {
     "no look at the ObjectStore": (blind_to("_object_stores"), "the pod would not come back"),
     "no look at the claims": (blind_to("_claims"), "the pod would not come back"),
     "no claim": (no_claim, "another instance was down|one repair"),
-    "a blind last look": (blind_last_look, "remove|switch over"),
+    "a blind last look": (blind_final_read, "remove|switch over"),
     "no deadline": (no_deadline, "too old"),
     "claims never expire": (claims_never_expire, "does not settle"),
     "renews for ever": (renews_for_ever, "does not settle"),

@@ -3,7 +3,7 @@
 import math
 
 from cnpg_unstick.kube.api import ApiError, Json, Query
-from cnpg_unstick.sandbox.simulation import Cluster, ClusterView, World, surroundings
+from cnpg_unstick.sandbox.model import Cluster, ClusterView, World, related
 
 US = "cnpg-unstick"  # in the model's history
 
@@ -25,7 +25,7 @@ class Server:
             case ["clusters", self.cluster.name]:
                 return self.view.cluster()
             case ["leases", "db9c8771.cnpg.io"]:
-                return surroundings.operator_lease(operator, now)
+                return related.operator_lease(operator, now)
             case ["leases", _] if self.lease:
                 return self.lease
             case ["", "version"]:
@@ -51,9 +51,9 @@ class Server:
             case "events":
                 return [event for event in self.view.events() if f"reason={event['reason']}," in fields]
             case "nodes":
-                return [node for node in surroundings.nodes() if fields.endswith(node["metadata"]["name"])]
+                return [node for node in related.nodes() if fields.endswith(node["metadata"]["name"])]
             case "deployments":
-                return [surroundings.operator_deployment(self.world.environment.operator, self.world.now)]
+                return [related.operator_deployment(self.world.environment.operator, self.world.now)]
             case "leases":
                 return [self.lease] if self.lease and self.stage in ("active", "failed") else []
             case "backups" | "mutatingwebhookconfigurations":

@@ -10,7 +10,7 @@ from cnpg_unstick.controller.metrics import Metrics
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.controller.report import Reporter
 from cnpg_unstick.kube.api import ApiError
-from cnpg_unstick.sources.glance import REPAIRING
+from cnpg_unstick.sources.summary import REPAIRING
 from tests.property.mishaps import Refusal, delete_namespace, refuse
 from tests.property.process import Request
 from tests.property.scenario import Scenario, Setup
@@ -19,17 +19,17 @@ from tests.property.scenario import Scenario, Setup
 class Controller:
     def __init__(self, scenario):
         self._scenario, self._key = scenario, f"{scenario.cluster.namespace}/pg"
-        self.process, self.next_looks = scenario.process(), []
+        self.process, self.requeues = scenario.process(), []
         repairer = self.process.repairer
         reporter = Reporter(effects=repairer.effects, writes_events=False, writes_conditions=False)
         self._reconciler = Reconciler(repairer, reporter, Metrics(), lambda: True, "unstick")
-        self._reconciler.queue.add = lambda _, delay, urgent=False: self.next_looks.append((delay, urgent))
+        self._reconciler.queue.add = lambda _, delay, urgent=False: self.requeues.append((delay, urgent))
 
     def look(self, *waits):
         for seconds in waits:
             self._scenario.wait(seconds)
             self.process.begin_pass()
-            self.next_looks.clear()
+            self.requeues.clear()
             asyncio.run(self._reconciler._pass(self._key))
         return self
 
@@ -43,7 +43,7 @@ def test_after_a_429_a_repair_waits_as_long_as_asked_and_then_not_in_line(refuse
     scenario = Scenario(Setup())
     controller = Controller(scenario).look(0, 10)
     controller.process.ambush = refused, Refusal(ApiError(429, "too many requests", retry_after=30))
-    [(delay, urgent)] = controller.look(19).next_looks
+    [(delay, urgent)] = controller.look(19).requeues
     assert (30 <= delay <= 35, urgent, scenario.deeds) == (True, True, ["remove pg-2"])
 
 
@@ -63,7 +63,7 @@ def test_a_controller_that_may_not_write_records_tells_what_a_terminal_has_left(
     refuse(monkeypatch, scenario, 403, "/leases/cnpg-unstick-pg")
     controller = Controller(scenario).look(70, 6)
     assert (controller.repairing.reason, scenario.deeds) == ("NotOptedIn", ["remove pg-2"])
-    assert min(controller.look(6).next_looks)[0] > 30
+    assert min(controller.look(6).requeues)[0] > 30
 
 
 @pytest.mark.parametrize("cluster_is_gone", [False, True])

@@ -13,7 +13,7 @@ from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.verdict import Action, Step
-from cnpg_unstick.sandbox.simulation import Shape
+from cnpg_unstick.sandbox.model import Shape
 from cnpg_unstick.sources.record import read_record
 from tests.property.mishaps import Refusal, delete_namespace
 from tests.property.process import Request
@@ -73,7 +73,7 @@ def test_it_waits_as_long_as_a_429_asks_but_not_past_ctrl_c(monkeypatch, refused
 
     terminal, waits = Terminal(), []
     monkeypatch.setattr(follow, "asyncio", SimpleNamespace(**vars(asyncio) | {"wait_for": wait_for}))
-    monkeypatch.setattr(follow, "repair_news", lambda *_: ())
+    monkeypatch.setattr(follow, "repair_events", lambda *_: ())
     terminal.follow(refused, Refusal(ApiError(429, "too many requests", retry_after=30)))
     assert (waits, terminal.scenario.deeds) == ([30], ["remove pg-2"])
 

@@ -6,7 +6,7 @@ import pytest
 
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Repairing
-from cnpg_unstick.sandbox.simulation import Shape
+from cnpg_unstick.sandbox.model import Shape
 from tests.property import disturbances
 from tests.property.disturbances import Disturbance
 from tests.property.ending import settle

@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from cnpg_unstick.sandbox.simulation import Shape
+from cnpg_unstick.sandbox.model import Shape
 from tests.manifests.admission import eventually
 from tests.sandbox.running import OPT_IN, Process, annotate, assert_repaired_safely, events, steps
 

@@ -2,8 +2,8 @@
 
 import time
 
-from cnpg_unstick.sandbox.simulation import Shape
-from cnpg_unstick.sandbox.simulation.instance import EndpointFault
+from cnpg_unstick.sandbox.model import Shape
+from cnpg_unstick.sandbox.model.instance import EndpointFault
 from tests.manifests.admission import eventually
 from tests.sandbox.running import (
     ACCOUNT,

@@ -14,7 +14,7 @@ from tests.sandbox.running import (
 )
 
 
-def most_places_held(sandbox, namespace):
+def most_slots_held(sandbox, namespace):
     """Replays the API server's own log of the records."""
     states, most = {}, 0
     for write in writes_in(sandbox, namespace, user=None):
@@ -40,7 +40,7 @@ def test_fifty_clusters_are_all_repaired_and_never_more_than_the_cap_at_once(
     sandbox.wait_until(lambda: all(cluster.healthy for cluster in clusters), timeout=420)
     for cluster in clusters:
         assert_repaired_safely(sandbox, cluster)
-    assert most_places_held(sandbox, namespace) == 5
+    assert most_slots_held(sandbox, namespace) == 5
     assert 1 < most_repairs_at_once(clusters) <= 5
 
 
@@ -69,4 +69,4 @@ def test_a_release_that_never_starts_stops_the_fleet_at_the_cap(sandbox, namespa
     assert cli("retry", failed[1].name, "-n", namespace, "--kubeconfig", sandbox.kubeconfig).status == 0
     eventually(lambda: len(touched()) >= 4)
     assert [steps(cluster) for cluster in failed] == [["remove pg-2"]] * 2
-    assert most_places_held(sandbox, namespace) == 2
+    assert most_slots_held(sandbox, namespace) == 2

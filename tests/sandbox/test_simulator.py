@@ -5,7 +5,7 @@ import time
 import pytest
 
 from cnpg_unstick.sandbox.control_plane import SIMULATOR, ApiError
-from cnpg_unstick.sandbox.simulation import EndpointFault, Shape
+from cnpg_unstick.sandbox.model import EndpointFault, Shape
 
 HEALTHY = "Cluster in healthy state"
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import Place
+from cnpg_unstick.cli.output import Whereabouts
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials, LoginError
@@ -31,9 +31,9 @@ class Connection:
     namespace: str
 
     @property
-    def place(self) -> Place:
+    def place(self) -> Whereabouts:
         credentials = self.api.credentials
-        return Place(credentials.context, credentials.server, credentials.acts_as)
+        return Whereabouts(credentials.context, credentials.server, credentials.acts_as)
 
 
 def _log_in(target: Target) -> Credentials:

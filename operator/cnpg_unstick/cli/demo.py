@@ -14,7 +14,7 @@ from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.status import status
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.kube.resources import CLUSTERS, EVENTS
-from cnpg_unstick.sources.glance import REPAIRING, STALLED
+from cnpg_unstick.sources.summary import REPAIRING, STALLED
 
 if TYPE_CHECKING:
     from cnpg_unstick.sandbox.simulator import Sandbox

@@ -7,7 +7,7 @@ from itertools import groupby
 from cnpg_unstick.cli.connect import Connection, connected, describe, require_crd
 from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import FOR_PEOPLE, Place, print_document
+from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import ApiError, each_item
@@ -30,7 +30,7 @@ class Check:
 
 
 def doctor(target: Target, output: str) -> Exit:
-    async def gather(connection: Connection) -> tuple[list[Check], Place]:
+    async def gather(connection: Connection) -> tuple[list[Check], Whereabouts]:
         return [check async for check in _checks(connection, target)], connection.place
 
     checks, place = connected(target, gather)

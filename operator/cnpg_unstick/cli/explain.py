@@ -6,7 +6,7 @@ import click
 
 from cnpg_unstick.cli.exits import CommandError, Exit, exit_for
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import FOR_PEOPLE, Place, print_document, verdict_as_json
+from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.text import printable
@@ -24,7 +24,7 @@ def explain(target: Target, output: str, save_to: Path | None) -> Exit:
     return exit_for(report.verdict.state for report in reports)
 
 
-def _live(target: Target) -> tuple[list[Report], Place | None]:
+def _live(target: Target) -> tuple[list[Report], Whereabouts | None]:
     from cnpg_unstick.cli.survey import survey_live, thoroughly
 
     reports, connection = survey_live(target, thoroughly)
@@ -40,7 +40,7 @@ def _as_json(report: Report) -> dict[str, object]:
     }
 
 
-def _show(reports: list[Report], place: Place | None) -> None:
+def _show(reports: list[Report], place: Whereabouts | None) -> None:
     from cnpg_unstick.cli.explanation import show_explanation
     from cnpg_unstick.cli.terminal import Screen, text
 

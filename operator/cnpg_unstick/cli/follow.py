@@ -9,7 +9,7 @@ from cnpg_unstick.cli.connect import describe
 from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.execution.advance import Outcome, Repairer
-from cnpg_unstick.execution.events import repair_news
+from cnpg_unstick.execution.events import repair_events
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.policy import PREFIX, Scope
 from cnpg_unstick.model.record import Stage
@@ -31,7 +31,7 @@ async def follow(repairer: Repairer, shown: Snapshot, screen: Screen) -> Exit:
     work = asyncio.create_task(follower.run())
     try:
         return await asyncio.shield(work)
-    except asyncio.CancelledError:  # Ctrl-C: the pass runs to its end, to take back any claim
+    except asyncio.CancelledError:  # Ctrl-C: the reconcile runs to its end, to take back any claim
         follower.interrupted.set()
         return await work
     finally:
@@ -112,10 +112,10 @@ class _Follower:
     async def _announce(self, outcome: Outcome, message: str) -> None:
         if not self._tell(message):
             return
-        for news in repair_news(outcome.decision.verdict, outcome.record):
+        for event in repair_events(outcome.decision.verdict, outcome.record):
             with suppress(ApiError):  # the trail in the Events is a courtesy, and needs no right of its own
                 await self.repairer.effects.post_event(
-                    self.shown.cluster, news.occasion, news.reason, news.message, warning=news.warning
+                    self.shown.cluster, event.occasion, event.reason, event.message, warning=event.warning
                 )
 
     def _tell(self, message: str) -> bool:

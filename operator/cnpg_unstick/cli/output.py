@@ -17,7 +17,7 @@ FOR_PEOPLE = ("text", "wide")
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Whereabouts:
     """Where a live answer came from."""
 
     context: str | None
@@ -29,7 +29,7 @@ class Place:
         return printable(f"{where} at {self.server}" + (f", as {self.acts_as}" if self.acts_as else ""))
 
 
-def print_document(output: str, place: Place | None = None, **content: Any) -> None:
+def print_document(output: str, place: Whereabouts | None = None, **content: Any) -> None:
     if output == "name":
         for cluster in content["clusters"]:
             click.echo(printable(f"cluster.postgresql.cnpg.io/{cluster['name']}"))

@@ -7,13 +7,13 @@ import click
 
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import FOR_PEOPLE, Place, diff_as_json, objections_as_json, print_document
+from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, diff_as_json, objections_as_json, print_document
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.cnpg.releases import Version, parse_version, release_of
 from cnpg_unstick.model.needs import TryReplacement
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.preflight.foresee import Forecast, Outlook, foresee, nearest_safe, unforeseeable
+from cnpg_unstick.preflight.predict import Outlook, Prediction, nearest_safe, predict, unforeseeable
 
 if TYPE_CHECKING:
     from cnpg_unstick.execution.evaluate import Evaluator
@@ -26,12 +26,16 @@ def preflight(target: Target, to: str, from_: str | None, output: str) -> Exit:
     reports, place = (from_files(target), None) if target.files else _live(target)
     forecasts = sorted(
         (
-            foresee(r.snapshot, r.verdict, version, running)
+            predict(r.snapshot, r.verdict, version, running)
             if r.snapshot
             else unforeseeable(r.verdict, r.verdict.message)
             for r in reports
         ),
-        key=lambda forecast: (list(Outlook).index(forecast.outlook), forecast.namespace, forecast.name),
+        key=lambda prediction: (
+            list(Outlook).index(prediction.outlook),
+            prediction.namespace,
+            prediction.name,
+        ),
     )
     safe = nearest_safe(version, forecasts)
     if output in FOR_PEOPLE:
@@ -46,7 +50,7 @@ def preflight(target: Target, to: str, from_: str | None, output: str) -> Exit:
             nearestSafeVersion=safe and str(safe),
             clusters=list(map(_as_json, forecasts)),
         )
-    outlooks = {forecast.outlook for forecast in forecasts}
+    outlooks = {prediction.outlook for prediction in forecasts}
     if Outlook.WILL_STALL in outlooks:
         return Exit.STALLED
     return Exit.CANNOT_TELL if Outlook.UNKNOWN in outlooks or not release_of(version) else Exit.FINE
@@ -59,7 +63,7 @@ def _version(given: str, option: str) -> Version:
     raise click.BadParameter(f"{given!r} is {hint}", param_hint=option)
 
 
-def _live(target: Target) -> tuple[list[Report], Place | None]:
+def _live(target: Target) -> tuple[list[Report], Whereabouts | None]:
     from cnpg_unstick.cli.survey import survey_live
 
     reports, connection = survey_live(target, _try_one_replacement)
@@ -83,35 +87,36 @@ async def _try_one_replacement(evaluator: "Evaluator") -> None:
             await evaluator.read([Subject.WEBHOOKS])
 
 
-def _as_json(forecast: Forecast) -> dict[str, Any]:
+def _as_json(prediction: Prediction) -> dict[str, Any]:
     return {
-        "namespace": forecast.namespace,
-        "name": forecast.name,
-        "verdict": forecast.outlook,
-        "reason": forecast.reason,
-        "message": forecast.message,
-        "managers": [str(version) for version in forecast.managers],
-        "diff": diff_as_json(forecast.diff),
-        "waysRound": forecast.ways_round,
-        "repairBlockedBy": objections_as_json(forecast.repair_blocked_by),
-        "notes": forecast.notes,
+        "namespace": prediction.namespace,
+        "name": prediction.name,
+        "verdict": prediction.outlook,
+        "reason": prediction.reason,
+        "message": prediction.message,
+        "managers": [str(version) for version in prediction.managers],
+        "diff": diff_as_json(prediction.diff),
+        "waysRound": prediction.ways_round,
+        "repairBlockedBy": objections_as_json(prediction.repair_blocked_by),
+        "notes": prediction.notes,
     }
 
 
-def _show(forecasts: list[Forecast], to: Version, safe: Version | None) -> None:
+def _show(forecasts: list[Prediction], to: Version, safe: Version | None) -> None:
     if not forecasts:
         click.echo(NONE_FOUND, err=True)
         return
     screen = Screen()
-    for forecast in forecasts:
-        title = f"{forecast.outlook}: {forecast.reason}" if forecast.reason else forecast.outlook
+    for prediction in forecasts:
+        title = f"{prediction.outlook}: {prediction.reason}" if prediction.reason else prediction.outlook
         screen.line(
-            text(f"{forecast.namespace}/{forecast.name}  ", "bold"), text(title, _STYLES[forecast.outlook])
+            text(f"{prediction.namespace}/{prediction.name}  ", "bold"),
+            text(title, _STYLES[prediction.outlook]),
         )
-        screen.say(forecast.message, indent=2)
-        for number, way in enumerate(forecast.ways_round, 1):
+        screen.say(prediction.message, indent=2)
+        for number, way in enumerate(prediction.ways_round, 1):
             screen.say(way, indent=2, label=f"{number}. ")
-        for note in (*(f"{o.guard}: " + o.message for o in forecast.repair_blocked_by), *forecast.notes):
+        for note in (*(f"{o.guard}: " + o.message for o in prediction.repair_blocked_by), *prediction.notes):
             screen.say(note, indent=2, label="- ")
         screen.line()
     counts = ", ".join(

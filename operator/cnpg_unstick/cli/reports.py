@@ -33,7 +33,7 @@ class Report:
     verdict: Verdict
     now: datetime
     ready: str = "?"
-    snapshot: Snapshot | None = None  # None if the Cluster needed no closer look, or could not be read
+    snapshot: Snapshot | None = None  # None if the Cluster needed no reads of its own, or could not be read
     bundle: Bundle | None = None
 
     @classmethod

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from cnpg_unstick.cli.exits import Exit, exit_for
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import FOR_PEOPLE, Place, print_document, verdict_as_json
+from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
 from cnpg_unstick.model.verdict import Confidence, State
@@ -70,7 +70,7 @@ def _gist(report: Report) -> object:
 
 
 def _show(
-    reports: Sequence[Report], output: str, place: Place | None = None, *, summary: bool = True
+    reports: Sequence[Report], output: str, place: Whereabouts | None = None, *, summary: bool = True
 ) -> Exit:
     if output not in FOR_PEOPLE:
         print_document(output, place, clusters=[verdict_as_json(report.verdict) for report in reports])

@@ -22,16 +22,16 @@ from cnpg_unstick.model.verdict import State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.sources.bundle import operators_in
 from cnpg_unstick.sources.fields import BadObjectError
-from cnpg_unstick.sources.glance import (
-    ClusterGlance,
-    PodGlance,
-    glance_at_cluster,
-    glance_at_pod,
+from cnpg_unstick.sources.live import NoSuchClusterError
+from cnpg_unstick.sources.summary import (
+    ClusterSummary,
+    PodSummary,
     is_quiet,
     operator_for,
     owner_key,
+    summarize_cluster,
+    summarize_pod,
 )
-from cnpg_unstick.sources.live import NoSuchClusterError
 
 Deepen = Callable[[Evaluator], Awaitable[None]]
 
@@ -105,48 +105,48 @@ async def examine(connection: Connection, target: Target, key: str, deepen: Deep
     return Report.of(look.bundle, look.snapshot, look.decision.verdict)
 
 
-async def _list_clusters(connection: Connection, target: Target) -> dict[str, ClusterGlance]:
+async def _list_clusters(connection: Connection, target: Target) -> dict[str, ClusterSummary]:
     parse_selector(target.selector or "")
     query = {"labelSelector": target.selector} if target.selector else {}
     path = CLUSTERS.path(None if target.all_namespaces else connection.namespace)
     return {
-        f"{body['metadata']['namespace']}/{body['metadata']['name']}": glance_at_cluster(body)
+        f"{body['metadata']['namespace']}/{body['metadata']['name']}": summarize_cluster(body)
         async for body in each_item(connection.api, path, query)
         if target.name in (None, body["metadata"]["name"])
     }
 
 
 async def _quiet_ones(
-    connection: Connection, target: Target, clusters: dict[str, ClusterGlance]
+    connection: Connection, target: Target, clusters: dict[str, ClusterSummary]
 ) -> dict[str, Report]:
-    pods: dict[str, list[PodGlance]] = defaultdict(list)
+    pods: dict[str, list[PodSummary]] = defaultdict(list)
     path = PODS.path(None if target.all_namespaces else connection.namespace)
     async for body in each_item(connection.api, path, {"labelSelector": INSTANCE_PODS}):
-        pods[owner_key(body)].append(glance_at_pod(body))
+        pods[owner_key(body)].append(summarize_pod(body))
     operators = []
     with suppress(ApiError):  # most users may not look there
         operators = operators_in(await connection.reader.operator_objects())
     now = connection.api.now()
     return {
         key: Report(
-            _bare_verdict(key, State.HEALTHY, ALL_IS_WELL, glance),
+            _bare_verdict(key, State.HEALTHY, ALL_IS_WELL, summary),
             now,
-            f"{glance.instances}/{glance.instances}",
+            f"{summary.instances}/{summary.instances}",
         )
-        for key, glance in clusters.items()
-        if len(pods[key]) == glance.instances
-        and is_quiet(glance, pods[key], operator_for(key.split("/")[0], operators), now)
+        for key, summary in clusters.items()
+        if len(pods[key]) == summary.instances
+        and is_quiet(summary, pods[key], operator_for(key.split("/")[0], operators), now)
     }
 
 
-def _bare_verdict(key: str, state: State, message: str, glance: ClusterGlance | None = None) -> Verdict:
+def _bare_verdict(key: str, state: State, message: str, summary: ClusterSummary | None = None) -> Verdict:
     namespace, name = key.split("/")
     return Verdict(
         namespace=namespace,
         name=name,
         state=state,
         message=message,
-        since=glance.ready_since if glance else None,
+        since=summary.ready_since if summary else None,
     )
 
 

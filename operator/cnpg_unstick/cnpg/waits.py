@@ -8,8 +8,8 @@ from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import plugin_outage
 from cnpg_unstick.cnpg.operator_log import HOOK_STOPPED, last_word_on_hooks
 from cnpg_unstick.model.cluster import BARMAN_CLOUD, Storage
+from cnpg_unstick.model.related import PVC
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.surroundings import Claim
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import is_less
 
@@ -113,7 +113,7 @@ def _jobs(snapshot: Snapshot) -> str | Unseen | None:
     return f"Job {listed(unfinished)} is not complete" if unfinished else None
 
 
-def wanted_claims(snapshot: Snapshot) -> Iterator[tuple[str, Storage, Claim | None]]:
+def wanted_claims(snapshot: Snapshot) -> Iterator[tuple[str, Storage, PVC | None]]:
     """Each claim that the spec calls for: its name, what is asked of it, and the one that exists."""
     claims = {claim.name: claim for claim in snapshot.claims or ()}
     for instance in dict.fromkeys((*(i.name for i in snapshot.instances), *snapshot.cluster.instance_names)):
@@ -124,7 +124,7 @@ def wanted_claims(snapshot: Snapshot) -> Iterator[tuple[str, Storage, Claim | No
 def _claims(snapshot: Snapshot) -> str | Unseen | None:
     """The operator brings every claim in line first, and stops where the API server refuses that."""
     if snapshot.claims is None:
-        return _unseen(snapshot, Subject.CLAIMS)
+        return _unseen(snapshot, Subject.PVCS)
     for name, storage, claim in wanted_claims(snapshot):
         if claim is None:
             return f"claim {name} has yet to be made"

@@ -1,19 +1,19 @@
-"""What the watches have shown. It decides only which Clusters get a look; every verdict comes from a live read."""
+"""What the watches have shown. It decides only which Clusters are reconciled; every verdict comes from a live read."""
 
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from cnpg_unstick.model.surroundings import Operator
-from cnpg_unstick.sources.glance import ClusterGlance, PodGlance, is_quiet, operator_for
+from cnpg_unstick.model.related import Operator
+from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, is_quiet, operator_for
 
 
 @dataclass(slots=True)
 class Entry:
-    cluster: ClusterGlance | None = None
+    cluster: ClusterSummary | None = None
     seen_at: float = 0.0
-    pods: dict[str, tuple[PodGlance, float]] = field(default_factory=dict)
+    pods: dict[str, tuple[PodSummary, float]] = field(default_factory=dict)
 
 
 class Cache:
@@ -29,7 +29,7 @@ class Cache:
             key: entry for key, entry in self._entries.items() if entry.cluster and key.startswith(prefix)
         }
 
-    def needs_a_look(self, key: str, now: datetime) -> bool:
+    def needs_reconcile(self, key: str, now: datetime) -> bool:
         entry = self._entries.get(key)
         if entry is None or entry.cluster is None:
             return False
@@ -37,12 +37,12 @@ class Cache:
         pods = (pod for pod, _ in entry.pods.values())
         return entry.cluster.still_reported or not is_quiet(entry.cluster, pods, operator, now)
 
-    def see_cluster(self, key: str, glance: ClusterGlance | None) -> None:
+    def see_cluster(self, key: str, glance: ClusterSummary | None) -> None:
         entry = self._entries.setdefault(key, Entry())
         before, entry.cluster, entry.seen_at = entry.cluster, glance, time.monotonic()
         self._settle(key, (before and before.substance) != (glance and glance.substance))
 
-    def see_pod(self, key: str, name: str, glance: PodGlance | None) -> None:
+    def see_pod(self, key: str, name: str, glance: PodSummary | None) -> None:
         pods = self._entries.setdefault(key, Entry()).pods
         before = pods.pop(name, (None,))[0]
         if glance:

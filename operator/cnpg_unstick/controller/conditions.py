@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from cnpg_unstick.execution.events import News, repair_news
+from cnpg_unstick.execution.events import PendingEvent, repair_events
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Condition
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Confidence, Repairing, State, Verdict
 from cnpg_unstick.repair.guards.table import PASS_BY_THEMSELVES
-from cnpg_unstick.sources.glance import REPAIRING, STALLED
+from cnpg_unstick.sources.summary import REPAIRING, STALLED
 
 Conditions = Mapping[str, Condition]
 
@@ -68,18 +68,22 @@ def _repairing(verdict: Verdict, before: Condition | None) -> Condition:
     return Condition("False", reason, "There is nothing to repair at present.")
 
 
-def news(verdict: Verdict, record: Record | None, before: Conditions, after: Conditions) -> Iterator[News]:
+def events(
+    verdict: Verdict, record: Record | None, before: Conditions, after: Conditions
+) -> Iterator[PendingEvent]:
     """Each occasion is named after what the objects say, so that a successor names it alike."""
     was, stalled = before.get(STALLED), after[STALLED]
     if was is None or (was.status, was.reason) != (stalled.status, stalled.reason):
         occasion = f"{was.reason} {was.changed_at}" if was else str(verdict.since)
-        yield News(occasion, stalled.reason, stalled.message, warning=stalled.status != "False")
+        yield PendingEvent(occasion, stalled.reason, stalled.message, warning=stalled.status != "False")
     if before.get(REPAIRING) == after[REPAIRING]:
         return
-    yield from repair_news(verdict, record)
+    yield from repair_events(verdict, record)
     lasting = sorted(map(str, set(verdict.held_back_by) - PASS_BY_THEMSELVES))
     if verdict.repairing is Repairing.BLOCKED and lasting:
-        yield News(f"{verdict.since} {lasting}", Repairing.BLOCKED, verdict.repair_message, warning=True)
+        yield PendingEvent(
+            f"{verdict.since} {lasting}", Repairing.BLOCKED, verdict.repair_message, warning=True
+        )
 
 
 def as_json(conditions: Conditions) -> list[Json]:

@@ -28,7 +28,7 @@ _OUTCOMES = ("started", "refused", "completed", "failed")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Summary:
+class ClusterMetrics:
     state: State
     reason: str = ""
     since: datetime | None = None
@@ -37,9 +37,9 @@ class Summary:
     managers: tuple[Version | None, ...] = ()
 
 
-def summarize(outcome: Outcome) -> Summary:
+def summarize(outcome: Outcome) -> ClusterMetrics:
     verdict = outcome.decision.verdict
-    return Summary(
+    return ClusterMetrics(
         state=verdict.state,
         reason=verdict.reason or "",
         since=verdict.since,
@@ -51,7 +51,7 @@ def summarize(outcome: Outcome) -> Summary:
 
 @dataclass(frozen=True, kw_only=True)
 class Gauges(Collector):
-    clusters: Callable[[], Iterable[tuple[str, Summary]]]
+    clusters: Callable[[], Iterable[tuple[str, ClusterMetrics]]]
     leading: Callable[[], bool]
     watch_ages: Callable[[], Mapping[str, float]]
     queue_depth: Callable[[], int]
@@ -71,7 +71,7 @@ class Gauges(Collector):
         yield from _of_clusters(self.clusters() if leading else ())
 
 
-def _of_clusters(clusters: Iterable[tuple[str, Summary]]) -> Iterable[Metric]:
+def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Metric]:
     def family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
         return GaugeMetricFamily(name, meaning, labels=[*_OF_CLUSTER, *labels])
 

@@ -1,4 +1,4 @@
-"""When to look at a Cluster again. A stalled one sends no watch event, and neither does a change of hash."""
+"""When to requeue a Cluster. A stalled one sends no watch event, and neither does a change of hash."""
 
 import random
 from datetime import timedelta
@@ -12,8 +12,8 @@ _SLOW_STEP = timedelta(minutes=1)
 _SELDOM = 600  # seconds
 
 
-def seconds_until_next_look(outcome: Outcome) -> float | None:
-    """None: the watches and the slow sweep are enough."""
+def requeue_after(outcome: Outcome) -> float | None:
+    """None: the watches and the slow resync are enough."""
     snapshot, decision, record = outcome.snapshot, outcome.decision, outcome.record
     verdict = decision.verdict
     if outcome.setback:
@@ -28,7 +28,7 @@ def seconds_until_next_look(outcome: Outcome) -> float | None:
         return 1
     if verdict.repairing is Repairing.BLOCKED and decision.permitted:
         return 10
-    # Only its owner, or a place in the fleet, can change these, and either wakes the controller.
+    # Only its owner, or a free repair slot, can change these, and either wakes the controller.
     if decision.is_final or verdict.state is State.WAITING:
         return _SELDOM
     # A rollout sends events as it goes, and the verdict says when its patience runs out.
@@ -36,6 +36,6 @@ def seconds_until_next_look(outcome: Outcome) -> float | None:
 
 
 def with_jitter(seconds: float) -> float:
-    """A fleet stalls all at once. Its rare looks are spread over a whole period, or they would come in waves."""
+    """A fleet stalls all at once. Its rare reconciles are spread over a whole period, or they would come in waves."""
     spread = 0.5 if seconds >= _SELDOM else 0.1
     return seconds * random.uniform(1 - spread, 1 + spread)

@@ -1,4 +1,4 @@
-"""Runs one pass at a time for each key, when it is due, at a pace that the API server can bear."""
+"""Runs one reconcile at a time for each key, when it is due, at a pace that the API server can bear."""
 
 import asyncio
 import time
@@ -6,12 +6,12 @@ from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
-from cnpg_unstick.controller.allowance import Allowance
+from cnpg_unstick.controller.rate_limiter import RateLimiter
 
 _REQUESTS_PER_SECOND = 94
 _PASSES_PER_SECOND = 12
-_ROUTINE_AFTER = 5  # seconds: a look planned that far ahead gives way to one that a change asks for
-_AT_ONCE = 64  # enough to keep that pace while every pass waits out a pod that hangs
+_ROUTINE_AFTER = 5  # seconds: a reconcile planned that far ahead gives way to one that a change asks for
+_AT_ONCE = 64  # enough to keep that pace while every reconcile waits out a pod that hangs
 
 _waited_in_line = ContextVar("waited_in_line", default=False)
 
@@ -27,7 +27,7 @@ class WorkQueue:
         self._again: dict[str, bool] = {}
         self._changed = asyncio.Event()
         self._closed = False
-        self._allowance = Allowance(_REQUESTS_PER_SECOND)
+        self._rate_limiter = RateLimiter(_REQUESTS_PER_SECOND)
 
     def __len__(self) -> int:
         return len(self._due.keys() | self._routine.keys())
@@ -46,7 +46,7 @@ class WorkQueue:
     def count_request(self) -> None:
         """Only those of passes that waited in line count, so that repairs cannot starve the other Clusters."""
         if _waited_in_line.get():
-            self._allowance.spend(time.monotonic())
+            self._rate_limiter.spend(time.monotonic())
 
     def _fall_due(self, key: str, routine: bool) -> None:
         del self._timers[key]
@@ -79,7 +79,7 @@ class WorkQueue:
 
     async def run(self) -> NoReturn:
         while True:
-            if seconds := self._allowance.seconds_to_wait(time.monotonic()):
+            if seconds := self._rate_limiter.seconds_to_wait(time.monotonic()):
                 await asyncio.sleep(seconds)
             elif (waiting := self._due or self._routine) and len(self._running) < _AT_ONCE:
                 self._start(next(iter(waiting)), waited_in_line=True)

@@ -1,4 +1,4 @@
-"""One pass over one Cluster: advance its repair, report, and plan the next look."""
+"""Reconciles one Cluster: advances its repair, reports, and requeues it."""
 
 import random
 from collections.abc import Callable, Iterator
@@ -9,21 +9,21 @@ from datetime import datetime
 from cnpg_unstick.cnpg.releases import parse_version
 from cnpg_unstick.controller.cache import Cache
 from cnpg_unstick.controller.logs import log
-from cnpg_unstick.controller.metrics import Metrics, Summary, summarize
-from cnpg_unstick.controller.pacing import seconds_until_next_look, with_jitter
+from cnpg_unstick.controller.metrics import ClusterMetrics, Metrics, summarize
+from cnpg_unstick.controller.pacing import requeue_after, with_jitter
 from cnpg_unstick.controller.queue import WorkQueue
-from cnpg_unstick.controller.report import Reporter, Told
+from cnpg_unstick.controller.report import Reported, Reporter
 from cnpg_unstick.execution.advance import Outcome, RecordRefusedError, Repairer
 from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.policy import PREFIX
-from cnpg_unstick.model.record import HOLDS_A_PLACE, Record, Stage
+from cnpg_unstick.model.record import HOLDS_A_SLOT, Record, Stage
 from cnpg_unstick.model.snapshot import History
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import GuardName, State
 from cnpg_unstick.sources.fields import BadObjectError
-from cnpg_unstick.sources.glance import has_bad_annotations
 from cnpg_unstick.sources.live import NoSuchClusterError
+from cnpg_unstick.sources.summary import has_bad_annotations
 
 _GATHER_SECONDS = 0.2  # one change brings several watch events
 _LONGEST_BACKOFF = 60
@@ -35,8 +35,8 @@ class Memory:
     """Of a Cluster that is not simply healthy. No step depends on it."""
 
     history: History | None = None
-    summary: Summary | None = None
-    told: Told = field(default_factory=Told)
+    summary: ClusterMetrics | None = None
+    told: Reported = field(default_factory=Reported)
     failures: int = 0
     held: tuple[Record, Cluster] | None = None
 
@@ -57,8 +57,8 @@ class Reconciler:
         self.leading = leading
         self.cache = Cache(self.notice)
         self.queue = WorkQueue(self._pass)
-        self.awaiting_a_place: dict[str, None] = {}  # in order of arrival
-        self.on_place_freed: Callable[[], None] = lambda: None
+        self.awaiting_a_slot: dict[str, None] = {}  # in order of arrival
+        self.on_slot_freed: Callable[[], None] = lambda: None
 
     def notice(self, key: str) -> None:
         """Something about this Cluster has changed."""
@@ -68,7 +68,7 @@ class Reconciler:
 
     def _looks_troubled(self, key: str) -> bool:
         inherited = self.cache.namespace_annotations(key.partition("/")[0])
-        return self.cache.needs_a_look(key, self._now()) or has_bad_annotations(inherited)
+        return self.cache.needs_reconcile(key, self._now()) or has_bad_annotations(inherited)
 
     def notice_all(self, namespace: str | None = None) -> None:
         for key in self.cache.clusters(namespace):
@@ -83,7 +83,7 @@ class Reconciler:
     def start_afresh(self) -> None:
         """What was remembered from an earlier term as leader is out of date."""
         self._memories.clear()
-        self.awaiting_a_place.clear()
+        self.awaiting_a_slot.clear()
         self.notice_all()
 
     async def _pass(self, key: str) -> None:
@@ -95,8 +95,8 @@ class Reconciler:
         except NoSuchClusterError:
             self._tell_if_abandoned(key, memory, "The Cluster or its Namespace was deleted.")
             self._memories.pop(key, None)
-            self.awaiting_a_place.pop(key, None)
-            self.on_place_freed()
+            self.awaiting_a_slot.pop(key, None)
+            self.on_slot_freed()
         except Exception as error:  # whatever is wrong with one Cluster, the others go on
             self._back_off(key, memory, error)
 
@@ -111,7 +111,7 @@ class Reconciler:
             )
         except Exception:
             if memory.failures >= _BLIND_AFTER:
-                memory.summary = Summary(state=State.UNKNOWN)
+                memory.summary = ClusterMetrics(state=State.UNKNOWN)
             raise
         self._remember(key, memory, outcome)
         if outcome.taken:
@@ -121,20 +121,20 @@ class Reconciler:
                 "step not confirmed", cluster=key, step=str(outcome.decision.step), cause=outcome.setback
             )
 
-        seconds = seconds_until_next_look(outcome)
+        seconds = requeue_after(outcome)
         if seconds is not None:
             self.queue.add(
                 key, max(with_jitter(seconds), outcome.retry_after), urgent=memory.held is not None
             )
-        self._look_at(key, outcome.decision.due_at)
+        self._requeue_at(key, outcome.decision.due_at)
         if not outcome.setback:
-            self._look_at(key, await self._reporter.report(outcome, memory.told))
+            self._requeue_at(key, await self._reporter.report(outcome, memory.told))
         memory.failures = 0
         memory.told.complaints.clear("pass")
         if seconds is None and not outcome.snapshot.policy.problems and not memory.told.conditions:
             self._memories.pop(key, None)
 
-    def _look_at(self, key: str, moment: datetime | None) -> None:
+    def _requeue_at(self, key: str, moment: datetime | None) -> None:
         if moment:
             self.queue.add(key, max((moment - self._now()).total_seconds(), 0) + _GATHER_SECONDS)
 
@@ -149,12 +149,12 @@ class Reconciler:
             objection.guard for objection in outcome.decision.verdict.blocked_by if objection.step == 0
         }
         if refusing == {GuardName.FLEET_BUDGET}:
-            self.awaiting_a_place.setdefault(key)
-        elif key in self.awaiting_a_place:
-            del self.awaiting_a_place[key]
-            self.on_place_freed()  # unless it took the place, that is still free for the next
-        if before and record and before.stage in HOLDS_A_PLACE and record.stage not in HOLDS_A_PLACE:
-            self.on_place_freed()
+            self.awaiting_a_slot.setdefault(key)
+        elif key in self.awaiting_a_slot:
+            del self.awaiting_a_slot[key]
+            self.on_slot_freed()  # unless it took the slot, that is still free for the next
+        if before and record and before.stage in HOLDS_A_SLOT and record.stage not in HOLDS_A_SLOT:
+            self.on_slot_freed()
 
     def _tell_if_abandoned(self, key: str, memory: Memory, cause: str) -> None:
         """A Namespace that is going takes no Event, and the record goes with it."""
@@ -187,11 +187,14 @@ class Reconciler:
                 with suppress(ApiError):  # the hold then expires by itself
                     await self._repairer.let_go(*memory.held)
 
-    def summaries(self) -> Iterator[tuple[str, Summary]]:
+    def summaries(self) -> Iterator[tuple[str, ClusterMetrics]]:
         for key, entry in self.cache.clusters().items():
             memory = self._memories.get(key)
             if memory and memory.summary:
                 yield key, memory.summary
             elif entry.cluster and entry.cluster.calm and not entry.cluster.still_reported:
                 managers = tuple(parse_version(pod.bootstrap_image) for pod, _ in entry.pods.values())
-                yield key, Summary(state=State.HEALTHY, since=entry.cluster.ready_since, managers=managers)
+                yield (
+                    key,
+                    ClusterMetrics(state=State.HEALTHY, since=entry.cluster.ready_since, managers=managers),
+                )

@@ -7,13 +7,13 @@ from cnpg_unstick.controller import conditions
 from cnpg_unstick.controller.conditions import Conditions
 from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.execution.advance import Outcome
-from cnpg_unstick.execution.events import News
+from cnpg_unstick.execution.events import PendingEvent
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Confidence, State
-from cnpg_unstick.sources.glance import REPAIRING, STALLED
+from cnpg_unstick.sources.summary import REPAIRING, STALLED
 
 _SECOND_OPINION = timedelta(seconds=5)
 # Every write to a Cluster sets the operator and each of its instance managers to work.
@@ -21,7 +21,7 @@ _REWORD_AT_MOST_EVERY = timedelta(seconds=60)
 
 
 @dataclass(slots=True)
-class Told:
+class Reported:
     """What this process has said about one Cluster."""
 
     logged: tuple[object, ...] = ()
@@ -40,7 +40,7 @@ class Reporter:
     writes_events: bool
     writes_conditions: bool
 
-    async def report(self, outcome: Outcome, told: Told) -> datetime | None:
+    async def report(self, outcome: Outcome, told: Reported) -> datetime | None:
         """Returns the time at which something that was held back should be told."""
         cluster, now, verdict = outcome.snapshot.cluster, outcome.snapshot.now, outcome.decision.verdict
         stored = {
@@ -49,7 +49,9 @@ class Reporter:
         before = stored if self.writes_conditions else told.conditions
         if problems := " ".join(outcome.snapshot.policy.problems):
             told.complaints.add("annotations", "bad annotation; no repair", problems, cluster=cluster.key)
-            await self._post(cluster, News(problems, "InvalidAnnotation", problems, warning=True), told)
+            await self._post(
+                cluster, PendingEvent(problems, "InvalidAnnotation", problems, warning=True), told
+            )
 
         # The first write to a Cluster is not made on one reading that proves nothing.
         doubtful = verdict.state is State.STALLED and verdict.confidence is Confidence.LIKELY and not before
@@ -68,7 +70,7 @@ class Reporter:
         ):
             return told.written_at + _REWORD_AT_MOST_EVERY
         # Events go first: after a crash in between, the successor still finds the change to tell of.
-        for item in conditions.news(verdict, outcome.record, before, after):
+        for item in conditions.events(verdict, outcome.record, before, after):
             await self._post(cluster, item, told)
         if self.writes_conditions:
             await self.effects.set_conditions(outcome.body, conditions.as_json(after))
@@ -77,7 +79,7 @@ class Reporter:
         told.written_at = now
         return None
 
-    async def _post(self, cluster: Cluster, item: News, told: Told) -> None:
+    async def _post(self, cluster: Cluster, item: PendingEvent, told: Reported) -> None:
         if not self.writes_events or (item.reason, item.occasion) in told.events:
             return
         try:
@@ -98,7 +100,7 @@ def _only_reworded(before: Conditions, after: Conditions) -> bool:
     return {**before, STALLED: replace(before[STALLED], message=after[STALLED].message)} == after
 
 
-def _log(outcome: Outcome, told: Told) -> None:
+def _log(outcome: Outcome, told: Reported) -> None:
     verdict = outcome.decision.verdict
     cause = verdict.message if verdict.state is State.UNKNOWN else None
     summary = (verdict.state, verdict.reason, verdict.repairing, verdict.repair_message, cause)

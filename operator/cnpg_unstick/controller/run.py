@@ -12,7 +12,7 @@ from cnpg_unstick import __version__
 from cnpg_unstick.controller.leader import Elector
 from cnpg_unstick.controller.logs import log
 from cnpg_unstick.controller.metrics import Gauges, Metrics
-from cnpg_unstick.controller.patrol import Patrol
+from cnpg_unstick.controller.pollers import Pollers
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.controller.report import Reporter
 from cnpg_unstick.controller.server import serving
@@ -68,7 +68,7 @@ async def run(settings: Settings) -> None:
         reconciler = Reconciler(repairer, reporter, metrics, leading, own_namespace)
         client.on_request = reconciler.queue.count_request
         polled = (*settings.namespaces, own_namespace) if settings.namespaces else ()
-        patrol = Patrol(reconciler, reader, polled, settings.max_repairs)
+        pollers = Pollers(reconciler, reader, polled, settings.max_repairs)
         watches = Watches(client, settings.namespaces, reconciler.cache, reconciler.see_namespace)
         metrics.registry.register(
             Gauges(
@@ -100,9 +100,9 @@ async def run(settings: Settings) -> None:
             )
             loops = [
                 reconciler.queue.run(),
-                patrol.watch_surroundings(),
-                patrol.hand_out_places(),
-                patrol.sweep(),
+                pollers.watch_related(),
+                pollers.hand_out_slots(),
+                pollers.resync(),
             ]
             if writes:
                 loops.append(elector.run(reconciler.start_afresh))

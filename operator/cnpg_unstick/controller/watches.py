@@ -20,7 +20,7 @@ from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, NAMESPACES, NO_CRD, PODS, Resource
 from cnpg_unstick.model.text import excerpt
-from cnpg_unstick.sources.glance import glance_at_cluster, glance_at_pod, owner_key
+from cnpg_unstick.sources.summary import owner_key, summarize_cluster, summarize_pod
 
 _RESTART_SECONDS = 3
 _RECHECK_SECONDS = 15
@@ -134,13 +134,13 @@ class Watches:
 
         @on_event(CLUSTERS.group, "v1", CLUSTERS.plural)
         async def on_cluster(event: kopf.RawEvent, namespace: str | None, name: str, **_: Any) -> None:
-            glance = None if event["type"] == "DELETED" else glance_at_cluster(event["object"])
-            self._hand_over(self._cache.see_cluster, f"{namespace}/{name}", glance)
+            summary = None if event["type"] == "DELETED" else summarize_cluster(event["object"])
+            self._hand_over(self._cache.see_cluster, f"{namespace}/{name}", summary)
 
         @on_event("", "v1", PODS.plural)
         async def on_pod(event: kopf.RawEvent, name: str, **_: Any) -> None:
-            glance = None if event["type"] == "DELETED" else glance_at_pod(event["object"])
-            self._hand_over(self._cache.see_pod, owner_key(event["object"]), name, glance)
+            summary = None if event["type"] == "DELETED" else summarize_pod(event["object"])
+            self._hand_over(self._cache.see_pod, owner_key(event["object"]), name, summary)
 
         if ("namespaces", None) in watches:
 

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import plugin_outage
 from cnpg_unstick.model.finding import Finding, Since, SinceLastProgress
+from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.surroundings import Operator
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason, State
 

@@ -73,7 +73,7 @@ DETECTORS = (
     Detector(waiting.rollout_delayed, (Reason.ROLLOUT_DELAYED,)),
     Detector(waiting.supervised_switchover, (Reason.SUPERVISED_SWITCHOVER,)),
     Detector(switchover.no_target, (Reason.SWITCHOVER_BLOCKED,)),
-    Detector(storage.resize_pending, (Reason.VOLUME_RESIZE_PENDING,), (Subject.CLAIMS,), without_pods=True),
+    Detector(storage.resize_pending, (Reason.VOLUME_RESIZE_PENDING,), (Subject.PVCS,), without_pods=True),
 )
 
 # With no gate known to be shut, all that is left to say is that work remains.

@@ -11,8 +11,8 @@ from cnpg_unstick.kube.effects import Effects, WithheldError
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.needs import Afresh
 from cnpg_unstick.model.record import Record
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
-from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.actor import Actor
@@ -23,7 +23,7 @@ from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import as_lease, read_record
 
-LAST_LOOK_SECONDS = 2.0
+FINAL_READ_SECONDS = 2.0
 _OLDEST_SURVEY = timedelta(seconds=10)
 _TOLD_TO_STOP = "it was told to stop"
 
@@ -53,8 +53,8 @@ class Repairer:
     effects: Effects
     actor: Actor
     adjust: Adjust | None = None
-    stopping: Callable[[], bool] = lambda: False  # once it is, a pass that is under way begins no step
-    # Counting the places and taking one must not interleave, or two Clusters would both take the last.
+    stopping: Callable[[], bool] = lambda: False  # once it is, a reconcile that is under way begins no step
+    # Counting the repair slots and taking one must not interleave, or two Clusters would both take the last.
     _claiming: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
     async def advance(self, namespace: str, name: str, earlier: History | None) -> Outcome:
@@ -137,7 +137,7 @@ class Repairer:
         if _essentials(latest) != _essentials(judged):
             raise WithheldError("the Cluster changed after the guards had run")
         # Two clocks, since the monotonic one stands still while a laptop sleeps.
-        if api.monotonic() - looked_at > LAST_LOOK_SECONDS or api.now() > too_late:
+        if api.monotonic() - looked_at > FINAL_READ_SECONDS or api.now() > too_late:
             raise WithheldError("the reading that the guards ran on is too old")
         if self.stopping():
             raise WithheldError(_TOLD_TO_STOP)

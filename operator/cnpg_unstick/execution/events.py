@@ -8,14 +8,14 @@ from cnpg_unstick.repair.steps.table import describe_step
 
 
 @dataclass(frozen=True, slots=True)
-class News:
+class PendingEvent:
     occasion: str
     reason: str
     message: str
     warning: bool = False
 
 
-def repair_news(verdict: Verdict, record: Record | None) -> list[News]:
+def repair_events(verdict: Verdict, record: Record | None) -> list[PendingEvent]:
     """The latest steps, and then the end of the repair or its stopping short."""
     failed = verdict.repairing is Repairing.FAILED
     if (
@@ -28,10 +28,10 @@ def repair_news(verdict: Verdict, record: Record | None) -> list[News]:
         return []
     began = record.began_at.timestamp()
     steps = [
-        News(f"{began} {number}", Repairing.during(claimed.step), describe_step(claimed.step))
+        PendingEvent(f"{began} {number}", Repairing.during(claimed.step), describe_step(claimed.step))
         for number, claimed in enumerate(record.steps, 1)
     ]
     if verdict.repairing is not None and not verdict.repairing.under_way:
-        steps.append(News(f"{began} {len(steps)}", verdict.repairing, verdict.repair_message, failed))
+        steps.append(PendingEvent(f"{began} {len(steps)}", verdict.repairing, verdict.repair_message, failed))
     # The one before as well: whoever took that step may have died before it could tell.
     return steps[-2:]

@@ -70,7 +70,7 @@ class Client:
         )
 
     async def _log_in(self, request: ClientRequest, handler: ClientHandlerType) -> ClientResponse:
-        # Never for a write: a slow credential plugin would come between a step and its last look.
+        # Never for a write: a slow credential plugin would come between a step and its final read.
         if request.method == "GET" and time.monotonic() - self._renewed_at > _RENEW_AT_MOST_EVERY:
             self._renewed_at = time.monotonic()
             await asyncio.to_thread(self.credentials.renew)

@@ -20,7 +20,7 @@ CUSTOM_CONF = "/var/lib/postgresql/data/pgdata/custom.conf"
 
 _SECONDS = 5
 _LARGEST_ANSWER = 4 * 2**20
-# Four for each pass that the controller runs at once, so that pods that hang leave slots for others.
+# Four for each reconcile that the controller runs at once, so that pods that hang leave slots for others.
 _AT_ONCE = 256
 _DATA, _STDOUT, _OUTCOME = b"\x00", b"\x01", b"\x03"  # a WebSocket message begins with its channel
 

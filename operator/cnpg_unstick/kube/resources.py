@@ -22,7 +22,7 @@ class Resource:
 
 ACCESS_REVIEWS = Resource("authorization.k8s.io", "selfsubjectaccessreviews")
 BACKUPS = Resource("postgresql.cnpg.io", "backups")
-CLAIMS = Resource("", "persistentvolumeclaims")
+PVCS = Resource("", "persistentvolumeclaims")
 CLUSTERS = Resource("postgresql.cnpg.io", "clusters")
 DEPLOYMENTS = Resource("apps", "deployments")
 EVENTS = Resource("", "events")

@@ -19,7 +19,7 @@ class Stage(StrEnum):
     CLOSED = "closed"  # retried, superseded, or ended by other means
 
 
-HOLDS_A_PLACE = (Stage.ACTIVE, Stage.FAILED)
+HOLDS_A_SLOT = (Stage.ACTIVE, Stage.FAILED)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

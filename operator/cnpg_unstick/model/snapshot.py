@@ -11,11 +11,10 @@ from cnpg_unstick.model.instance import Instance, Replication
 from cnpg_unstick.model.log import LogLine
 from cnpg_unstick.model.policy import Policy, Scope
 from cnpg_unstick.model.record import Record
-from cnpg_unstick.model.scheduling import Node, Selector
-from cnpg_unstick.model.surroundings import (
+from cnpg_unstick.model.related import (
+    PVC,
     Admission,
     Backup,
-    Claim,
     Event,
     Fleet,
     Job,
@@ -23,6 +22,7 @@ from cnpg_unstick.model.surroundings import (
     Quota,
     Webhook,
 )
+from cnpg_unstick.model.scheduling import Node, Selector
 from cnpg_unstick.model.verdict import Action, Step
 
 # In full, because other projects have a kind called Cluster too.
@@ -40,7 +40,7 @@ class Subject(StrEnum):
     RECORD = "the repair record"
     FLEET = "the other repairs"
     JOBS = "Jobs"
-    CLAIMS = "volume claims"
+    PVCS = "volume claims"
     BACKUPS = "Backups"
     EVENTS = "Events"
     NODES = "Nodes"
@@ -85,7 +85,7 @@ class Snapshot:
     fleet: Fleet | None = None
     fleet_policy: Policy | None = None  # from the controller's own Namespace
     jobs: tuple[Job, ...] | None = None
-    claims: tuple[Claim, ...] | None = None
+    claims: tuple[PVC, ...] | None = None
     backups: tuple[Backup, ...] | None = None
     events: tuple[Event, ...] | None = None
     nodes: tuple[Node, ...] | None = None

@@ -10,8 +10,8 @@ from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
 from cnpg_unstick.cnpg.pod_spec import Json, wanted_spec
 from cnpg_unstick.diagnosis.webhooks import labels_at_creation
 from cnpg_unstick.model.cluster import Cluster
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.surroundings import Admission
 from cnpg_unstick.model.text import HIDDEN, excerpt
 from cnpg_unstick.model.units import parse_quantity
 

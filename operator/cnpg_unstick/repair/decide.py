@@ -164,7 +164,7 @@ def _repeats(plan: Plan, record: Record) -> str | None:
 def _is_settling(snapshot: Snapshot, record: Record, actor: Actor) -> bool:
     done_at = record.steps[-1].done_at if record.steps and record.stage is Stage.ACTIVE else None
     if done_at and record.renewed_at and actor.identity is None:
-        # An onlooker stores nothing, so it finds an abandoned step newly done at every look.
+        # An onlooker stores nothing, so it finds an abandoned step newly done each time.
         done_at = min(done_at, record.renewed_at)
     return done_at is not None and snapshot.now < done_at + _SETTLING
 

@@ -30,7 +30,7 @@ class File:
     unreadable: str | None = None  # why there is no text
 
 
-class _Allowance:
+class _SizeBudget:
     def __init__(self) -> None:
         self._bytes, self._files = MOST_BYTES, MOST_FILES
 
@@ -51,15 +51,13 @@ class _Allowance:
 
 
 def read_files(paths: Iterable[str]) -> Iterator[File]:
-    allowance = _Allowance()
+    budget = _SizeBudget()
     for given in paths:
         try:
             if given == "-":
-                yield from _contents(
-                    PurePosixPath("standard input"), sys.stdin.buffer, 0, allowance, named=True
-                )
+                yield from _contents(PurePosixPath("standard input"), sys.stdin.buffer, 0, budget, named=True)
             else:
-                yield from _from_disk(Path(given), allowance)
+                yield from _from_disk(Path(given), budget)
         except OSError as error:
             raise InputError(f"{error.filename or given}: {error.strerror or error}.") from error
 
@@ -85,52 +83,52 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from (path for path in entries if _is_wanted(path.name) and path.is_file())
 
 
-def _from_disk(given: Path, allowance: _Allowance) -> Iterator[File]:
+def _from_disk(given: Path, budget: _SizeBudget) -> Iterator[File]:
     sizes = {}
     for path in _walk(given) if given.is_dir() else [given]:
         sizes[path] = path.stat().st_size
-        allowance.check(given, 0, len(sizes))
-    allowance.check(given, sum(_counted(path.name, size) for path, size in sizes.items()))
+        budget.check(given, 0, len(sizes))
+    budget.check(given, sum(_counted(path.name, size) for path, size in sizes.items()))
     for path, size in sorted(sizes.items()):
         with path.open("rb") as stream:
-            yield from _contents(PurePosixPath(path.as_posix()), stream, size, allowance, named=path == given)
+            yield from _contents(PurePosixPath(path.as_posix()), stream, size, budget, named=path == given)
 
 
 def _contents(
-    path: PurePosixPath, stream: IO[bytes], size: int, allowance: _Allowance, *, named: bool
+    path: PurePosixPath, stream: IO[bytes], size: int, budget: _SizeBudget, *, named: bool
 ) -> Iterator[File]:
     """A pipe has no size, and is read whole."""
     head = stream.read(_HEAD)
     if not head.startswith(_ZIP_MAGIC):
-        yield _file(path, head, stream, size, allowance, named=named)
+        yield _file(path, head, stream, size, budget, named=named)
         return
     try:
-        with zipfile.ZipFile(stream if size else BytesIO(allowance.read(path, stream, head))) as archive:
-            yield from _members(path, archive, allowance)
+        with zipfile.ZipFile(stream if size else BytesIO(budget.read(path, stream, head))) as archive:
+            yield from _members(path, archive, budget)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
         raise InputError(f"{path}: this zip file cannot be unpacked ({error}).") from error
 
 
-def _members(path: PurePosixPath, archive: zipfile.ZipFile, allowance: _Allowance) -> Iterator[File]:
+def _members(path: PurePosixPath, archive: zipfile.ZipFile, budget: _SizeBudget) -> Iterator[File]:
     members = ((m, PurePosixPath(m.filename.replace("\\", "/").lstrip("/"))) for m in archive.infolist())
     wanted = [(m, n) for m, n in members if _is_wanted(n.name) and set(n.parts).isdisjoint(_NOT_THE_USERS)]
-    allowance.check(path, sum(_counted(name.name, m.file_size) for m, name in wanted), len(wanted))
+    budget.check(path, sum(_counted(name.name, m.file_size) for m, name in wanted), len(wanted))
     for member, name in wanted:
         with archive.open(member) as stream:
-            yield _file(path / name, stream.read(_HEAD), stream, member.file_size, allowance, named=False)
+            yield _file(path / name, stream.read(_HEAD), stream, member.file_size, budget, named=False)
 
 
 def _file(
-    path: PurePosixPath, head: bytes, rest: IO[bytes], size: int, allowance: _Allowance, *, named: bool
+    path: PurePosixPath, head: bytes, rest: IO[bytes], size: int, budget: _SizeBudget, *, named: bool
 ) -> File:
     if cause := why_not_text(head):
         return File(path, "", is_named=named, unreadable=cause)
     log = is_log(path.name, _as_text(head))
     if not log or size <= _HEAD + LOG_TAIL:
-        return File(path, _as_text(allowance.read(path, rest, head)), log, named)
+        return File(path, _as_text(budget.read(path, rest, head)), log, named)
     # The first four bytes tell the encoding, and go with the line that is cut. Four is a whole character in any.
     rest.seek((size - LOG_TAIL) // 4 * 4)
-    return File(path, _as_text(allowance.read(path, rest, head[:4])).partition("\n")[2], log, named)
+    return File(path, _as_text(budget.read(path, rest, head[:4])).partition("\n")[2], log, named)
 
 
 def _as_text(data: bytes) -> str:

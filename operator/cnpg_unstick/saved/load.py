@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.instance import Part
+from cnpg_unstick.model.related import Admission, Operator
 from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.surroundings import Admission, Operator
 from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.saved.clock import is_clock, seen_apart
@@ -20,9 +20,9 @@ from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.sources.bundle import Bundle, operators_in
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.record import lease_name
+from cnpg_unstick.sources.related import OPERATOR_LEASE, is_controlled_by
 from cnpg_unstick.sources.scheduling import read_node
 from cnpg_unstick.sources.source import IfAbsent, Source, Where
-from cnpg_unstick.sources.surroundings import OPERATOR_LEASE, is_controlled_by
 from cnpg_unstick.sources.table import SOURCES
 
 FORMAT_VERSION = 1
@@ -172,7 +172,7 @@ def _infer_gaps(bundle: Bundle, objects: dict[Subject, list[Json]]) -> None:
     unread = (s for s in Subject if s not in bundle.objects and SOURCES[s].if_absent is IfAbsent.GAP)
     bundle.gaps = dict.fromkeys(unread, _NOT_THERE)
     left_out = set(bundle.cluster.healthy_names) - {pod.name for pod in bundle.pods}
-    could_have_none = objects[Subject.CLAIMS] and not bundle.cluster.ready_instances
+    could_have_none = objects[Subject.PVCS] and not bundle.cluster.ready_instances
     if not bundle.pods and not could_have_none:
         bundle.gaps[Subject.PODS] = _NOT_THERE
     elif left_out:
@@ -192,7 +192,7 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
         )
     subjects = {source.stored_as: subject for subject, source in SOURCES.items()}
     objects = objects | {
-        Subject.FLEET: [_place_holder(key) for key in note.texts("placeHolders")],
+        Subject.FLEET: [_slot_holder(key) for key in note.texts("placeHolders")],
         Subject.OWN_NAMESPACE: [dict(note["ownNamespace"].data)] if note["ownNamespace"] else [],
         Subject.OPERATOR_LOG: [dict(line.data) for line in note.each("operatorLog")],
     }
@@ -219,6 +219,6 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
     return note.time("savedAt")
 
 
-def _place_holder(key: str) -> Json:
+def _slot_holder(key: str) -> Json:
     namespace, _, name = key.partition("/")
     return {"metadata": {"namespace": namespace, "name": lease_name(name)}}

@@ -12,19 +12,19 @@ from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.policy import PREFIX, Policy, parse_policy
 from cnpg_unstick.model.record import Record
+from cnpg_unstick.model.related import Admission, Operator
 from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
-from cnpg_unstick.model.surroundings import Admission, Operator
 from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.guards.table import WAIVABLE
-from cnpg_unstick.sources import surroundings
+from cnpg_unstick.sources import related
 from cnpg_unstick.sources.cluster import read_cluster
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
 from cnpg_unstick.sources.pg_status import read_pg_status
 from cnpg_unstick.sources.pod import read_pod
 from cnpg_unstick.sources.record import LaterRecordError, read_record
-from cnpg_unstick.sources.surroundings import is_controlled_by
+from cnpg_unstick.sources.related import is_controlled_by
 from cnpg_unstick.sources.table import SOURCES
 
 
@@ -185,4 +185,4 @@ def _with_answers(pod: Instance, answer: Json | str | None, file: str | None) ->
 
 def operators_in(objects: list[Json]) -> list[Operator]:
     deployments = [body for body in objects if body.get("kind") == "Deployment"]
-    return surroundings.read_operators(deployments, (body for body in objects if body.get("kind") == "Lease"))
+    return related.read_operators(deployments, (body for body in objects if body.get("kind") == "Lease"))

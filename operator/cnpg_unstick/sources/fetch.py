@@ -6,7 +6,7 @@ from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import ApiError, Json, list_items
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources.logs import operator_lines
-from cnpg_unstick.sources.surroundings import read_claim
+from cnpg_unstick.sources.related import read_pvc
 
 if TYPE_CHECKING:
     from cnpg_unstick.sources.bundle import Bundle
@@ -45,9 +45,7 @@ async def own_nodes(reader: "Reader", bundle: "Bundle") -> list[Json]:
 
 
 def volume_names(bundle: "Bundle") -> list[str]:
-    return [
-        volume for claim in bundle.objects.get(Subject.CLAIMS, ()) if (volume := read_claim(claim).volume)
-    ]
+    return [volume for claim in bundle.objects.get(Subject.PVCS, ()) if (volume := read_pvc(claim).volume)]
 
 
 async def volumes(reader: "Reader", bundle: "Bundle") -> list[Json]:

@@ -14,9 +14,9 @@ from cnpg_unstick.model.needs import ALWAYS_READ
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.bundle import Bundle
-from cnpg_unstick.sources.record import PLACE_HOLDERS, lease_name
+from cnpg_unstick.sources.record import SLOT_HOLDERS, lease_name
+from cnpg_unstick.sources.related import OPERATOR_LEASE
 from cnpg_unstick.sources.source import Source, Where
-from cnpg_unstick.sources.surroundings import OPERATOR_LEASE
 from cnpg_unstick.sources.table import SOURCES
 
 _OPERATOR_LABEL = "app.kubernetes.io/name=cloudnative-pg"
@@ -115,9 +115,9 @@ class Reader:
         version = re.match(r"v(\d+)\.(\d+)", (await self.api.get("/version")).get("gitVersion", ""))
         bundle.kubernetes = (int(version[1]), int(version[2])) if version else None
 
-    async def place_holders(self) -> list[Json]:
+    async def slot_holders(self) -> list[Json]:
         """The records of the repairs that count towards the cap."""
-        selector = {"labelSelector": PLACE_HOLDERS}
+        selector = {"labelSelector": SLOT_HOLDERS}
         return await self.lists((resources.LEASES.path(n), selector) for n in self.reach.namespaces or [None])
 
     def forget_operator(self) -> None:

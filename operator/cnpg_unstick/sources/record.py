@@ -6,7 +6,7 @@ from datetime import datetime
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.policy import PREFIX
-from cnpg_unstick.model.record import CLAIM_LIFETIME, HOLDS_A_PLACE, Claimed, Record, Stage
+from cnpg_unstick.model.record import CLAIM_LIFETIME, HOLDS_A_SLOT, Claimed, Record, Stage
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Action, Reason, Step
@@ -14,7 +14,7 @@ from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 
 NOTE = PREFIX + "record"
 STAGE_LABEL = PREFIX + "state"
-PLACE_HOLDERS = f"{STAGE_LABEL} in ({','.join(HOLDS_A_PLACE)})"
+SLOT_HOLDERS = f"{STAGE_LABEL} in ({','.join(HOLDS_A_SLOT)})"
 
 _NAME_PREFIX = "cnpg-unstick-"
 _VERSION = 1

@@ -2,9 +2,9 @@
 
 from cnpg_unstick.kube import resources as r
 from cnpg_unstick.kube.rights import OWN_RIGHTS, Purpose, Right
+from cnpg_unstick.model.related import Fleet
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.surroundings import Fleet
-from cnpg_unstick.sources import fetch, surroundings
+from cnpg_unstick.sources import fetch, related
 from cnpg_unstick.sources.fields import fields_of
 from cnpg_unstick.sources.logs import read_line
 from cnpg_unstick.sources.record import cluster_key, lease_name
@@ -25,20 +25,20 @@ SOURCES = {source.subject: source for source in (
     Source(
         subject=Subject.JOBS, stored_as="jobs", resource=r.JOBS, where=Where.OWN, purpose=Purpose.DIAGNOSE,
         field="jobs", parse=lambda _, b: tuple(
-            surroundings.read_job(job, b.objects.get(Subject.PODS, ())) for job in b.owned(Subject.JOBS)
+            related.read_job(job, b.objects.get(Subject.PODS, ())) for job in b.owned(Subject.JOBS)
         ),
         kind="Job", kept_fields="spec.completions spec.template.metadata.labels status", if_absent=IfAbsent.NONE_EXIST,
     ),
     Source(
-        subject=Subject.CLAIMS, stored_as="claims", resource=r.CLAIMS, where=Where.OWN, purpose=Purpose.DIAGNOSE,
-        field="claims", parse=lambda _, bundle: tuple(map(surroundings.read_claim, bundle.owned(Subject.CLAIMS))),
+        subject=Subject.PVCS, stored_as="claims", resource=r.PVCS, where=Where.OWN, purpose=Purpose.DIAGNOSE,
+        field="claims", parse=lambda _, bundle: tuple(map(related.read_pvc, bundle.owned(Subject.PVCS))),
         kind="PersistentVolumeClaim",
         kept_fields="spec.{volumeName,storageClassName,volumeAttributesClassName,resources} status",
     ),
     Source(
         subject=Subject.BACKUPS, stored_as="backups", resource=r.BACKUPS, where=Where.OWN, fetch=fetch.backups,
         purpose=Purpose.BACKUPS,
-        field="backups", parse=lambda bodies, bundle: tuple(surroundings.read_backups(bodies, bundle.cluster.name)),
+        field="backups", parse=lambda bodies, bundle: tuple(related.read_backups(bodies, bundle.cluster.name)),
         kind="Backup", kept_fields="spec.cluster status.phase status.instanceID.podName", if_absent=IfAbsent.NONE_EXIST,
     ),
     Source(
@@ -63,14 +63,14 @@ SOURCES = {source.subject: source for source in (
     ),
     Source(
         subject=Subject.FLEET, stored_as="fleet", resource=r.LEASES, where=Where.EVERYWHERE,
-        fetch=lambda reader, _: reader.place_holders(),
+        fetch=lambda reader, _: reader.slot_holders(),
         field="fleet", parse=lambda leases, _: Fleet(tuple(map(cluster_key, leases))),
     ),
     Source(
         subject=Subject.EVENTS, stored_as="events", resource=r.EVENTS, where=Where.OWN, fetch=fetch.events,
         purpose=Purpose.NAME_CAUSES,
-        names=lambda bundle: bundle.uids(Subject.PODS, Subject.JOBS, Subject.CLAIMS),
-        field="events", parse=lambda bodies, bundle: tuple(surroundings.read_events(bodies, bundle.uids(Subject.JOBS))),
+        names=lambda bundle: bundle.uids(Subject.PODS, Subject.JOBS, Subject.PVCS),
+        field="events", parse=lambda bodies, bundle: tuple(related.read_events(bodies, bundle.uids(Subject.JOBS))),
         kind="Event", file="events.yaml",
         kept_fields="involvedObject reason message count series firstTimestamp lastTimestamp eventTime",
     ),
@@ -82,19 +82,19 @@ SOURCES = {source.subject: source for source in (
     ),
     Source(
         subject=Subject.VOLUMES, stored_as="volumes", resource=r.VOLUMES, names=fetch.volume_names, fetch=fetch.volumes,
-        field="volume_affinity", parse=lambda bodies, _: surroundings.read_volume_affinity(bodies),
+        field="volume_affinity", parse=lambda bodies, _: related.read_volume_affinity(bodies),
         kind="PersistentVolume", file="nodes.yaml", kept_fields="spec.nodeAffinity", if_absent=IfAbsent.UNREMARKABLE,
     ),
     Source(
         subject=Subject.QUOTAS, stored_as="quotas", resource=r.QUOTAS, where=Where.IN_NAMESPACE,
         purpose=Purpose.NAME_CAUSES,
-        field="quotas", parse=lambda bodies, _: tuple(map(surroundings.read_quota, bodies)),
+        field="quotas", parse=lambda bodies, _: tuple(map(related.read_quota, bodies)),
         kind="ResourceQuota", kept_fields="status",
     ),
     Source(
         subject=Subject.WEBHOOKS, stored_as="webhooks", resource=r.WEBHOOKS, where=Where.EVERYWHERE,
         fetch=fetch.webhooks, purpose=Purpose.NAME_CAUSES,
-        field="webhooks", parse=lambda bodies, _: tuple(surroundings.read_webhooks(bodies)),
+        field="webhooks", parse=lambda bodies, _: tuple(related.read_webhooks(bodies)),
         kind="MutatingWebhookConfiguration", file="webhooks.yaml",
         kept_fields="webhooks.{name,rules,namespaceSelector,objectSelector}",
     ),

@@ -73,7 +73,7 @@ def in_window(s: GuardContext) -> Answer:
 
 def fleet_budget(s: GuardContext) -> Answer:
     if s.record and s.record.stage is Stage.ACTIVE and s.record.steps:
-        return None  # it has its place
+        return None  # it has its repair slot
     if s.snapshot.fleet is None:
         return CannotTell(s.snapshot.why_unknown(Subject.FLEET))
     holders = sorted(set(s.snapshot.fleet.holders) - {s.snapshot.cluster.key})

@@ -118,7 +118,7 @@ def volumes_safe(s: GuardContext) -> Answer:
             "Under node maintenance with reusePVC: false, the operator may delete its volumes. End that."
         )
     if snapshot.claims is None or s.pod is None:
-        return CannotTell(snapshot.why_unknown(Subject.CLAIMS))
+        return CannotTell(snapshot.why_unknown(Subject.PVCS))
     claims = {claim.name: claim for claim in snapshot.claims}
     for name in s.pod.claims:
         if name not in claims:

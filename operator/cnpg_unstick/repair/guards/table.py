@@ -58,7 +58,7 @@ SAFETY = (
     Guard(
         GuardName.OPERATOR_WOULD_RECREATE,
         every_step.operator_would_recreate,
-        needs=(Subject.CLAIMS, Subject.OBJECT_STORES),
+        needs=(Subject.PVCS, Subject.OBJECT_STORES),
         also_needs=every_step.log_for_hooks,
     ),
     Guard(GuardName.OTHERS_READY, every_step.others_ready),
@@ -88,11 +88,11 @@ SAFETY = (
         removal.replacement_can_start,
         Applies.TO_REMOVAL,
         waivable=True,
-        needs=(Subject.NODES, Subject.CLAIMS),
+        needs=(Subject.NODES, Subject.PVCS),
         also_needs=removal.other_nodes,
     ),
     Guard(GuardName.COMMITS_CONTINUE, removal.commits_continue, Applies.TO_REMOVAL, waivable=True),
-    Guard(GuardName.VOLUMES_SAFE, removal.volumes_safe, Applies.TO_REMOVAL, needs=(Subject.CLAIMS,)),
+    Guard(GuardName.VOLUMES_SAFE, removal.volumes_safe, Applies.TO_REMOVAL, needs=(Subject.PVCS,)),
     Guard(
         GuardName.SETTINGS_COMPATIBLE,
         switchover.settings_compatible,

@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 
 from cnpg_unstick.sandbox.control_plane.api import MERGE_PATCH, Api, ApiError, decode
-from cnpg_unstick.sandbox.simulation.documents import Json
+from cnpg_unstick.sandbox.model.documents import Json
 
 # What trying again may cure: a conflict, a refusal, an API server that is away.
 PASSING_ERRORS = (ApiError, aiohttp.ClientError, OSError)

@@ -1,7 +1,7 @@
 """Keeps a Cluster object and its model alike, while both sides change them."""
 
-from cnpg_unstick.sandbox.simulation import Cluster
-from cnpg_unstick.sandbox.simulation.documents import Json, difference
+from cnpg_unstick.sandbox.model import Cluster
+from cnpg_unstick.sandbox.model.documents import Json, difference
 from cnpg_unstick.sandbox.simulator.client import Client, object_path
 from cnpg_unstick.sandbox.simulator.mirror import Mirror
 

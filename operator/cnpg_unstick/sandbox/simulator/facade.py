@@ -10,9 +10,9 @@ from typing import Any, Self, TypeVar
 
 from cnpg_unstick.sandbox.control_plane import ApiError, ControlPlane
 from cnpg_unstick.sandbox.errors import SandboxError
-from cnpg_unstick.sandbox.simulation import QUICK, Cluster, Durations, Shape, World
-from cnpg_unstick.sandbox.simulation.documents import Json
-from cnpg_unstick.sandbox.simulation.surroundings import OPERATOR_NAMESPACE
+from cnpg_unstick.sandbox.model import QUICK, Cluster, Durations, Shape, World
+from cnpg_unstick.sandbox.model.documents import Json
+from cnpg_unstick.sandbox.model.related import OPERATOR_NAMESPACE
 from cnpg_unstick.sandbox.simulator.client import Client
 from cnpg_unstick.sandbox.simulator.simulator import Simulator
 
@@ -56,7 +56,7 @@ class Sandbox:
             self._running = thread.submit(asyncio.run, self._simulate(started))
             self._result_of(started)
             stack.callback(self._stop)
-            self._call(self._simulator.publish_surroundings())
+            self._call(self._simulator.publish_related())
             self._cleanup = stack.pop_all()
         return self
 

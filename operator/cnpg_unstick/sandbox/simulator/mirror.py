@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from cnpg_unstick.sandbox.simulation.documents import Json
+from cnpg_unstick.sandbox.model.documents import Json
 from cnpg_unstick.sandbox.simulator.client import PASSING_ERRORS, Client
 
 _RETRY_AFTER = 0.2

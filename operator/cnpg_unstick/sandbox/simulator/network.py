@@ -12,10 +12,10 @@ from weakref import WeakSet
 
 from aiohttp import WSMsgType, web
 
-from cnpg_unstick.sandbox.simulation import status_endpoint
-from cnpg_unstick.sandbox.simulation.environment import NODES, node_address
-from cnpg_unstick.sandbox.simulation.pod_manifest import PGDATA, STATUS_PORT
-from cnpg_unstick.sandbox.simulation.surroundings import KUBELET_PORT
+from cnpg_unstick.sandbox.model import status_endpoint
+from cnpg_unstick.sandbox.model.environment import NODES, node_address
+from cnpg_unstick.sandbox.model.pod_manifest import PGDATA, STATUS_PORT
+from cnpg_unstick.sandbox.model.related import KUBELET_PORT
 from cnpg_unstick.sandbox.simulator.player import Player
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]

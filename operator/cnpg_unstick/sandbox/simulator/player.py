@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 
 from cnpg_unstick.sandbox.errors import SandboxError
-from cnpg_unstick.sandbox.simulation import Cluster, ClusterView, engine
-from cnpg_unstick.sandbox.simulation.documents import Json
+from cnpg_unstick.sandbox.model import Cluster, ClusterView, engine
+from cnpg_unstick.sandbox.model.documents import Json
 from cnpg_unstick.sandbox.simulator.client import PASSING_ERRORS, Client, object_path, writable
 from cnpg_unstick.sandbox.simulator.cluster_link import ClusterLink
 from cnpg_unstick.sandbox.simulator.mirror import Mirror

@@ -4,9 +4,9 @@ import asyncio
 import time
 
 from cnpg_unstick.sandbox.control_plane import ApiError
-from cnpg_unstick.sandbox.simulation import Cluster, ClusterView
-from cnpg_unstick.sandbox.simulation.documents import Json, difference
-from cnpg_unstick.sandbox.simulation.instance import Instance
+from cnpg_unstick.sandbox.model import Cluster, ClusterView
+from cnpg_unstick.sandbox.model.documents import Json, difference
+from cnpg_unstick.sandbox.model.instance import Instance
 from cnpg_unstick.sandbox.simulator.client import Client
 from cnpg_unstick.sandbox.simulator.mirror import Mirror
 

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from cnpg_unstick.sandbox.control_plane import ApiError
-from cnpg_unstick.sandbox.simulation.documents import Json
+from cnpg_unstick.sandbox.model.documents import Json
 from cnpg_unstick.sandbox.simulator.client import Client, object_path
 
 

@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 
 from cnpg_unstick.sandbox.control_plane import ControlPlane
-from cnpg_unstick.sandbox.simulation import Cluster, World, surroundings
-from cnpg_unstick.sandbox.simulation.documents import Json
-from cnpg_unstick.sandbox.simulation.environment import NODES
+from cnpg_unstick.sandbox.model import Cluster, World, related
+from cnpg_unstick.sandbox.model.documents import Json
+from cnpg_unstick.sandbox.model.environment import NODES
 from cnpg_unstick.sandbox.simulator.client import PASSING_ERRORS, Client
 from cnpg_unstick.sandbox.simulator.mirror import Mirror
 from cnpg_unstick.sandbox.simulator.network import Network
@@ -34,7 +34,7 @@ class Simulator:
         while True:
             await asyncio.sleep(_INTERVAL)
             with suppress(*PASSING_ERRORS):
-                await self.publish_surroundings()
+                await self.publish_related()
                 await self._finish_orphans()
 
     async def add(self, clusters: list[Cluster]) -> None:
@@ -48,16 +48,16 @@ class Simulator:
         with suppress(*PASSING_ERRORS):
             if reread:
                 await asyncio.gather(self._clusters.refresh(), self._pods.refresh())
-            await self.publish_surroundings()
+            await self.publish_related()
             await asyncio.gather(*(player.sync() for player in self.players.values()))
 
-    async def publish_surroundings(self) -> None:
+    async def publish_related(self) -> None:
         operator, now = self._world.environment.operator, time.time()
         deployment, lease = (
-            surroundings.operator_deployment(operator, now),
-            surroundings.operator_lease(operator, now),
+            related.operator_deployment(operator, now),
+            related.operator_lease(operator, now),
         )
-        await self._surroundings.publish([*surroundings.nodes(), lease, deployment])
+        await self._surroundings.publish([*related.nodes(), lease, deployment])
 
     async def _begin(self, player: Player) -> None:
         key = (player.cluster.namespace, player.cluster.name)

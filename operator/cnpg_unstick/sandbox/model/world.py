@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from cnpg_unstick.sandbox.simulation import engine, manager, phases, replication, reporting
-from cnpg_unstick.sandbox.simulation.cluster import Cluster
-from cnpg_unstick.sandbox.simulation.documents import Json, micro_timestamp
-from cnpg_unstick.sandbox.simulation.durations import MEASURED, Durations
-from cnpg_unstick.sandbox.simulation.environment import NODES, Environment, Operator
-from cnpg_unstick.sandbox.simulation.releases import release
-from cnpg_unstick.sandbox.simulation.shape import Shape
+from cnpg_unstick.sandbox.model import engine, manager, phases, replication, reporting
+from cnpg_unstick.sandbox.model.cluster import Cluster
+from cnpg_unstick.sandbox.model.documents import Json, micro_timestamp
+from cnpg_unstick.sandbox.model.durations import MEASURED, Durations
+from cnpg_unstick.sandbox.model.environment import NODES, Environment, Operator
+from cnpg_unstick.sandbox.model.releases import release
+from cnpg_unstick.sandbox.model.shape import Shape
 
 _DAY = 86400
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.related import PVC, Backup, Event, Job, Operator, Quota, Webhook
 from cnpg_unstick.model.scheduling import Selector
-from cnpg_unstick.model.surroundings import Backup, Claim, Event, Job, Operator, Quota, Webhook
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.fields import Fields, fields_of
 from cnpg_unstick.sources.pod import read_trouble
@@ -107,11 +107,11 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
     )
 
 
-def read_claim(body: Json) -> Claim:
+def read_pvc(body: Json) -> PVC:
     claim = fields_of("PersistentVolumeClaim", body)
     metadata, status = claim["metadata"], claim["status"]
     resizing = status.condition("Resizing") or status.condition("FileSystemResizePending")
-    return Claim(
+    return PVC(
         name=metadata.text("name"),
         role=metadata["labels"].text("cnpg.io/pvcRole"),
         volume=claim["spec"].text("volumeName") or None,

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from cnpg_unstick.sandbox.simulation.documents import Json
-from cnpg_unstick.sandbox.simulation.releases import Release
+from cnpg_unstick.sandbox.model.documents import Json
+from cnpg_unstick.sandbox.model.releases import Release
 
 
 class Quorum(NamedTuple):

@@ -1,4 +1,4 @@
-"""A few facts about a Cluster or pod: enough to tell that it needs no closer look, and little to keep."""
+"""A few facts about a Cluster or pod: enough to tell that it needs no reconcile, and little to keep."""
 
 import sys
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import RESTARTED_AT
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.model.policy import PREFIX, parse_policy
-from cnpg_unstick.model.surroundings import Operator
+from cnpg_unstick.model.related import Operator
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.pod import bootstrap_image
@@ -22,7 +22,7 @@ _OWNERS_WAITS = ("cnpg.io/reconciliationLoop", "cnpg.io/fencedInstances", "cnpg.
 
 
 @dataclass(frozen=True, slots=True)
-class ClusterGlance:
+class ClusterSummary:
     substance: int  # changes when something that bears on a verdict does, and not when we report
     calm: bool
     still_reported: bool = False  # our conditions say more than that an earlier stall is over
@@ -34,21 +34,21 @@ class ClusterGlance:
 
 
 @dataclass(frozen=True, slots=True)
-class PodGlance:
+class PodSummary:
     substance: int
     up: bool
     made_from: int = 0
     bootstrap_image: str | None = None
 
 
-def glance_at_cluster(body: Mapping[str, Any]) -> ClusterGlance:
+def summarize_cluster(body: Mapping[str, Any]) -> ClusterSummary:
     try:
         return _at_cluster(fields_of("Cluster", body))
-    except BadObjectError:  # the closer look will name the fault
-        return ClusterGlance(hash(repr(body)), calm=False)
+    except BadObjectError:  # its reconcile will name the fault
+        return ClusterSummary(hash(repr(body)), calm=False)
 
 
-def _at_cluster(cluster: Fields) -> ClusterGlance:
+def _at_cluster(cluster: Fields) -> ClusterSummary:
     metadata, spec, status = cluster["metadata"], cluster["spec"], cluster["status"]
     annotations = metadata.mapping("annotations")
     conditions = [(c.text("type"), c.text("status")) for c in status.each("conditions")]
@@ -58,7 +58,7 @@ def _at_cluster(cluster: Fields) -> ClusterGlance:
         {key: value for key, value in status.data.items() if key != "conditions"},
         [condition for condition in conditions if condition[0] not in (STALLED, REPAIRING)],
     )
-    return ClusterGlance(
+    return ClusterSummary(
         substance=hash(repr(substance)),
         calm=status.text("phase") == phases.HEALTHY
         and status.integer("readyInstances") == spec.integer("instances", 1)
@@ -80,7 +80,7 @@ def has_bad_annotations(annotations: Mapping[str, str]) -> bool:
     return ours and bool(parse_policy(annotations, {}, waivable=WAIVABLE).problems)
 
 
-def glance_at_pod(body: Mapping[str, Any]) -> PodGlance:
+def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
     pod = fields_of("Pod", body)
     try:
         metadata, spec, status = pod["metadata"], pod["spec"], pod["status"]
@@ -88,7 +88,7 @@ def glance_at_pod(body: Mapping[str, Any]) -> PodGlance:
         image = next((c.text("image") for c in spec.each("containers") if c.text("name") == "postgres"), "")
         bootstrap = bootstrap_image(spec)
         states = [container.data.get("state") for container in status.each("containerStatuses")]
-        return PodGlance(
+        return PodSummary(
             substance=hash(
                 repr((metadata.text("uid"), metadata.mapping("labels"), up, status.text("phase"), states))
             ),
@@ -97,7 +97,7 @@ def glance_at_pod(body: Mapping[str, Any]) -> PodGlance:
             bootstrap_image=bootstrap and sys.intern(bootstrap),
         )
     except BadObjectError:
-        return PodGlance(hash(repr(body)), up=False)
+        return PodSummary(hash(repr(body)), up=False)
 
 
 def owner_key(pod: Mapping[str, Any]) -> str:
@@ -106,7 +106,7 @@ def owner_key(pod: Mapping[str, Any]) -> str:
 
 
 def is_quiet(
-    cluster: ClusterGlance, pods: Iterable[PodGlance], operator: Operator | None, now: datetime
+    cluster: ClusterSummary, pods: Iterable[PodSummary], operator: Operator | None, now: datetime
 ) -> bool:
     """A healthy phase, ready pods that are all up to date, and an operator that is at work."""
     pods = list(pods)

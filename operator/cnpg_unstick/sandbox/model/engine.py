@@ -2,8 +2,8 @@
 
 import math
 
-from cnpg_unstick.sandbox.simulation import kubelet, manager, reconciler, replication
-from cnpg_unstick.sandbox.simulation.cluster import Cluster
+from cnpg_unstick.sandbox.model import kubelet, manager, reconciler, replication
+from cnpg_unstick.sandbox.model.cluster import Cluster
 
 
 def advance(cluster: Cluster, until: float) -> None:

@@ -44,7 +44,7 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Claim:
+class PVC:
     name: str
     role: str = ""
     volume: str | None = None

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from cnpg_unstick.sandbox.simulation.durations import Durations
-from cnpg_unstick.sandbox.simulation.releases import Release
+from cnpg_unstick.sandbox.model.durations import Durations
+from cnpg_unstick.sandbox.model.releases import Release
 
 ZONE_LABEL = "topology.kubernetes.io/zone"
 

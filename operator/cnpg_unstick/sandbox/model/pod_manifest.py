@@ -3,9 +3,9 @@
 import json
 from functools import lru_cache
 
-from cnpg_unstick.sandbox.simulation.documents import Json, timestamp
-from cnpg_unstick.sandbox.simulation.environment import node_address
-from cnpg_unstick.sandbox.simulation.instance import PENDING, Pod, Stage, Template
+from cnpg_unstick.sandbox.model.documents import Json, timestamp
+from cnpg_unstick.sandbox.model.environment import node_address
+from cnpg_unstick.sandbox.model.instance import PENDING, Pod, Stage, Template
 
 STATUS_PORT = 8000
 PGDATA = "/var/lib/postgresql/data/pgdata"

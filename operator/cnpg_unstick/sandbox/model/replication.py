@@ -1,8 +1,8 @@
 """WAL flowing to the standbys, under a client that writes whenever it can."""
 
-from cnpg_unstick.sandbox.simulation.cluster import Cluster
-from cnpg_unstick.sandbox.simulation.history import WritePause
-from cnpg_unstick.sandbox.simulation.instance import REPLICATING, Stage, exceeds
+from cnpg_unstick.sandbox.model.cluster import Cluster
+from cnpg_unstick.sandbox.model.history import WritePause
+from cnpg_unstick.sandbox.model.instance import REPLICATING, Stage, exceeds
 
 WAL_BYTES_PER_SECOND = 2**16
 

@@ -5,9 +5,9 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from cnpg_unstick.sandbox.simulation.documents import Json, digest
-from cnpg_unstick.sandbox.simulation.releases import Family, Release
-from cnpg_unstick.sandbox.simulation.synchronous import Quorum, quorum
+from cnpg_unstick.sandbox.model.documents import Json, digest
+from cnpg_unstick.sandbox.model.releases import Family, Release
+from cnpg_unstick.sandbox.model.synchronous import Quorum, quorum
 
 DEFAULTS = {
     "archive_timeout": "5min",

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cnpg_unstick.sandbox.simulation.configuration import DEFAULTS
-from cnpg_unstick.sandbox.simulation.documents import Json, merged
+from cnpg_unstick.sandbox.model.configuration import DEFAULTS
+from cnpg_unstick.sandbox.model.documents import Json, merged
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Starts a pod's containers, probes them, and ends them."""
 
-from cnpg_unstick.sandbox.simulation.cluster import Cluster
-from cnpg_unstick.sandbox.simulation.instance import PENDING, Instance, Pod, Stage
+from cnpg_unstick.sandbox.model.cluster import Cluster
+from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Pod, Stage
 
 
 def step(cluster: Cluster, instance: Instance, pod: Pod) -> None:

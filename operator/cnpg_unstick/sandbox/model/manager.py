@@ -1,10 +1,10 @@
 """The instance manager in each pod: it configures, starts, demotes and promotes PostgreSQL."""
 
-from cnpg_unstick.sandbox.simulation import phases
-from cnpg_unstick.sandbox.simulation.cluster import Cluster
-from cnpg_unstick.sandbox.simulation.documents import micro_timestamp
-from cnpg_unstick.sandbox.simulation.history import Promotion
-from cnpg_unstick.sandbox.simulation.instance import Instance, Pod, Stage
+from cnpg_unstick.sandbox.model import phases
+from cnpg_unstick.sandbox.model.cluster import Cluster
+from cnpg_unstick.sandbox.model.documents import micro_timestamp
+from cnpg_unstick.sandbox.model.history import Promotion
+from cnpg_unstick.sandbox.model.instance import Instance, Pod, Stage
 
 _REPLAY_BYTES_PER_SECOND = 32 * 2**20
 

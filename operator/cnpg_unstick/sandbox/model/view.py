@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from cnpg_unstick.sandbox.simulation import pod_manifest, status_endpoint
-from cnpg_unstick.sandbox.simulation.cluster import RESTART_ANNOTATION, Cluster, Event
-from cnpg_unstick.sandbox.simulation.documents import Json, digest, stable_uid, timestamp
-from cnpg_unstick.sandbox.simulation.instance import PENDING, Instance, Pod
+from cnpg_unstick.sandbox.model import pod_manifest, status_endpoint
+from cnpg_unstick.sandbox.model.cluster import RESTART_ANNOTATION, Cluster, Event
+from cnpg_unstick.sandbox.model.documents import Json, digest, stable_uid, timestamp
+from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Pod
 
 API_VERSION = "postgresql.cnpg.io/v1"
 

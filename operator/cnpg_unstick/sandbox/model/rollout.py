@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from cnpg_unstick.sandbox.simulation import phases
-from cnpg_unstick.sandbox.simulation.cluster import RESTART_ANNOTATION, Cluster
-from cnpg_unstick.sandbox.simulation.history import OPERATOR
-from cnpg_unstick.sandbox.simulation.instance import Instance, Stage
+from cnpg_unstick.sandbox.model import phases
+from cnpg_unstick.sandbox.model.cluster import RESTART_ANNOTATION, Cluster
+from cnpg_unstick.sandbox.model.history import OPERATOR
+from cnpg_unstick.sandbox.model.instance import Instance, Stage
 
 
 class _Need(NamedTuple):

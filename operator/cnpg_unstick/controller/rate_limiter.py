@@ -1,4 +1,4 @@
-"""Keeps requests to a rate. They are paid for afterwards, since a pass does not know how many it will make."""
+"""Keeps requests to a rate. They are paid for afterwards, since a reconcile does not know how many it will make."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ _SAVED_UP_AT_MOST = 0.1  # seconds
 
 
 @dataclass(slots=True)
-class Allowance:
+class RateLimiter:
     per_second: float
     _paid_off_at: float = -math.inf
 

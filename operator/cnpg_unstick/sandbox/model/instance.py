@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cnpg_unstick.sandbox.simulation.configuration import Configuration, Limits
-from cnpg_unstick.sandbox.simulation.releases import Release
+from cnpg_unstick.sandbox.model.configuration import Configuration, Limits
+from cnpg_unstick.sandbox.model.releases import Release
 
 
 class Stage(Enum):

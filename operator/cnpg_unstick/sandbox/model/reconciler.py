@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from cnpg_unstick.sandbox.simulation import phases, reporting, rollout
-from cnpg_unstick.sandbox.simulation.cluster import Cluster
-from cnpg_unstick.sandbox.simulation.history import FAILOVER, OPERATOR
-from cnpg_unstick.sandbox.simulation.instance import EXCUSED
-from cnpg_unstick.sandbox.simulation.releases import Family
+from cnpg_unstick.sandbox.model import phases, reporting, rollout
+from cnpg_unstick.sandbox.model.cluster import Cluster
+from cnpg_unstick.sandbox.model.history import FAILOVER, OPERATOR
+from cnpg_unstick.sandbox.model.instance import EXCUSED
+from cnpg_unstick.sandbox.model.releases import Family
 
 _HIBERNATION = "cnpg.io/hibernation"
 _NO_TARGET_YET = "pending"

@@ -13,7 +13,7 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Difference, Objection, Reason, State, Verdict
 from cnpg_unstick.preflight.prospect import Prospect, prospect_of
-from cnpg_unstick.preflight.rehearsal import objections_to_repair
+from cnpg_unstick.preflight.repairability import objections_to_repair
 from cnpg_unstick.repair.plan import NoPlan
 
 # The first is judged afresh for the new operator. The others are what a new operator may well cure.
@@ -27,7 +27,7 @@ class Outlook(StrEnum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Forecast:
+class Prediction:
     namespace: str
     name: str
     outlook: Outlook
@@ -41,11 +41,11 @@ class Forecast:
     safe_versions: frozenset[Version] = frozenset()  # under which its pods cannot split
 
 
-def unforeseeable(verdict: Verdict, why: str) -> Forecast:
+def unforeseeable(verdict: Verdict, why: str) -> Prediction:
     past_any_split = frozenset(
         version for version, release in RELEASES.items() if release.gate is Gate.BYPASS
     )
-    return Forecast(
+    return Prediction(
         namespace=verdict.namespace,
         name=verdict.name,
         outlook=Outlook.UNKNOWN,
@@ -54,55 +54,56 @@ def unforeseeable(verdict: Verdict, why: str) -> Forecast:
     )
 
 
-def foresee(snapshot: Snapshot, verdict: Verdict, to: Version, running: Version | None = None) -> Forecast:
+def predict(snapshot: Snapshot, verdict: Verdict, to: Version, running: Version | None = None) -> Prediction:
     """`verdict` is the Cluster's state today."""
     operator, prospect = release_of(to), prospect_of(snapshot, running)
     if operator is None:
-        forecast = unforeseeable(
+        prediction = unforeseeable(
             verdict, f"CloudNativePG {to} is not known here; the newest known is {max(RELEASES)}."
         )
     elif isinstance(prospect, Prospect):
-        forecast = _of_split(snapshot, verdict, prospect, operator)
+        prediction = _of_split(snapshot, verdict, prospect, operator)
     elif operator.gate is Gate.STRICT and snapshot.cluster.instances > 1:
-        forecast = unforeseeable(verdict, prospect)
+        prediction = unforeseeable(verdict, prospect)
     else:
-        forecast = replace(unforeseeable(verdict, _why_safe(snapshot, operator)), outlook=Outlook.SAFE)
+        prediction = replace(unforeseeable(verdict, _why_safe(snapshot, operator)), outlook=Outlook.SAFE)
     looks_well = snapshot.cluster.phase in ("", phases.HEALTHY) and all(i.up for i in snapshot.instances)
-    if forecast.outlook is Outlook.SAFE and verdict.state is State.UNKNOWN and not looks_well:
-        forecast = replace(
-            forecast, outlook=Outlook.UNKNOWN, message=f"It may be stalled already. {verdict.message}"
+    if prediction.outlook is Outlook.SAFE and verdict.state is State.UNKNOWN and not looks_well:
+        prediction = replace(
+            prediction, outlook=Outlook.UNKNOWN, message=f"It may be stalled already. {verdict.message}"
         )
-    forecast = replace(forecast, notes=tuple(_waits(snapshot, verdict)))
+    prediction = replace(prediction, notes=tuple(_waits(snapshot, verdict)))
     for reason, message, remedy in _obstacles(snapshot, verdict):
-        if forecast.outlook is Outlook.WILL_STALL:
-            forecast = replace(forecast, notes=(*forecast.notes, f"{message} " + remedy))
+        if prediction.outlook is Outlook.WILL_STALL:
+            prediction = replace(prediction, notes=(*prediction.notes, f"{message} " + remedy))
         else:
-            forecast = replace(
-                forecast, outlook=Outlook.WILL_STALL, reason=reason, message=message, ways_round=(remedy,)
+            prediction = replace(
+                prediction, outlook=Outlook.WILL_STALL, reason=reason, message=message, ways_round=(remedy,)
             )
-    return forecast
+    return prediction
 
 
-def nearest_safe(to: Version, forecasts: Iterable[Forecast]) -> Version | None:
+def nearest_safe(to: Version, forecasts: Iterable[Prediction]) -> Version | None:
     """The first release from `to` on under which no Cluster's pods can split."""
-    safe = set(RELEASES).intersection(*(forecast.safe_versions for forecast in forecasts))
+    safe = set(RELEASES).intersection(*(prediction.safe_versions for prediction in forecasts))
     return min((version for version in safe if version >= to), default=None)
 
 
-def _of_split(snapshot: Snapshot, verdict: Verdict, prospect: Prospect, operator: Release) -> Forecast:
+def _of_split(snapshot: Snapshot, verdict: Verdict, prospect: Prospect, operator: Release) -> Prediction:
     safe = (
         v
         for v, release in RELEASES.items()
         if not (prospect.splits_under(release) or prospect.is_uncertain_under(release))
     )
     managers = sorted({release.version for release in prospect.managers.values()})
-    forecast = replace(unforeseeable(verdict, ""), managers=tuple(managers), safe_versions=frozenset(safe))
+    prediction = replace(unforeseeable(verdict, ""), managers=tuple(managers), safe_versions=frozenset(safe))
     if not prospect.splits_under(operator):
         if prospect.is_uncertain_under(operator):
             return replace(
-                forecast, message=f"Whether old and new pods will agree is unknown: {prospect.unforeseeable}."
+                prediction,
+                message=f"Whether old and new pods will agree is unknown: {prospect.unforeseeable}.",
             )
-        return replace(forecast, outlook=Outlook.SAFE, message=_why_safe(snapshot, operator, prospect))
+        return replace(prediction, outlook=Outlook.SAFE, message=_why_safe(snapshot, operator, prospect))
 
     versions = sorted({*managers, operator.version})
     files = {
@@ -116,12 +117,12 @@ def _of_split(snapshot: Snapshot, verdict: Verdict, prospect: Prospect, operator
     )
     objections = objections_to_repair(snapshot, prospect, operator)
     return replace(
-        forecast,
+        prediction,
         outlook=Outlook.WILL_STALL,
         reason=Reason.CONFIGURATION_SPLIT,
         message=f"The operator will wait for one hash, and managers {listed(files)} will not agree: {cause}.",
         diff=diff,
-        ways_round=tuple(_ways_round(snapshot, prospect, operator, forecast, objections)),
+        ways_round=tuple(_ways_round(snapshot, prospect, operator, prediction, objections)),
         repair_blocked_by=() if isinstance(objections, NoPlan) else tuple(objections),
     )
 
@@ -142,10 +143,10 @@ def _ways_round(
     snapshot: Snapshot,
     prospect: Prospect,
     operator: Release,
-    forecast: Forecast,
+    prediction: Prediction,
     objections: list[Objection] | NoPlan,
 ) -> Iterator[str]:
-    if later := nearest_safe(operator.version, [forecast]):
+    if later := nearest_safe(operator.version, [prediction]):
         yield f"Upgrade to {later} instead."
     if prospect.can_update_in_place(operator):
         yield (

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cnpg_unstick.execution.events import repair_news
+from cnpg_unstick.execution.events import repair_events
 from cnpg_unstick.kube.api import NO_ANSWER
 from cnpg_unstick.model.record import Stage
 from tests.property import disturbances
@@ -36,8 +36,8 @@ def test_a_step_that_passes_its_dry_run_and_never_takes_effect_fails_the_repair(
     attempts = refuse(monkeypatch, scenario, status, "/eviction", dry_runs_too=False)
     outcome = [scenario.look(after=21) for _ in range(30)][-1]
     assert (len(attempts), scenario.deeds, outcome.record.holder) == (20, [], None)
-    [news] = repair_news(outcome.decision.verdict, outcome.record)
-    assert (news.reason, f"never took effect: {cause}." in news.message) == ("Failed", True)
+    [event] = repair_events(outcome.decision.verdict, outcome.record)
+    assert (event.reason, f"never took effect: {cause}." in event.message) == ("Failed", True)
 
 
 def test_a_step_that_takes_effect_wipes_out_the_attempts_before_it(monkeypatch):

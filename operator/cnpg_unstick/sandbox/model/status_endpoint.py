@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from cnpg_unstick.sandbox.simulation.cluster import Cluster
-from cnpg_unstick.sandbox.simulation.configuration import slot_name
-from cnpg_unstick.sandbox.simulation.documents import Json, micro_timestamp
-from cnpg_unstick.sandbox.simulation.instance import EXCUSED, PENDING, EndpointFault, Instance, Pod, Stage
+from cnpg_unstick.sandbox.model.cluster import Cluster
+from cnpg_unstick.sandbox.model.configuration import slot_name
+from cnpg_unstick.sandbox.model.documents import Json, micro_timestamp
+from cnpg_unstick.sandbox.model.instance import EXCUSED, PENDING, EndpointFault, Instance, Pod, Stage
 
 _SEGMENT = 2**24
 _ARCHIVE_TIMEOUT = 300

@@ -18,11 +18,11 @@ from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import cluster_key
 
 _ROUND_SECONDS = 15
-_SWEEP_SECONDS = 600
-_LEAST_SWEEP_GAP = 10
+_RESYNC_SECONDS = 600
+_LEAST_RESYNC_GAP = 10
 
 
-class Patrol:
+class Pollers:
     def __init__(
         self, reconciler: Reconciler, reader: Reader, namespaces: tuple[str, ...], max_repairs: int
     ) -> None:
@@ -32,29 +32,29 @@ class Patrol:
         self._operators: list[object] = []
         self._holders: set[str] = set()
         self._complaints = Complaints()
-        self._place_freed = asyncio.Event()
-        reconciler.on_place_freed = self._place_freed.set
+        self._slot_freed = asyncio.Event()
+        reconciler.on_slot_freed = self._slot_freed.set
 
-    async def watch_surroundings(self) -> NoReturn:
+    async def watch_related(self) -> NoReturn:
         while True:
             await self._attempt("the operator", self._check_operator)
             await self._attempt("the Namespaces", self._check_namespaces)
             await asyncio.sleep(_ROUND_SECONDS)
 
-    async def hand_out_places(self) -> NoReturn:
+    async def hand_out_slots(self) -> NoReturn:
         while True:
-            self._place_freed.clear()
+            self._slot_freed.clear()
             if self._reconciler.leading():
-                await self._attempt("the repair records", self._check_places)
+                await self._attempt("the repair records", self._check_slots)
             await asyncio.sleep(0.5)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._place_freed.wait(), _ROUND_SECONDS)
+                await asyncio.wait_for(self._slot_freed.wait(), _ROUND_SECONDS)
 
-    async def sweep(self) -> NoReturn:
+    async def resync(self) -> NoReturn:
         """Some stalls show only in `/pg/status`, under a healthy phase."""
         while True:
             keys = list(self._reconciler.cache.clusters())
-            gap = max(_SWEEP_SECONDS / len(keys), _LEAST_SWEEP_GAP) if keys else _LEAST_SWEEP_GAP
+            gap = max(_RESYNC_SECONDS / len(keys), _LEAST_RESYNC_GAP) if keys else _LEAST_RESYNC_GAP
             for key in keys or [""]:
                 await asyncio.sleep(gap)
                 if key:
@@ -88,10 +88,10 @@ class Patrol:
         if refusals:
             raise refusals[0]
 
-    async def _check_places(self) -> None:
+    async def _check_slots(self) -> None:
         """Records also change under other hands: a terminal's repair or retry, or a leader that died."""
-        holders = set(map(cluster_key, await self._reader.place_holders()))
+        holders = set(map(cluster_key, await self._reader.slot_holders()))
         free = max(self._max_repairs - len(holders), 0)
-        for key in (*(holders ^ self._holders), *islice(self._reconciler.awaiting_a_place, free)):
+        for key in (*(holders ^ self._holders), *islice(self._reconciler.awaiting_a_slot, free)):
             self._reconciler.queue.add(key, urgent=True)
         self._holders = holders

@@ -1,9 +1,9 @@
 """What the operator writes down about a Cluster on every pass."""
 
-from cnpg_unstick.sandbox.simulation.cluster import Cluster
-from cnpg_unstick.sandbox.simulation.documents import Json
-from cnpg_unstick.sandbox.simulation.environment import NODES
-from cnpg_unstick.sandbox.simulation.instance import PENDING, Stage
+from cnpg_unstick.sandbox.model.cluster import Cluster
+from cnpg_unstick.sandbox.model.documents import Json
+from cnpg_unstick.sandbox.model.environment import NODES
+from cnpg_unstick.sandbox.model.instance import PENDING, Stage
 
 
 def refresh_status(cluster: Cluster) -> None:

@@ -2,8 +2,8 @@
 
 from functools import cache, lru_cache
 
-from cnpg_unstick.sandbox.simulation.documents import Json, micro_timestamp, timestamp
-from cnpg_unstick.sandbox.simulation.environment import NODES, Operator, node_address
+from cnpg_unstick.sandbox.model.documents import Json, micro_timestamp, timestamp
+from cnpg_unstick.sandbox.model.environment import NODES, Operator, node_address
 
 OPERATOR_NAMESPACE = "cnpg-system"
 KUBELET_PORT = 10250

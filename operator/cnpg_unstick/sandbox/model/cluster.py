@@ -5,13 +5,13 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cnpg_unstick.sandbox.simulation import configuration, phases
-from cnpg_unstick.sandbox.simulation.configuration import Configuration
-from cnpg_unstick.sandbox.simulation.documents import Json, merged, micro_timestamp, stable_uid, timestamp
-from cnpg_unstick.sandbox.simulation.environment import Environment
-from cnpg_unstick.sandbox.simulation.history import CLIENT, History, Removal, Switchover, WritePause
-from cnpg_unstick.sandbox.simulation.instance import PENDING, Instance, Pod, Stage, Template
-from cnpg_unstick.sandbox.simulation.releases import Release, Uniformity
+from cnpg_unstick.sandbox.model import configuration, phases
+from cnpg_unstick.sandbox.model.configuration import Configuration
+from cnpg_unstick.sandbox.model.documents import Json, merged, micro_timestamp, stable_uid, timestamp
+from cnpg_unstick.sandbox.model.environment import Environment
+from cnpg_unstick.sandbox.model.history import CLIENT, History, Removal, Switchover, WritePause
+from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Pod, Stage, Template
+from cnpg_unstick.sandbox.model.releases import Release, Uniformity
 
 RESTART_ANNOTATION = "kubectl.kubernetes.io/restartedAt"
 FENCING_ANNOTATION = "cnpg.io/fencedInstances"

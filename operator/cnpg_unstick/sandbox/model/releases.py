@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from functools import cache
 
-from cnpg_unstick.sandbox.simulation.documents import digest
+from cnpg_unstick.sandbox.model.documents import digest
 
 _COMMITS = {
     "1.24.4": "f5e06610",
