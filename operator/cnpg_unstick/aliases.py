@@ -4,12 +4,14 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
 _ROOT = "cnpg_unstick."
 _MODEL = """cluster configuration documents durations engine environment history instance kubelet manager phases
     pod_manifest reconciler releases replication reporting rollout shape status_endpoint synchronous view world"""
+_TIMING = "model.timings:TIMINGS."
 
 # By module: for each name that has left it, `module:name`, or `module` if it kept its name. Under "*", the module
 # that has all the others. `Class.attribute`, under the module that the class is in today, gives its new name.
@@ -18,6 +20,11 @@ MOVED: dict[str, dict[str, str]] = {
     "controller.allowance": {"Allowance": "controller.rate_limiter:RateLimiter"},
     "controller.cache": {"Cache.needs_a_look": "needs_reconcile"},
     "controller.conditions": {"news": "controller.conditions:events"},
+    "controller.leader": {
+        "DEADLINE_SECONDS": _TIMING + "renew_deadline_seconds",
+        "LEASE_SECONDS": _TIMING + "lease_seconds",
+        "RETRY_SECONDS": _TIMING + "lease_retry_seconds",
+    },
     "controller.metrics": {"Summary": "controller.metrics:ClusterMetrics"},
     "controller.pacing": {"seconds_until_next_look": "controller.pacing:requeue_after"},
     "controller.patrol": {"Patrol": "controller.pollers:Pollers"},
@@ -32,15 +39,20 @@ MOVED: dict[str, dict[str, str]] = {
     },
     "controller.report": {"Told": "controller.report:Reported"},
     "diagnosis.diagnose": {"FINDERS": "released"},
-    "execution.advance": {"LAST_LOOK_SECONDS": "execution.advance:FINAL_READ_SECONDS"},
+    "diagnosis.progress": {"REST": _TIMING + "rest"},
+    "execution.advance": {"LAST_LOOK_SECONDS": _TIMING + "final_read_seconds"},
     "execution.events": {
         "News": "execution.events:PendingEvent",
         "repair_news": "execution.events:repair_events",
     },
     "execution.examine": {"*": "execution.evaluate", "Examination": "released"},
+    "kube.client": {"READ_SECONDS": _TIMING + "read_seconds", "WRITE_SECONDS": _TIMING + "write_seconds"},
     "kube.resources": {"CLAIMS": "kube.resources:PVCS"},
     "kube.rights": {"RIGHTS": "sources.table"},
-    "model.record": {"HOLDS_A_PLACE": "model.record:HOLDS_A_SLOT"},
+    "model.record": {
+        "CLAIM_LIFETIME": _TIMING + "claim_lifetime",
+        "HOLDS_A_PLACE": "model.record:HOLDS_A_SLOT",
+    },
     "model.snapshot": {"Subject.CLAIMS": "PVCS"},
     "model.surroundings": {"*": "model.related", "Claim": "model.related:PVC"},
     "model.verdict": {"Finding": "released"},
@@ -84,7 +96,7 @@ def _resolve(module: str, name: str) -> Any:
     if name.startswith("__") or not (target := moved.get(name) or moved.get("*")):
         raise AttributeError(f"module {_ROOT + module!r} has no attribute {name!r}")
     home, _, new_name = target.partition(":")
-    return getattr(import_module(_ROOT + home), new_name or name)
+    return attrgetter(new_name or name)(import_module(_ROOT + home))
 
 
 class _Forward:

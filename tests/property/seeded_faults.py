@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
 from cnpg_unstick.cnpg import waits
 from cnpg_unstick.execution import advance
+from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.repair import decide, review
 from cnpg_unstick.repair.guards import table
 from tests.property.machine import explore
@@ -42,15 +44,20 @@ def blind_final_read(monkeypatch):
 
 
 def no_deadline(monkeypatch):
-    take = advance.Repairer._take
-    monkeypatch.setattr(advance, "FINAL_READ_SECONDS", math.inf)
-    monkeypatch.setattr(
-        advance.Repairer, "_take", lambda *known, too_late: take(*known, too_late.replace(year=9999))
-    )
+    take, patient = advance.Repairer._take, Timings(final_read_seconds=math.inf)
+
+    def take_at_any_time(repairer, *known, too_late):
+        repairer.reader.timings = patient
+        return take(repairer, *known, too_late.replace(year=9999))
+
+    monkeypatch.setattr(advance.Repairer, "_take", take_at_any_time)
 
 
 def claims_never_expire(monkeypatch):
-    monkeypatch.setattr(review, "CLAIM_LIFETIME", review.CLAIM_LIFETIME * 10**6)
+    endless = Timings(claim_lifetime=timedelta(days=200))
+    monkeypatch.setattr(
+        decide, "review", lambda snapshot, *rest: review.review(replace(snapshot, timings=endless), *rest)
+    )
 
 
 def renews_for_ever(monkeypatch):

@@ -73,9 +73,11 @@ def describe(error: Exception) -> str:
 async def _connected(
     target: Target, work: Callable[[Connection], Awaitable[T]], credentials: Credentials
 ) -> T:
-    async with Client(credentials, read_seconds=target.request_timeout) as api:
+    async with Client(credentials, read_seconds=target.request_timeout, timings=target.timings) as api:
         pods = Pods(api, target.status_via)
-        reader = Reader(api, pods, Reach(operator_namespace=target.operator_namespace), Logs(api))
+        reader = Reader(
+            api, pods, Reach(operator_namespace=target.operator_namespace), Logs(api), target.timings
+        )
         try:
             return await work(
                 Connection(api, pods, reader, Effects(api), target.namespace or credentials.namespace)

@@ -17,9 +17,6 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Repairing, State
 from cnpg_unstick.sources.live import NoSuchClusterError
 
-_POLL_SECONDS = 0.4
-_PATIENCE_SECONDS = 60  # with a guard that may soon allow it, or with an API server that is away
-
 
 async def follow(repairer: Repairer, shown: Snapshot, screen: Screen) -> Exit:
     follower = _Follower(repairer, shown, screen, began=repairer.reader.api.monotonic())
@@ -51,9 +48,9 @@ class _Follower:
 
     async def run(self) -> Exit:
         api, cluster = self.repairer.reader.api, self.shown.cluster
-        moved_at = api.monotonic()
+        timings, moved_at = self.repairer.reader.timings, api.monotonic()
         while not self.interrupted.is_set():
-            out_of_patience = api.monotonic() - moved_at > _PATIENCE_SECONDS
+            out_of_patience = api.monotonic() - moved_at > timings.patience_seconds
             history = (self.last.snapshot if self.last else self.shown).history
             try:
                 self.last = outcome = await self.repairer.advance(cluster.namespace, cluster.name, history)
@@ -72,7 +69,7 @@ class _Follower:
                     moved_at = api.monotonic()
                 retry_after = outcome.retry_after
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.interrupted.wait(), max(_POLL_SECONDS, retry_after))
+                await asyncio.wait_for(self.interrupted.wait(), max(timings.step_poll_seconds, retry_after))
         self._tell("Interrupted. A step that has begun finishes by itself; run this again to go on.")
         if (latest := self.last.snapshot if self.last else self.shown).policy.repair is not Scope.NONE:
             pause = latest.annotate(f"{PREFIX}pause=true")

@@ -16,6 +16,7 @@ from cnpg_unstick.cli.spelling import as_click_spells_it
 from cnpg_unstick.cli.streams import output_may_be_lost
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.text import excerpt, printable
+from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.units import parse_duration
 
 
@@ -166,7 +167,8 @@ def run(namespace: tuple[str, ...], all_namespaces: bool, log_level: str, **sett
     """
     from cnpg_unstick.cli.run import run
 
-    return run(log_level, namespaces=() if all_namespaces else namespace, **settings)
+    namespaces = () if all_namespaces else namespace
+    return run(log_level, namespaces=namespaces, timings=options.current_timings(), **settings)
 
 
 @cli.command()
@@ -186,18 +188,18 @@ def completion(shell: str) -> Exit:
     return Exit(shell_complete(cli, {}, "cnpg-unstick", "_CNPG_UNSTICK_COMPLETE", f"{shell}_source"))
 
 
-def main() -> NoReturn:
+def main(timings: Timings = TIMINGS) -> NoReturn:
     # Imports and parsed JSON make many objects and few cycles, and at exit there is no point in a search for them.
     gc.set_threshold(20_000)
-    status = run_command(sys.argv[1:])
+    status = run_command(sys.argv[1:], timings)
     gc.freeze()
     sys.exit(status)
 
 
-def run_command(arguments: list[str]) -> int:
+def run_command(arguments: list[str], timings: Timings = TIMINGS) -> int:
     name = "kubectl unstick" if Path(sys.argv[0]).stem == "kubectl-unstick" else "cnpg-unstick"
     try:
-        return int(cli.main(arguments, name, standalone_mode=False))
+        return int(cli.main(arguments, name, standalone_mode=False, obj=timings))
     except click.ClickException as error:
         error.show()
         return Exit.BAD_INPUT

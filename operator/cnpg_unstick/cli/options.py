@@ -2,19 +2,26 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 import click
 
 from cnpg_unstick.model.route import Route
+from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.units import parse_duration, parse_time
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _CLUSTER_KIND = re.compile(r"clusters?((\.v1)?\.postgresql(\.cnpg(\.io)?)?)?", re.IGNORECASE)
+
+
+def current_timings() -> Timings:
+    """Those that `main` was given."""
+    context = click.get_current_context(silent=True)
+    return (context.find_object(Timings) if context else None) or TIMINGS
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,6 +43,7 @@ class Target:
     files: tuple[str, ...] = ()
     now: datetime | None = None
     stall_after: timedelta | None = None
+    timings: Timings = field(default_factory=current_timings)
 
     def __post_init__(self) -> None:
         if self.now and not self.files:

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from cnpg_unstick.cli.connect import Connection
 
 _HEADERS = ("NAMESPACE", "NAME", "READY", "STATE", "REASON", "FOR")
-_WATCH_SECONDS = 5
 
 
 def status(target: Target, output: str, *, watch: bool) -> Exit:
@@ -44,7 +43,7 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
     result = _show(reports, output, connection.place)
     try:
         while watch:
-            await asyncio.sleep(_WATCH_SECONDS)
+            await asyncio.sleep(target.timings.status_refresh_seconds)
             shown = set(map(_gist, reports))
             try:
                 reports = await survey(connection, target, briefly, sparingly=True)

@@ -37,7 +37,6 @@ Deepen = Callable[[Evaluator], Awaitable[None]]
 
 _AT_ONCE = 12
 _LARGE_FLEET = 20
-_SECOND_READING_SECONDS = 2
 
 
 async def briefly(look: Evaluator) -> None:
@@ -97,7 +96,7 @@ async def examine(connection: Connection, target: Target, key: str, deepen: Deep
     look = begin(bundle=await connection.reader.survey(*key.split("/")))
     if look.decision.two_readings:
         first = remember(None, look.snapshot)
-        await asyncio.sleep(_SECOND_READING_SECONDS)
+        await asyncio.sleep(target.timings.second_reading_seconds)
         bundle = await connection.reader.survey(*key.split("/"))
         bundle.progress_at = remember(first, bundle.snapshot(connection.api.now())).progress_at
         look = begin(bundle=bundle)

@@ -8,17 +8,17 @@ from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there
 from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.kube.resources import LEASES
+from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.units import format_time
 
 LEASE_NAME = "cnpg-unstick"
-LEASE_SECONDS = 15  # a rival waits this long after the last change it saw
-DEADLINE_SECONDS = 10  # we stop writing this long after our last good renewal was sent
-RETRY_SECONDS = 2
 
 
 class Elector:
-    def __init__(self, api: Api, effects: Effects, namespace: str, identity: str) -> None:
-        self._api, self._effects = api, effects
+    def __init__(
+        self, api: Api, effects: Effects, namespace: str, identity: str, timings: Timings = TIMINGS
+    ) -> None:
+        self._api, self._effects, self._timings = api, effects, timings
         self._namespace, self._identity = namespace, identity
         self._lease: Json | None = None
         self._changed_at = 0.0
@@ -36,7 +36,7 @@ class Elector:
                 log.warning("no longer the leader")
                 announced = None
             try:
-                async with asyncio.timeout(DEADLINE_SECONDS):
+                async with asyncio.timeout(self._timings.renew_deadline_seconds):
                     await self.campaign()
                 complaints.clear("lease")
             except (ApiError, TimeoutError) as error:
@@ -45,7 +45,7 @@ class Elector:
                 log.info("leading", identity=self._identity)
                 announced = self._terms
                 on_elected()
-            await asyncio.sleep(RETRY_SECONDS)
+            await asyncio.sleep(self._timings.lease_retry_seconds)
 
     async def campaign(self) -> None:
         if not self.is_leading() and not await self._is_free():
@@ -59,19 +59,18 @@ class Elector:
             self._leads_until = float("-inf")  # it is no longer as we left it
         else:
             self._terms += not self.is_leading()
-            self._leads_until = sent_at + DEADLINE_SECONDS
+            self._leads_until = sent_at + self._timings.renew_deadline_seconds
 
     async def _is_free(self) -> bool:
         lease = await get_if_there(self._api, LEASES.path(self._namespace, LEASE_NAME))
         if lease != self._lease:
             # Also when it was deleted under a leader, who has yet to notice.
             self._lease, self._changed_at = lease, self._api.monotonic()
+        unchanged_for = self._api.monotonic() - self._changed_at
         if lease is None:
-            return not self._changed_at or self._api.monotonic() - self._changed_at > DEADLINE_SECONDS
+            return not self._changed_at or unchanged_for > self._timings.renew_deadline_seconds
         holder = lease.get("spec", {}).get("holderIdentity")
-        return (
-            holder in (None, "", self._identity) or self._api.monotonic() - self._changed_at > LEASE_SECONDS
-        )
+        return holder in (None, "", self._identity) or unchanged_for > self._timings.lease_seconds
 
     async def resign(self) -> None:
         """Lets the other replica take over at once."""
@@ -84,7 +83,11 @@ class Elector:
     def _with_holder(self, holder: str) -> Json:
         lease = self._lease or {"metadata": {"name": LEASE_NAME, "namespace": self._namespace}}
         now = format_time(self._api.now(), precise=True)
-        spec = {**lease.get("spec", {}), "renewTime": now, "leaseDurationSeconds": LEASE_SECONDS}
+        spec = {
+            **lease.get("spec", {}),
+            "renewTime": now,
+            "leaseDurationSeconds": self._timings.lease_seconds,
+        }
         if holder and spec.get("holderIdentity") != holder:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         spec["holderIdentity"] = holder

@@ -17,17 +17,13 @@ from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import cluster_key
 
-_ROUND_SECONDS = 15
-_RESYNC_SECONDS = 600
-_LEAST_RESYNC_GAP = 10
-
 
 class Pollers:
     def __init__(
         self, reconciler: Reconciler, reader: Reader, namespaces: tuple[str, ...], max_repairs: int
     ) -> None:
         """`namespaces`: those whose annotations have to be polled, since they cannot be watched."""
-        self._reconciler, self._reader = reconciler, reader
+        self._reconciler, self._reader, self._timings = reconciler, reader, reader.timings
         self._namespaces, self._max_repairs = namespaces, max_repairs
         self._operators: list[object] = []
         self._holders: set[str] = set()
@@ -39,22 +35,25 @@ class Pollers:
         while True:
             await self._attempt("the operator", self._check_operator)
             await self._attempt("the Namespaces", self._check_namespaces)
-            await asyncio.sleep(_ROUND_SECONDS)
+            await asyncio.sleep(self._timings.round_seconds)
 
     async def hand_out_slots(self) -> NoReturn:
         while True:
             self._slot_freed.clear()
             if self._reconciler.leading():
                 await self._attempt("the repair records", self._check_slots)
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(self._timings.least_round_seconds)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._slot_freed.wait(), _ROUND_SECONDS)
+                await asyncio.wait_for(self._slot_freed.wait(), self._timings.round_seconds)
 
     async def resync(self) -> NoReturn:
         """Some stalls show only in `/pg/status`, under a healthy phase."""
         while True:
             keys = list(self._reconciler.cache.clusters())
-            gap = max(_RESYNC_SECONDS / len(keys), _LEAST_RESYNC_GAP) if keys else _LEAST_RESYNC_GAP
+            gap = max(
+                self._timings.resync_seconds / len(keys) if keys else 0,
+                self._timings.least_resync_gap_seconds,
+            )
             for key in keys or [""]:
                 await asyncio.sleep(gap)
                 if key:

@@ -25,8 +25,6 @@ from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.summary import has_bad_annotations
 
-_GATHER_SECONDS = 0.2  # one change brings several watch events
-_LONGEST_BACKOFF = 60
 _BLIND_AFTER = 3  # failed passes
 
 
@@ -52,7 +50,7 @@ class Reconciler:
     ) -> None:
         self._repairer, self._reporter, self._metrics = repairer, reporter, metrics
         self._own_namespace = own_namespace
-        self._now = repairer.reader.api.now
+        self._now, self._timings = repairer.reader.api.now, repairer.reader.timings
         self._memories: dict[str, Memory] = {}
         self.leading = leading
         self.cache = Cache(self.notice)
@@ -64,7 +62,7 @@ class Reconciler:
         """Something about this Cluster has changed."""
         if self.leading() and (key in self._memories or self._looks_troubled(key)):
             memory = self._memories.get(key)
-            self.queue.add(key, _GATHER_SECONDS, urgent=bool(memory and memory.held))
+            self.queue.add(key, self._timings.gather_seconds, urgent=bool(memory and memory.held))
 
     def _looks_troubled(self, key: str) -> bool:
         inherited = self.cache.namespace_annotations(key.partition("/")[0])
@@ -124,7 +122,9 @@ class Reconciler:
         seconds = requeue_after(outcome)
         if seconds is not None:
             self.queue.add(
-                key, max(with_jitter(seconds), outcome.retry_after), urgent=memory.held is not None
+                key,
+                max(with_jitter(seconds, self._timings), outcome.retry_after),
+                urgent=memory.held is not None,
             )
         self._requeue_at(key, outcome.decision.due_at)
         if not outcome.setback:
@@ -136,7 +136,7 @@ class Reconciler:
 
     def _requeue_at(self, key: str, moment: datetime | None) -> None:
         if moment:
-            self.queue.add(key, max((moment - self._now()).total_seconds(), 0) + _GATHER_SECONDS)
+            self.queue.add(key, max((moment - self._now()).total_seconds(), 0) + self._timings.gather_seconds)
 
     def _remember(self, key: str, memory: Memory, outcome: Outcome) -> None:
         before, record = outcome.snapshot.record, outcome.record
@@ -167,7 +167,7 @@ class Reconciler:
 
     def _back_off(self, key: str, memory: Memory, error: Exception) -> None:
         if isinstance(error, ApiError) and error.status == 409:
-            self.queue.add(key, _GATHER_SECONDS, urgent=memory.held is not None)
+            self.queue.add(key, self._timings.gather_seconds, urgent=memory.held is not None)
             return
         memory.failures += 1
         if isinstance(error, ApiError | BadObjectError):
@@ -176,7 +176,8 @@ class Reconciler:
             )
         elif memory.failures == 1:
             log.error("cannot go on with this Cluster", cluster=key, exc_info=error)
-        longest = 5 if memory.held else _LONGEST_BACKOFF
+        timings = self._timings
+        longest = timings.longest_held_backoff_seconds if memory.held else timings.longest_backoff_seconds
         asked_for = error.retry_after if isinstance(error, ApiError) else 0
         seconds = min(2 ** min(memory.failures, 10), longest) * random.uniform(0.5, 1)
         self.queue.add(key, asked_for + seconds, urgent=memory.held is not None)

@@ -1,7 +1,7 @@
 """Tells of a verdict in the log, in Events and in the conditions, each only on a change."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from cnpg_unstick.controller import conditions
 from cnpg_unstick.controller.conditions import Conditions
@@ -14,10 +14,6 @@ from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Confidence, State
 from cnpg_unstick.sources.summary import REPAIRING, STALLED
-
-_SECOND_OPINION = timedelta(seconds=5)
-# Every write to a Cluster sets the operator and each of its instance managers to work.
-_REWORD_AT_MOST_EVERY = timedelta(seconds=60)
 
 
 @dataclass(slots=True)
@@ -43,6 +39,7 @@ class Reporter:
     async def report(self, outcome: Outcome, told: Reported) -> datetime | None:
         """Returns the time at which something that was held back should be told."""
         cluster, now, verdict = outcome.snapshot.cluster, outcome.snapshot.now, outcome.decision.verdict
+        timings = outcome.snapshot.timings
         stored = {
             kind: cluster.conditions[kind] for kind in (STALLED, REPAIRING) if kind in cluster.conditions
         }
@@ -56,8 +53,8 @@ class Reporter:
         # The first write to a Cluster is not made on one reading that proves nothing.
         doubtful = verdict.state is State.STALLED and verdict.confidence is Confidence.LIKELY and not before
         told.suspected_at = (told.suspected_at or now) if doubtful else None
-        if told.suspected_at and now < told.suspected_at + _SECOND_OPINION:
-            return told.suspected_at + _SECOND_OPINION
+        if told.suspected_at and now < told.suspected_at + timings.second_opinion:
+            return told.suspected_at + timings.second_opinion
 
         _log(outcome, told)
         after = conditions.wanted(verdict, before, now)
@@ -65,10 +62,10 @@ class Reporter:
             return None
         if (
             told.written_at
-            and now < told.written_at + _REWORD_AT_MOST_EVERY
+            and now < told.written_at + timings.reword_at_most_every
             and _only_reworded(before, after)
         ):
-            return told.written_at + _REWORD_AT_MOST_EVERY
+            return told.written_at + timings.reword_at_most_every
         # Events go first: after a crash in between, the successor still finds the change to tell of.
         for item in conditions.events(verdict, outcome.record, before, after):
             await self._post(cluster, item, told)

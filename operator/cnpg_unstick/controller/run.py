@@ -20,7 +20,7 @@ from cnpg_unstick.controller.settings import Settings
 from cnpg_unstick.controller.watches import Watches
 from cnpg_unstick.execution.advance import Repairer
 from cnpg_unstick.kube.api import ApiError
-from cnpg_unstick.kube.client import WRITE_SECONDS, Client
+from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.kube.logs import Logs
@@ -42,11 +42,13 @@ async def run(settings: Settings) -> None:
     )
     own_namespace = settings.own_namespace or credentials.namespace
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
-    metrics = Metrics()
+    metrics, timings = Metrics(), settings.timings
 
-    async with Client(credentials, metrics.count_request) as client:
+    async with Client(credentials, metrics.count_request, timings=timings) as client:
         # A read-only process cannot hold a Lease, and needs none.
-        elector = Elector(client, Effects(client, read_only=settings.read_only), own_namespace, identity)
+        elector = Elector(
+            client, Effects(client, read_only=settings.read_only), own_namespace, identity, timings
+        )
         leading: Callable[[], bool] = (lambda: True) if settings.read_only else elector.is_leading
         effects = Effects(client, read_only=settings.read_only, leading=leading)
         reach = Reach(
@@ -54,7 +56,7 @@ async def run(settings: Settings) -> None:
             operator_namespace=settings.operator_namespace,
             own_namespace=own_namespace,
         )
-        reader = Reader(client, Pods(client, settings.status_via), reach, Logs(client))
+        reader = Reader(client, Pods(client, settings.status_via), reach, Logs(client), timings)
         actor = Actor(
             identity=None if settings.read_only else identity,
             max_repairs=settings.max_repairs,
@@ -110,9 +112,9 @@ async def run(settings: Settings) -> None:
             await stop.wait()
 
             log.info("stopping")
-            await reconciler.queue.drain(WRITE_SECONDS)
+            await reconciler.queue.drain(timings.write_seconds)
             await reconciler.let_go()
             for task in tasks:
                 task.cancel()
         with suppress(ApiError, TimeoutError):  # the Lease then expires by itself
-            await asyncio.wait_for(elector.resign(), WRITE_SECONDS)
+            await asyncio.wait_for(elector.resign(), timings.write_seconds)

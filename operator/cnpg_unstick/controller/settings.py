@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from cnpg_unstick.model.route import Route
+from cnpg_unstick.model.timings import TIMINGS, Timings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,3 +23,4 @@ class Settings:
     as_user: str | None = None
     as_group: tuple[str, ...] = ()
     as_uid: str | None = None
+    timings: Timings = TIMINGS

@@ -22,11 +22,6 @@ from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, NAMESPACES, NO_
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.summary import owner_key, summarize_cluster, summarize_pod
 
-_RESTART_SECONDS = 3
-_RECHECK_SECONDS = 15
-_EXIT_SECONDS = 10
-_HANDLING_SECONDS = 15  # for Kopf to hand over what it has listed
-
 
 class Watches:
     def __init__(
@@ -34,7 +29,7 @@ class Watches:
     ) -> None:
         self._credentials, self._new_session = client.credentials, client.new_session
         self._namespaces, self._cache, self._on_namespace = namespaces, cache, on_namespace
-        self._main = asyncio.get_running_loop()
+        self._main, self._timings = asyncio.get_running_loop(), client.timings
         self._complaints = Complaints()
         self._thread = threading.Thread(
             target=lambda: asyncio.run(self._supervise()), name="kopf", daemon=True
@@ -53,20 +48,21 @@ class Watches:
             self._main.call_soon_threadsafe(call, *arguments)
 
     def _on_listed(self, watch: Watch, since: float) -> None:
-        self._hand_over(self._main.call_later, _HANDLING_SECONDS, self._cache.drop_unlisted, *watch, since)
+        delay = self._timings.watch_handling_seconds
+        self._hand_over(self._main.call_later, delay, self._cache.drop_unlisted, *watch, since)
 
     async def _supervise(self) -> None:
         # When several watches fail at once, Kopf raises one error and leaves the others to the loop.
         asyncio.get_running_loop().set_exception_handler(
             lambda _, context: log.debug("a watch ended", cause=excerpt(repr(context.get("exception"))))
         )
-        async with Client(self._credentials) as client:
+        async with Client(self._credentials, timings=self._timings) as client:
             while True:
                 watches = await self._possible_watches(client)
                 self.health.expect(watches)
                 if watches:
                     await self._watch(client, watches)
-                await asyncio.sleep(_RESTART_SECONDS)
+                await asyncio.sleep(self._timings.watch_restart_seconds)
 
     async def _possible_watches(self, client: Client) -> frozenset[Watch]:
         """Kopf would exit over a missing right in one namespace, and silently ignore a missing CRD."""
@@ -111,12 +107,12 @@ class Watches:
             )
         )
         while not running.done() and not stop.is_set():
-            await asyncio.wait([running], timeout=_RECHECK_SECONDS)
+            await asyncio.wait([running], timeout=self._timings.watch_recheck_seconds)
             if self.health.is_stuck or not is_complete:
                 possible = await self._possible_watches(client)
                 if possible and (possible != watches or self.health.is_stuck):
                     stop.set()
-        await asyncio.wait([running], timeout=_EXIT_SECONDS)
+        await asyncio.wait([running], timeout=self._timings.watch_exit_seconds)
         if not running.done():
             running.cancel()  # and not awaited: a successor must not depend on it
         elif not running.cancelled() and (error := running.exception()):

@@ -7,8 +7,6 @@ from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import History, Snapshot
 
-REST = timedelta(seconds=10)
-
 _RECOVERING = ("is starting up", "is not yet accepting connections", "consistent recovery state")
 _CRASH_LOOP = 3  # restarts
 _FIRST_RESTART_WITHIN = timedelta(minutes=1)
@@ -94,7 +92,7 @@ def steady_for(snapshot: Snapshot) -> timedelta | None:
 
 
 def has_rested(snapshot: Snapshot) -> bool:
-    return (steady_for(snapshot) or timedelta()) >= REST
+    return (steady_for(snapshot) or timedelta()) >= snapshot.timings.rest
 
 
 def _fingerprint(snapshot: Snapshot) -> int:

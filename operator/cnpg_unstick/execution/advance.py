@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from cnpg_unstick.execution.evaluate import Adjust, Evaluator
 from cnpg_unstick.kube.api import ApiError, Json
@@ -14,6 +14,7 @@ from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.decide import Decision, decide_without_writing
@@ -23,8 +24,6 @@ from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import as_lease, read_record
 
-FINAL_READ_SECONDS = 2.0
-_OLDEST_SURVEY = timedelta(seconds=10)
 _TOLD_TO_STOP = "it was told to stop"
 
 
@@ -84,8 +83,9 @@ class Repairer:
         outcome = _outcome(evaluator, record)
         if evaluator.decision.step is None or record is None:
             return outcome
+        too_late = began + self.reader.timings.oldest_survey
         try:
-            await self._take(evaluator.decision.step, evaluator.bundle, too_late=began + _OLDEST_SURVEY)
+            await self._take(evaluator.decision.step, evaluator.bundle, too_late=too_late)
         except ApiError as error:
             # Without a final answer the step may have been taken. Its claim stays until the Cluster tells.
             if error.is_final:
@@ -137,7 +137,7 @@ class Repairer:
         if _essentials(latest) != _essentials(judged):
             raise WithheldError("the Cluster changed after the guards had run")
         # Two clocks, since the monotonic one stands still while a laptop sleeps.
-        if api.monotonic() - looked_at > FINAL_READ_SECONDS or api.now() > too_late:
+        if api.monotonic() - looked_at > self.reader.timings.final_read_seconds or api.now() > too_late:
             raise WithheldError("the reading that the guards ran on is too old")
         if self.stopping():
             raise WithheldError(_TOLD_TO_STOP)
@@ -157,12 +157,12 @@ class Repairer:
     async def _store(self, record: Record | None, snapshot: Snapshot) -> Record | None:
         if record is None or record == snapshot.record:
             return record
-        return await store(self.effects, record, snapshot.cluster)
+        return await store(self.effects, record, snapshot.cluster, self.reader.timings)
 
     async def let_go(self, record: Record | None, cluster: Cluster) -> None:
         """Spares the next actor the wait for our hold to expire."""
         if record and record.holder == self.actor.identity and record.holder:
-            await store(self.effects, replace(record, holder=None), cluster)
+            await store(self.effects, replace(record, holder=None), cluster, self.reader.timings)
 
 
 def _outcome(evaluator: Evaluator, record: Record | None) -> Outcome:
@@ -176,8 +176,8 @@ def _outcome(evaluator: Evaluator, record: Record | None) -> Outcome:
     )
 
 
-async def store(effects: Effects, record: Record, cluster: Cluster) -> Record:
-    return read_record(await effects.store_record(as_lease(record, cluster)))
+async def store(effects: Effects, record: Record, cluster: Cluster, timings: Timings = TIMINGS) -> Record:
+    return read_record(await effects.store_record(as_lease(record, cluster, timings)))
 
 
 def _essentials(bundle: Bundle) -> object:

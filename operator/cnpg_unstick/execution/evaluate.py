@@ -51,7 +51,7 @@ class Evaluator:
             if self.remembers and self._history is None:
                 # Readings are as far apart as the end of one survey and the start of the next.
                 self._history = remember(self.earlier, replace(snapshot, now=self._surveyed_at))
-            snapshot = replace(snapshot, history=self._history)
+            snapshot = replace(snapshot, history=self._history, timings=self.reader.timings)
             self._snapshot = self.adjust(snapshot) if self.adjust else snapshot
         return self._snapshot
 

@@ -18,9 +18,8 @@ from cnpg_unstick import __version__
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json, Query
 from cnpg_unstick.kube.credentials import Credentials, LoginError
 from cnpg_unstick.kube.proxy import session_through
+from cnpg_unstick.model.timings import TIMINGS, Timings
 
-READ_SECONDS = 20
-WRITE_SECONDS = 5  # well under the lifetime of a claim
 _READ_ATTEMPTS = 3
 _LONGEST_RETRY_AFTER = 60
 _TOLERATED_SKEW = timedelta(seconds=2)  # the Date header counts whole seconds
@@ -35,10 +34,11 @@ class Client:
         on_answer: Callable[[str, int], None] | None = None,
         *,
         read_seconds: float | None = None,
+        timings: Timings = TIMINGS,
     ) -> None:
-        """`read_seconds` is READ_SECONDS by default, and 0 for no limit."""
-        self.credentials = credentials
-        self._read_seconds = READ_SECONDS if read_seconds is None else read_seconds
+        """`read_seconds` overrides that of `timings`, and is 0 for no limit."""
+        self.credentials, self.timings = credentials, timings
+        self._read_seconds = timings.read_seconds if read_seconds is None else read_seconds
         self._on_answer = on_answer or (lambda method, status: None)
         self.on_request: Callable[[], None] = lambda: None
         self._skew = timedelta()
@@ -106,10 +106,9 @@ class Client:
         return await self._request("GET", path, query, None, self._read_seconds)
 
     async def send(self, method: str, path: str, body: Json, query: Query | None = None) -> Json:
+        seconds = self.timings.write_seconds
         # With `timeout` the server gives up when we do, and cannot act on the request a minute later.
-        return await self._request(
-            method, path, {**(query or {}), "timeout": f"{WRITE_SECONDS}s"}, body, WRITE_SECONDS
-        )
+        return await self._request(method, path, {**(query or {}), "timeout": f"{seconds}s"}, body, seconds)
 
     async def _request(
         self, method: str, path: str, query: Query | None, body: Json | None, seconds: float

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
+from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.verdict import Reason, Step
-
-# Well above the time that a write may stay in flight, so that a claim outlives its request.
-CLAIM_LIFETIME = timedelta(seconds=20)
 
 
 class Stage(StrEnum):
@@ -61,5 +59,5 @@ class Record:
     def in_flight(self) -> Claimed | None:
         return self.steps[-1] if self.steps and self.steps[-1].done_at is None else None
 
-    def holder_at(self, now: datetime) -> str | None:
-        return self.holder if self.renewed_at and now < self.renewed_at + CLAIM_LIFETIME else None
+    def holder_at(self, now: datetime, timings: Timings = TIMINGS) -> str | None:
+        return self.holder if self.renewed_at and now < self.renewed_at + timings.claim_lifetime else None

@@ -23,6 +23,7 @@ from cnpg_unstick.model.related import (
     Webhook,
 )
 from cnpg_unstick.model.scheduling import Node, Selector
+from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.verdict import Action, Step
 
 # In full, because other projects have a kind called Cluster too.
@@ -101,6 +102,7 @@ class Snapshot:
     operator_log: tuple[LogLine, ...] | None = None  # its last lines about this Cluster
     namespace_deleting: bool = False
     record_is_corrupt: bool = False
+    timings: Timings = TIMINGS
 
     def instance(self, name: str) -> Instance | None:
         return next((instance for instance in self.instances if instance.name == name), None)

@@ -1,10 +1,10 @@
 """The core's one entry point: from a Snapshot to a Verdict, and at most one step."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from cnpg_unstick.diagnosis.diagnose import Diagnosis, diagnose
-from cnpg_unstick.diagnosis.progress import REST, has_rested
+from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.record import Claimed, Record, Stage
@@ -19,10 +19,6 @@ from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.table import REMEDIES, make_plan
 from cnpg_unstick.repair.review import fail, review
 from cnpg_unstick.repair.steps.table import kind_of, witness
-
-# After a step, labels and hashes take some seconds to follow. Until then a refusal is no reason to step aside.
-_SETTLING = timedelta(seconds=60)
-_RENEW_AFTER = timedelta(seconds=5)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,7 +49,7 @@ def decide(snapshot: Snapshot, actor: Actor = ONLOOKER) -> Decision:
     diagnosis = diagnose(snapshot)
     stored = snapshot.record
     record = review(snapshot, diagnosis, actor)
-    holder = stored.holder_at(snapshot.now) if stored else None
+    holder = stored.holder_at(snapshot.now, snapshot.timings) if stored else None
     if stored and stored.is_open and holder not in (None, actor.identity):
         # Whoever holds the record acts on it and writes it. Others only tell what they see.
         decision = Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, stored), record=stored)
@@ -162,11 +158,12 @@ def _repeats(plan: Plan, record: Record) -> str | None:
 
 
 def _is_settling(snapshot: Snapshot, record: Record, actor: Actor) -> bool:
+    """Until labels and hashes have followed a step, a refusal is no reason to step aside."""
     done_at = record.steps[-1].done_at if record.steps and record.stage is Stage.ACTIVE else None
     if done_at and record.renewed_at and actor.identity is None:
         # An onlooker stores nothing, so it finds an abandoned step newly done each time.
         done_at = min(done_at, record.renewed_at)
-    return done_at is not None and snapshot.now < done_at + _SETTLING
+    return done_at is not None and snapshot.now < done_at + snapshot.timings.settling
 
 
 def _is_owners_turn(plan: Plan, objections: Objections) -> bool:
@@ -195,7 +192,9 @@ def _held(record: Record | None, snapshot: Snapshot, actor: Actor) -> Record | N
         return snapshot.record
     if record.stage is not Stage.ACTIVE:
         return replace(record, holder=None)
-    is_fresh = record.renewed_at is not None and snapshot.now < record.renewed_at + _RENEW_AFTER
+    is_fresh = (
+        record.renewed_at is not None and snapshot.now < record.renewed_at + snapshot.timings.renew_after
+    )
     if record == snapshot.record and record.holder == actor.identity and is_fresh:
         return record
     return replace(record, holder=actor.identity, renewed_at=snapshot.now)
@@ -208,5 +207,5 @@ def _next_change(snapshot: Snapshot, diagnosis: Diagnosis, objections: Objection
     if GuardName.IN_WINDOW in objections.refused and snapshot.policy.window:
         moments.append(snapshot.policy.window.next_opening(snapshot.now))
     if GuardName.GATE_SHUT in objections.refused and snapshot.history:
-        moments.append(snapshot.history.steady_since + REST)
+        moments.append(snapshot.history.steady_since + snapshot.timings.rest)
     return min((moment for moment in moments if moment and moment > snapshot.now), default=None)

@@ -1,12 +1,11 @@
 """Brings the repair record up to date with what has happened since it was written."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 from cnpg_unstick.diagnosis.configuration import has_settled
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.diagnosis.progress import has_rested
-from cnpg_unstick.model.record import CLAIM_LIFETIME, Claimed, Record, Stage
+from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Reason
@@ -16,7 +15,6 @@ from cnpg_unstick.repair.steps.kind import Progress
 from cnpg_unstick.repair.steps.table import progress_of
 
 _STILL_HELD_UP = (*REMEDIES, Reason.CONFIGURATION_DRIFT)
-_NOTE_PROGRESS_EVERY = timedelta(seconds=30)
 _MOST_WITHDRAWALS = 20
 
 
@@ -27,7 +25,7 @@ def review(snapshot: Snapshot, diagnosis: Diagnosis, actor: Actor) -> Record | N
     claimed = record.in_flight
     progress = progress_of(claimed, snapshot) if claimed else Progress.DONE
     if claimed and progress is Progress.UNSEEN:
-        if snapshot.now < claimed.at + CLAIM_LIFETIME:
+        if snapshot.now < claimed.at + snapshot.timings.claim_lifetime:
             return record  # its request may still be on the way
         record = fail_if_futile(withdraw(record), snapshot, "it was not confirmed")
     elif claimed:
@@ -112,10 +110,11 @@ def _while_undone(
         return replace(record, stage=Stage.CLOSED)  # the pod is no longer meant to come back
     moved_at = claimed.progress_at or claimed.at
     advanced_at = snapshot.history.replay_advanced_at if snapshot.history else None
-    if advanced_at and advanced_at > moved_at + _NOTE_PROGRESS_EVERY:
+    if advanced_at and advanced_at > moved_at + snapshot.timings.note_progress_every:
         return _with_last(record, replace(claimed, progress_at=advanced_at))
     # While its hold had lapsed, the API server may have been away, and then the operator could not act either.
-    lapsed_at = record.renewed_at + CLAIM_LIFETIME if record.renewed_at and actor.identity else snapshot.now
+    lifetime = snapshot.timings.claim_lifetime
+    lapsed_at = record.renewed_at + lifetime if record.renewed_at and actor.identity else snapshot.now
     if lapsed_at < snapshot.now:
         moved_at += snapshot.now - lapsed_at
         record = _with_last(record, replace(claimed, progress_at=min(moved_at, snapshot.now)))

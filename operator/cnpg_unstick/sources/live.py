@@ -13,6 +13,7 @@ from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.needs import ALWAYS_READ
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.record import SLOT_HOLDERS, lease_name
 from cnpg_unstick.sources.related import OPERATOR_LEASE
@@ -20,8 +21,6 @@ from cnpg_unstick.sources.source import Source, Where
 from cnpg_unstick.sources.table import SOURCES
 
 _OPERATOR_LABEL = "app.kubernetes.io/name=cloudnative-pg"
-_OPERATOR_READING_LASTS = 5.0  # seconds; a step never relies on it
-_OPERATOR_SEARCH_LASTS = 60.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,8 +35,15 @@ class NoSuchClusterError(Exception):
 
 
 class Reader:
-    def __init__(self, api: Api, pods: PodAccess, reach: Reach, logs: LogAccess | None = None) -> None:
-        self.api, self._pods, self.reach, self.logs = api, pods, reach, logs
+    def __init__(
+        self,
+        api: Api,
+        pods: PodAccess,
+        reach: Reach,
+        logs: LogAccess | None = None,
+        timings: Timings = TIMINGS,
+    ) -> None:
+        self.api, self._pods, self.reach, self.logs, self.timings = api, pods, reach, logs, timings
         self._operator: tuple[float, list[Json]] | None = None
         self._operator_homes: tuple[float, list[str]] | None = None
         self._reading_operator = asyncio.Lock()
@@ -127,7 +133,7 @@ class Reader:
         """The Deployments and the leader Lease of the operator's namespace. A whole fleet shares one reading."""
         async with self._reading_operator:
             began = self.api.monotonic()
-            if self._operator is None or began - self._operator[0] > _OPERATOR_READING_LASTS:
+            if self._operator is None or began - self._operator[0] > self.timings.operator_reading_seconds:
                 homes = await self._find_operator()
                 self._operator = began, [body for home in homes for body in await self._objects_in(home)]
             return self._operator[1]
@@ -136,7 +142,10 @@ class Reader:
         if self.reach.operator_namespace:
             return [self.reach.operator_namespace]
         began = self.api.monotonic()
-        if self._operator_homes is None or began - self._operator_homes[0] > _OPERATOR_SEARCH_LASTS:
+        if (
+            self._operator_homes is None
+            or began - self._operator_homes[0] > self.timings.operator_search_seconds
+        ):
             found = await list_items(
                 self.api, resources.DEPLOYMENTS.path(), {"labelSelector": _OPERATOR_LABEL}
             )

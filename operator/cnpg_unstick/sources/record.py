@@ -6,8 +6,9 @@ from datetime import datetime
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.policy import PREFIX
-from cnpg_unstick.model.record import CLAIM_LIFETIME, HOLDS_A_SLOT, Claimed, Record, Stage
+from cnpg_unstick.model.record import HOLDS_A_SLOT, Claimed, Record, Stage
 from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Action, Reason, Step
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
@@ -85,7 +86,7 @@ def _read_claimed(fields: Fields) -> Claimed:
     )
 
 
-def as_lease(record: Record, cluster: Cluster) -> Json:
+def as_lease(record: Record, cluster: Cluster, timings: Timings = TIMINGS) -> Json:
     note = {
         "version": _VERSION,
         "clusterUID": record.cluster_uid,
@@ -113,7 +114,7 @@ def as_lease(record: Record, cluster: Cluster) -> Json:
     spec = {
         "holderIdentity": record.holder,
         "renewTime": _time(record.renewed_at),
-        "leaseDurationSeconds": CLAIM_LIFETIME.seconds,
+        "leaseDurationSeconds": timings.claim_lifetime.seconds,
     }
     return {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}
 

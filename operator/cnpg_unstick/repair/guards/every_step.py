@@ -5,7 +5,7 @@ from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import RELEASES, parse_version
 from cnpg_unstick.cnpg.waits import Unseen, plugins_with_unknown_hooks, what_keeps_a_pod_away
 from cnpg_unstick.diagnosis.operator_health import operator_outage
-from cnpg_unstick.diagnosis.progress import REST, has_rested
+from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import listed
@@ -41,10 +41,12 @@ def gate_shut(s: GuardContext) -> Answer:
         return answer
     if cluster.phase in phases.RESTARTING_PRIMARY:
         return Refuse("The primary is being restarted. Wait for it.")
-    if cluster.spec_changed_at and s.snapshot.now - cluster.spec_changed_at < REST:
+    if cluster.spec_changed_at and s.snapshot.now - cluster.spec_changed_at < s.snapshot.timings.rest:
         return Refuse("The spec has just changed. Wait for the pods to apply it.")
     if s.needs_second_reading and not has_rested(s.snapshot):
-        return Refuse(f"Waiting for a second, equal reading {REST.seconds} s after the first.")
+        return Refuse(
+            f"Waiting for a second, equal reading {s.snapshot.timings.rest.seconds} s after the first."
+        )
     return None
 
 
