@@ -5,14 +5,12 @@ from collections.abc import Generator, Iterator
 import pytest
 
 from e2e.harness import evidence
-from e2e.harness.cnpg import Operator
-from e2e.harness.controller import Controller
 from e2e.harness.database import Database
 from e2e.harness.fleet import Fleet, Need
 from e2e.harness.invariants import violations
 from e2e.harness.repair import Outcome, Repair
 from e2e.harness.settings import Settings
-from e2e.harness.shapes import SETTING_ADDED, Upgrade
+from e2e.harness.shapes import NO_UPGRADE, Upgrade
 from e2e.harness.target import RefusedError, target
 from e2e.harness.terminal import Terminal
 
@@ -56,7 +54,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
 
 def _upgrade_of(item: pytest.Item) -> Upgrade:
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return parameters.get("upgrade", SETTING_ADDED)
+    return parameters.get("upgrade", NO_UPGRADE)
 
 
 def _needs_from(item: pytest.Item) -> list[Need]:
@@ -71,7 +69,7 @@ def fleet(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Fleet]:
     settings = Settings.from_environment()
     try:
         with target(settings, tmp_path_factory.mktemp("target")) as kube:
-            fleet = Fleet(kube, Operator(kube, settings), Controller(kube, settings), settings.postgres_image)
+            fleet = Fleet(kube, settings)
             fleet.refuse_strangers()
             yield fleet
             fleet.clear()
@@ -81,8 +79,8 @@ def fleet(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Fleet]:
 
 @pytest.fixture
 def upgrade() -> Upgrade:
-    """Parametrize it to go through another."""
-    return SETTING_ADDED
+    """Parametrize it to go through one."""
+    return NO_UPGRADE
 
 
 @pytest.fixture

@@ -5,10 +5,13 @@ from pathlib import Path
 import pytest
 
 from e2e.harness.database import Database
-from e2e.harness.shapes import synchronous
+from e2e.harness.shapes import SETTING_ADDED, synchronous
 from e2e.harness.terminal import Terminal
 
-pytestmark = pytest.mark.cluster(synchronous("explain"))
+pytestmark = [
+    pytest.mark.parametrize("upgrade", [SETTING_ADDED], ids=str),
+    pytest.mark.cluster(synchronous("explain")),
+]
 
 ADDED_SETTING = "cnpg.synchronous_standby_names_metadata"
 

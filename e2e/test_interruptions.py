@@ -5,8 +5,10 @@ import pytest
 from e2e.harness.database import Database
 from e2e.harness.fleet import Fleet
 from e2e.harness.repair import Repair
-from e2e.harness.shapes import synchronous
+from e2e.harness.shapes import SETTING_ADDED, synchronous
 from e2e.harness.terminal import Terminal
+
+pytestmark = pytest.mark.parametrize("upgrade", [SETTING_ADDED], ids=str)
 
 
 @pytest.mark.cluster(synchronous("killed"))

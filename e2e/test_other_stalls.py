@@ -8,15 +8,9 @@ from e2e.harness.database import Database
 from e2e.harness.fleet import Fleet
 from e2e.harness.image_mirror import image_mirror
 from e2e.harness.repair import Repair
-from e2e.harness.shapes import NO_UPGRADE, Shape
+from e2e.harness.shapes import NO_UPGRADE, pair
 from e2e.harness.terminal import Terminal
 from e2e.harness.waiting import eventually
-
-pytestmark = pytest.mark.parametrize("upgrade", [NO_UPGRADE], ids=str)
-
-
-def pair(name: str) -> Shape:
-    return Shape(name, {"instances": 2}, annotations={"stall-after": "30s"})
 
 
 def assert_diagnosed(reason: str, database: Database, terminal: Terminal) -> str:
@@ -62,7 +56,7 @@ def test_a_pod_with_a_bad_image_is_replaced_only_once_the_spec_is_corrected(
 def test_a_webhook_that_rewrites_the_init_image_is_a_rollout_loop(
     database: Database, terminal: Terminal, fleet: Fleet, tmp_path: Path
 ) -> None:
-    other_image = fleet.operator.image("1.27.0")
+    other_image = fleet.operator.image("1.29.2")
     with image_mirror(
         database, tmp_path, python_image=fleet.controller.settings.image, rewrite_to=other_image
     ):

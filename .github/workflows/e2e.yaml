@@ -15,9 +15,9 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {name: 1.26.1 to 1.27.0, select: test_repair and 1.26.1}
-          - {name: 1.27.0 to 1.27.1, select: test_repair and 1.27.1}
-          - {name: faults and other stalls, select: not test_repair}
+          - {name: 1.30.0, select: not 1.26.1 and not 1.27.1}
+          - {name: 1.26.1 to 1.27.0, select: 1.26.1}
+          - {name: 1.27.0 to 1.27.1, select: 1.27.1}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

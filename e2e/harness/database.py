@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pykube
 from pykube.query import Query
 
+from e2e.harness.barman import object_store
 from e2e.harness.history import History, Permission
 from e2e.harness.instances import hashes_differ, instance_pods, instance_statuses
 from e2e.harness.kube import Cluster, Kube, Lease, Object, is_ready
@@ -12,6 +13,7 @@ from e2e.harness.shapes import CLUSTER_NAME, PREFIX, Shape
 from e2e.harness.waiting import eventually
 
 NAMESPACE_LABEL = "cnpg-unstick-e2e"
+HEALTHY = "Cluster in healthy state"
 
 
 class Database:
@@ -25,15 +27,19 @@ class Database:
     def create(self) -> None:
         metadata = {"name": self.namespace, "labels": {NAMESPACE_LABEL: "true"}}
         namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-        self.kube.apply(namespace, self.shape.manifest(self.namespace, self.image))
+        stores = [object_store(self.namespace)] if self.shape.barman else []
+        self.kube.apply(namespace, *stores, self.shape.manifest(self.namespace, self.image))
 
     def start_history(self) -> None:
-        self.history = History(self.kube, self.namespace)
+        self.history = History(self.kube, self.namespace, behind_gate=self.shape.stalls)
 
     # Reading
 
     def cluster(self) -> Cluster:
         return Query(self.kube.api, Cluster, self.namespace).get_by_name(self.name)
+
+    def phase(self) -> str | None:
+        return self.cluster().obj.get("status", {}).get("phase")
 
     def primary(self) -> str:
         return self.cluster().obj["status"]["currentPrimary"]
@@ -68,8 +74,7 @@ class Database:
         return [*conditions, *self.product_events(), *([record.obj] if record else [])]
 
     def is_healthy(self) -> bool:
-        phase = self.cluster().obj.get("status", {}).get("phase")
-        return phase == "Cluster in healthy state" and self._all_ready()
+        return self.phase() == HEALTHY and self._all_ready()
 
     def is_split(self) -> bool:
         if not self._all_ready():

@@ -10,10 +10,10 @@ from e2e.harness.waiting import eventually
 class Deployment:
     namespace = "cnpg-system"
 
-    def __init__(self, kube: Kube, name: str, app: str) -> None:
+    def __init__(self, kube: Kube, name: str, app: str, label: str = "app.kubernetes.io/name") -> None:
         self.kube = kube
         self.name = name
-        self.selector = f"app.kubernetes.io/name={app}"
+        self.selector = f"{label}={app}"
 
     def pods(self) -> list[pykube.Pod]:
         return list(Query(self.kube.api, pykube.Pod, self.namespace).filter(selector=self.selector))

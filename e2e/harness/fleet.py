@@ -7,10 +7,12 @@ from typing import NamedTuple
 import pykube
 from pykube.query import Query
 
+from e2e.harness.barman import Plugin
 from e2e.harness.cnpg import Operator
 from e2e.harness.controller import Controller
 from e2e.harness.database import NAMESPACE_LABEL, Database
 from e2e.harness.kube import Cluster, Kube
+from e2e.harness.settings import Settings
 from e2e.harness.shapes import Shape, Upgrade
 from e2e.harness.target import RefusedError
 from e2e.harness.waiting import eventually, unchanging
@@ -26,9 +28,12 @@ class Need(NamedTuple):
 
 
 class Fleet:
-    def __init__(self, kube: Kube, operator: Operator, controller: Controller, postgres_image: str) -> None:
-        self.kube, self.operator, self.controller = kube, operator, controller
-        self.postgres_image = postgres_image
+    def __init__(self, kube: Kube, settings: Settings) -> None:
+        self.kube = kube
+        self.operator = Operator(kube, settings)
+        self.plugin = Plugin(kube, settings)
+        self.controller = Controller(kube, settings)
+        self.postgres_image = settings.postgres_image
         self._upgrade: Upgrade | None = None
         self._databases: dict[str, Database] = {}
 
@@ -71,6 +76,8 @@ class Fleet:
         self._upgrade = None
         self.clear()
         self.operator.install(upgrade.old)
+        if any(shape.barman for shape in shapes):
+            self.plugin.install()
         databases = [Database(self.kube, shape, self.postgres_image) for shape in shapes]
         for database in databases:
             database.create()

@@ -38,7 +38,8 @@ class Step:
 
 
 class History:
-    def __init__(self, kube: Kube, namespace: str) -> None:
+    def __init__(self, kube: Kube, namespace: str, *, behind_gate: bool) -> None:
+        self._behind_gate = behind_gate
         self._permission: Permission = "none"
         self.steps: list[Step] = []
         self.stall_reasons: set[str] = set()
@@ -57,10 +58,12 @@ class History:
 
     def permit(self, permission: Permission) -> None:
         """Say what the owner is about to allow. The first step may follow at once, so read the gate now."""
-        statuses = eventually(
-            "every instance to answer", lambda: instance_statuses(self._kube.api, self._namespace)
-        )
-        self._gate_shut, self._permission = hashes_differ(statuses), permission
+        if self._behind_gate:  # elsewhere a pod may be broken, and never answer
+            statuses = eventually(
+                "every instance to answer", lambda: instance_statuses(self._kube.api, self._namespace)
+            )
+            self._gate_shut = hashes_differ(statuses)
+        self._permission = permission
 
     def stop(self) -> None:
         self._stopped.set()

@@ -7,8 +7,10 @@ import json
 import subprocess
 from pathlib import Path
 from typing import Any
+from urllib.request import urlopen
 
 import pykube
+import yaml
 
 Object = dict[str, Any]
 
@@ -34,6 +36,12 @@ def run(*command: str | Path, stdin: str | None = None) -> str:
     if done.returncode:
         raise CommandError(f"{' '.join(map(str, command))}: {done.stderr.strip()}")
     return done.stdout
+
+
+def read_manifest(source: str) -> list[Object]:
+    """From a URL or a path."""
+    with urlopen(source if "://" in source else Path(source).resolve().as_uri(), timeout=60) as manifest:
+        return [each for each in yaml.safe_load_all(manifest) if each]
 
 
 def is_ready(pod: pykube.Pod) -> bool:

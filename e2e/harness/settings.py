@@ -18,6 +18,11 @@ class Settings:
         "https://github.com/cloudnative-pg/cloudnative-pg/releases/download/v{version}/cnpg-{version}.yaml"
     )
     operator_image: str = "ghcr.io/cloudnative-pg/cloudnative-pg:{version}"
+    plugin_manifest: str = (
+        "https://github.com/cloudnative-pg/plugin-barman-cloud/releases/download/v0.14.0/manifest.yaml"
+    )
+    plugin_image: str = "ghcr.io/cloudnative-pg/plugin-barman-cloud:v0.14.0"
+    plugin_sidecar_image: str = "ghcr.io/cloudnative-pg/plugin-barman-cloud-sidecar:v0.14.0"
     postgres_image: str = "ghcr.io/cloudnative-pg/postgresql:15"
 
     @classmethod

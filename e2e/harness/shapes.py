@@ -7,6 +7,7 @@ from e2e.harness.kube import Object
 
 CLUSTER_NAME = "pg"
 PREFIX = "cnpg-unstick.io/"
+OBJECT_STORE = "backups"
 
 
 class Upgrade(NamedTuple):
@@ -19,7 +20,7 @@ class Upgrade(NamedTuple):
 
 SETTING_ADDED = Upgrade("1.26.1", "1.27.0")
 HASH_CHANGED = Upgrade("1.27.0", "1.27.1")
-NO_UPGRADE = Upgrade("1.27.1", "1.27.1")
+NO_UPGRADE = Upgrade("1.30.0", "1.30.0")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Shape:
     name: str
     spec: Object = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
+    barman: bool = False
 
     @property
     def stalls(self) -> bool:
@@ -39,6 +41,11 @@ class Shape:
         defaults = {"instances": 3, "primaryUpdateMethod": "switchover", "storage": {"size": "1Gi"}}
         # With no request, PostgreSQL would stand still whenever the operator or the controller is busy.
         defaults["resources"] = {"requests": {"cpu": "40m"}}
+        if self.barman:
+            plugin = {"name": "barman-cloud.cloudnative-pg.io", "isWALArchiver": True}
+            defaults["plugins"] = [{**plugin, "parameters": {"barmanObjectName": OBJECT_STORE}}]
+            # There is no bucket, and failing archiving would refuse a switchover by itself.
+            annotations["cnpg.io/skipWalArchiving"] = "enabled"
         return {
             "apiVersion": "postgresql.cnpg.io/v1",
             "kind": "Cluster",
@@ -58,6 +65,10 @@ def synchronous(name: str, **spec: object) -> Shape:
     return Shape(
         name, {"minSyncReplicas": 1, "maxSyncReplicas": 1, "postgresql": {"parameters": parameters}, **spec}
     )
+
+
+def pair(name: str) -> Shape:
+    return Shape(name, {"instances": 2}, annotations={"stall-after": "30s"})
 
 
 def required_synchronous(name: str, **spec: object) -> Shape:
