@@ -47,6 +47,12 @@ class Confidence(StrEnum):
     LIKELY = "likely"
 
 
+class Impact(StrEnum):
+    DOWN = "Down"  # no instance takes writes
+    DEGRADED = "Degraded"  # fewer working standbys than asked for, or WAL is not archived
+    NONE = "None"
+
+
 class Action(StrEnum):
     EVICT = "evict"
     RESTART = "restart"
@@ -176,3 +182,4 @@ class Verdict:
     repairing: Repairing | None = None
     repair_message: str = ""
     held_back_by: tuple[str, ...] = ()  # the guards that `repair_message` names
+    impact: Impact | None = None  # None: it cannot be told, or the owner has turned the database off
