@@ -69,8 +69,10 @@ class Repairer:
             adjust=self.adjust,
         )
         step = (await evaluator.evaluate()).step_to_try
-        await self._confirm_any_withdrawal(evaluator)
-        if step and await self._dry_run(step, evaluator):
+        if step:
+            await self._dry_run(step, evaluator)
+        await self._confirm_any_withdrawal(evaluator)  # only now is it known whether a new claim replaces it
+        if evaluator.decision.step:
             async with self._claiming:
                 await evaluator.read([Afresh(Subject.FLEET)])
                 if self.stopping():
@@ -112,7 +114,7 @@ class Repairer:
         ):
             raise ApiError(409, f'"{claimed.step}" has been taken after all')
 
-    async def _dry_run(self, step: Step, evaluator: Evaluator) -> bool:
+    async def _dry_run(self, step: Step, evaluator: Evaluator) -> None:
         """A real eviction that is turned down can still use up the disruption budget. A dry run cannot."""
         bundle, answer = evaluator.bundle, Admission(True)
         try:
@@ -125,7 +127,6 @@ class Repairer:
             answer = Admission(False if is_refusal else None, excerpt(error.message), error.retry_after)
         bundle.rehearsals[step] = answer
         evaluator.reconsider()
-        return bool(answer.accepted)
 
     async def _take(self, step: Step, judged: Bundle, too_late: datetime) -> None:
         api, cluster = self.reader.api, judged.cluster

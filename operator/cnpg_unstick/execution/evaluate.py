@@ -67,9 +67,12 @@ class Evaluator:
 
     async def read(self, needs: Iterable[Need]) -> None:
         ordered = sorted(needs, key=repr)
-        await all_of(*map(self._read, ordered))
+        afresh = [need for need in ordered if isinstance(need, Afresh)]
+        # The others go by those: the pod to come has the operator's image, and the log is its leader's.
+        for batch in afresh, [need for need in ordered if need not in afresh]:
+            await all_of(*map(self._read, batch))
+            self.reconsider()
         self._have.update(ordered)
-        self.reconsider()
 
     async def _read(self, need: Need) -> None:
         match need:

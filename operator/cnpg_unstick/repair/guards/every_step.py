@@ -72,7 +72,8 @@ def operator_would_recreate(s: GuardContext) -> Answer:
 
 
 def log_for_hooks(s: GuardContext) -> list[Subject]:
-    return [Subject.OPERATOR_LOG] if plugins_with_unknown_hooks(s.snapshot) else []
+    stores_unseen = Subject.OBJECT_STORES in s.snapshot.gaps
+    return [Subject.OPERATOR_LOG] if stores_unseen or plugins_with_unknown_hooks(s.snapshot) else []
 
 
 def others_ready(s: GuardContext) -> Answer:
