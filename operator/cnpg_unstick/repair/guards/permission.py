@@ -80,8 +80,8 @@ def fleet_budget(s: GuardContext) -> Answer:
     if len(holders) < s.actor.max_repairs:
         return None
     return Refuse(
-        f"All places (--max-repairs {s.actor.max_repairs}) are held, by {listed(holders)}. "
-        "A failed repair keeps its place until it is retried."
+        f"All repair slots (--max-repairs {s.actor.max_repairs}) are held, by {listed(holders)}. "
+        "A failed repair keeps its slot until it is retried."
     )
 
 
