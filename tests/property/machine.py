@@ -1,16 +1,13 @@
-"""Any Cluster, under any order of faults. referee.py has the invariants, and ending.py the last promise."""
+"""Any Cluster, under any order of faults. referee.py has the invariants, and ending.py the last promise.
 
-import sys
+Every choice is one of a list, and is drawn by `random`. Hypothesis would spend four runs in five on near copies of
+the last, and would draw numbers that it finds in the source, so that any edit changed what a seed means.
+"""
+
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from unittest.mock import patch
-
-from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis import strategies as st
-from hypothesis.internal.conjecture.engine import ConjectureRunner
-from hypothesis.internal.conjecture.providers import HypothesisProvider
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
 
 from cnpg_unstick.sandbox.model import Shape
 from tests.property.disturbances import DISTURBANCES, Disturbance
@@ -50,12 +47,8 @@ _UPGRADES = [
 ]
 
 
-def _weighted(*choices: tuple[object, int]) -> st.SearchStrategy:
-    return st.sampled_from([choice for choice, weight in choices for _ in range(weight)])
-
-
-def _seldom() -> st.SearchStrategy[bool]:
-    return _weighted((False, 9), (True, 1))
+def _weighted(*choices: tuple[object, int]) -> list:
+    return [choice for choice, weight in choices for _ in range(weight)]
 
 
 def _setup(upgrade: tuple, repair: str, method: str, waive: str, barman: bool, **shape: object) -> Setup:
@@ -64,27 +57,27 @@ def _setup(upgrade: tuple, repair: str, method: str, waive: str, barman: bool, *
     return Setup(Shape(**shape, spec_patch=extra), (old, new), trigger == _PLUGIN, repair, method, waive)
 
 
-SETUPS = st.builds(
-    _setup,
-    upgrade=st.sampled_from(_UPGRADES),
-    repair=_weighted(("switchover", 12), ("replicas", 3), ("none", 1)),
-    method=st.sampled_from(["evict", "restart"]),
-    waive=st.sampled_from(["", "commits-continue,handback-safe,no-logical-slots"]),
-    instances=_weighted((3, 9), (2, 5), (4, 3), (5, 2), (1, 1)),
-    synchronous=_weighted(("legacy", 3), ("required", 3), ("preferred", 3), ("none", 1)),
-    number=_weighted((1, 3), (2, 1)),
-    update_method=st.sampled_from(["switchover", "restart"]),
-    supervised=_seldom(),
-    budgets=st.booleans(),
-    barman=st.booleans(),
-    replica_cluster=_weighted((False, 19), (True, 1)),
-    logical_slots=_weighted(((), 7), (("orders",), 1)),
-)
+# The first of each is the plainest.
+_SETUPS = {
+    "upgrade": _UPGRADES,
+    "repair": _weighted(("switchover", 12), ("replicas", 3), ("none", 1)),
+    "method": ["evict", "restart"],
+    "waive": ["", "commits-continue,handback-safe,no-logical-slots"],
+    "instances": _weighted((3, 9), (2, 5), (4, 3), (5, 2), (1, 1)),
+    "synchronous": _weighted(("legacy", 3), ("required", 3), ("preferred", 3), ("none", 1)),
+    "number": _weighted((1, 3), (2, 1)),
+    "update_method": ["switchover", "restart"],
+    "supervised": _weighted((False, 9), (True, 1)),
+    "budgets": (False, True),
+    "barman": (False, True),
+    "replica_cluster": _weighted((False, 19), (True, 1)),
+    "logical_slots": _weighted(((), 7), (("orders",), 1)),
+}
 
 _ROLES = ("controller", "terminal", "other controller")
 _WHO = _weighted(("controller", 4), ("terminal", 1), ("other controller", 1))
 # Within a step, either side of the rest and of a claim's life, past `stall-after`, and past a step's time.
-_WAITS = st.sampled_from([11, 1, 3, 6, 15, 21, 40, 310, 800])
+_WAITS = [11, 1, 3, 6, 15, 21, 40, 310, 800]
 
 _WRITES = (Request.STEP, Request.WRITE_RECORD)
 _READS = [request for request in Request if request not in _WRITES]
@@ -110,15 +103,22 @@ _OVERTAKINGS = [
 ]
 
 
-class Repair(RuleBasedStateMachine):
+_MOVES = 5
+_RULES: dict[Callable, dict[str, Sequence]] = {}
+
+
+def rule(**choices: Sequence) -> Callable:
+    def register(method: Callable) -> Callable:
+        _RULES[method] = choices
+        return method
+
+    return register
+
+
+class Repair:
     """Every rule ends in a pass, so that no choice of rules leaves the product idle."""
 
-    def __init__(self, tally: Counter[str]) -> None:
-        super().__init__()
-        self._tally = tally
-
-    @initialize(setup=SETUPS)
-    def stall(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup) -> None:
         self.scenario = Scenario(setup)
         self.scenario.look(after=310 if setup.plugin_edits else 0)
 
@@ -126,12 +126,12 @@ class Repair(RuleBasedStateMachine):
     def time_passes(self, who: str, seconds: float) -> None:
         self._advance_after(seconds, who)
 
-    @rule(disturbance=st.sampled_from(DISTURBANCES), seconds=_WAITS)
+    @rule(disturbance=DISTURBANCES, seconds=_WAITS)
     def cluster_is_disturbed(self, disturbance: Disturbance, seconds: float) -> None:
         disturbance(self.scenario)
         self._advance_after(seconds)
 
-    @rule(disturbance=st.sampled_from(DISTURBANCES))
+    @rule(disturbance=DISTURBANCES)
     def step_is_disturbed(self, disturbance: Disturbance) -> None:
         self.scenario.look(after=11)
         self.cluster_is_disturbed(disturbance, 800)
@@ -143,15 +143,15 @@ class Repair(RuleBasedStateMachine):
             self.scenario.watch_for(20, who)
         self.scenario.look(who, after=max(until - self.scenario.world.now, 0))
 
-    @rule(who=_WHO, breakdown=st.sampled_from(_BREAKDOWNS))
+    @rule(who=_WHO, breakdown=_BREAKDOWNS)
     def request_goes_wrong(self, who: str, breakdown: tuple[Request, Mishap]) -> None:
         self._ambush(who, *breakdown)
 
-    @rule(delay=st.sampled_from(_DELAYS), disturbance=st.sampled_from(DISTURBANCES))
+    @rule(delay=_DELAYS, disturbance=DISTURBANCES)
     def world_moves_within_a_pass(self, delay: tuple[Request, float], disturbance: Disturbance) -> None:
         self._ambush("controller", delay[0], Meanwhile(delay[1], disturbance))
 
-    @rule(rival=st.sampled_from(_ROLES[1:]), overtaking=st.sampled_from(_OVERTAKINGS))
+    @rule(rival=_ROLES[1:], overtaking=_OVERTAKINGS)
     def rival_acts_within_a_pass(self, rival: str, overtaking: tuple[Request, tuple[float, ...]]) -> None:
         self.scenario.look(rival)  # its first reading, without which it would never be ready to act
         self._ambush("controller", overtaking[0], Overtaken(rival, overtaking[1]))
@@ -164,44 +164,68 @@ class Repair(RuleBasedStateMachine):
             if process.ambush:
                 self.scenario.look(who, after=seconds)
 
-    @invariant()
-    def no_promise_is_broken(self) -> None:
-        self.scenario.referee.check()
 
-    def teardown(self) -> None:
-        if sys.exception() or not hasattr(self, "scenario"):
-            return  # it has failed already, or Hypothesis has abandoned it
-        ending = finish(self.scenario)
-        self._tally.update(self.scenario.referee.tally)
-        self._tally.update(["scenarios", f"ending: {ending}"])
+@dataclass(frozen=True)
+class Script:
+    setup: dict[str, object]
+    moves: tuple[tuple[Callable, dict[str, object]], ...]
+
+    def __str__(self) -> str:
+        moves = (f"{method.__name__}: {arguments}" for method, arguments in self.moves)
+        return "\n".join((f"setup: {self.setup}", *moves))
 
 
-@contextmanager
-def _drawing_from_the_seed_alone() -> Iterator[None]:
-    """Hypothesis has no setting for either habit.
+def _draw(random: Random) -> Script:
+    def one_of_each(choices: dict[str, Sequence]) -> dict[str, object]:
+        return {name: random.choice(among) for name, among in choices.items()}
 
-    It would spend four runs in five on near copies of the last. And it would draw numbers that it finds in
-    imported source files, so that any edit would change what a seed means.
-    """
-    with (
-        patch.object(ConjectureRunner, "generate_mutations_from"),
-        patch.object(HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None),
-    ):
-        yield
+    # Swarm testing: with only some of the rules, one kind of fault comes several times in a row.
+    rules = random.sample(list(_RULES), random.randint(1, len(_RULES)))
+    moves = tuple((method, one_of_each(_RULES[method])) for method in random.choices(rules, k=_MOVES))
+    return Script(one_of_each(_SETUPS), moves)
+
+
+def _play(script: Script) -> Counter[str]:
+    repair = Repair(_setup(**script.setup))
+    referee = repair.scenario.referee
+    for method, arguments in script.moves:
+        method(repair, **arguments)
+        referee.check()
+    ending = finish(repair.scenario)
+    return referee.tally + Counter(["scenarios", f"ending: {ending}"])
+
+
+def _plainer(script: Script) -> Iterator[Script]:
+    for at in range(len(script.moves)):
+        yield replace(script, moves=script.moves[:at] + script.moves[at + 1 :])
+    for name, (plainest, *_) in _SETUPS.items():
+        if script.setup[name] != plainest:
+            yield replace(script, setup=script.setup | {name: plainest})
+
+
+def _shrunk(script: Script, error: Exception) -> tuple[Script, Exception]:
+    """The plainest script that still fails in that way."""
+    for candidate in _plainer(script):
+        try:
+            _play(candidate)
+        except type(error) as again:
+            return _shrunk(candidate, again)
+        except Exception:
+            continue
+    return script, error
 
 
 def explore(scenarios: int, from_seed: int, *, shrink: bool = True) -> Counter[str]:
     """Runs that many, the same ones for the same seed, and counts what they reached."""
     tally: Counter[str] = Counter()
-    chosen = settings(
-        max_examples=scenarios,
-        stateful_step_count=6,
-        phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
-        database=None,
-        deadline=None,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-    )
-    with _drawing_from_the_seed_alone(), shortcuts():
-        run_state_machine_as_test(seed(from_seed)(lambda: Repair(tally)), settings=chosen)
+    random = Random(from_seed)
+    with shortcuts():
+        for number in range(1, scenarios + 1):
+            script = _draw(random)
+            try:
+                tally += _play(script)
+            except Exception as first:
+                script, error = _shrunk(script, first) if shrink else (script, first)
+                error.add_note(f"Scenario {number} of seed {from_seed}:\n{script}")
+                raise error from None
     return tally
