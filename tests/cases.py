@@ -34,6 +34,10 @@ def recordings_of_1_30():
     return folder
 
 
+def every_recording():
+    return sorted(path.name for folder in (RECORDINGS, recordings_of_1_30()) for path in folder.iterdir())
+
+
 def folder_of(name):
     return RECORDINGS / name if (RECORDINGS / name).exists() else recordings_of_1_30() / name
 

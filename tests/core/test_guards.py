@@ -1,6 +1,7 @@
 """Each guard allows a sound Cluster, refuses a case that no other refuses, and stops on unknown input."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -294,11 +295,6 @@ def objections_to(recording, edit):
     )
 
 
-def assert_refused_by_it_alone(guard, recording, edit):
-    objections = objections_to(recording, edit)
-    assert ([o.guard for o in objections.in_the_way], guard in objections.refused) == ([guard], True)
-
-
 def test_every_guard_has_its_cases():
     names = {guard.name for guard in table.GUARDS}
     assert {guard for guard, _, _ in REFUSED} == set(UNKNOWN) == names
@@ -312,16 +308,16 @@ def test_every_guard_allows_a_sound_cluster(edit):
 
 @pytest.mark.parametrize(("guard", "recording", "edit"), REFUSED, ids=IDS)
 def test_a_guard_refuses_what_no_other_does(guard, recording, edit):
-    assert_refused_by_it_alone(guard, recording, edit)
+    objections = objections_to(recording, edit)
+    assert ([o.guard for o in objections.in_the_way], guard in objections.refused) == ([guard], True)
     assert edited(recording, edit).decision().step != PLANS[recording][0]
 
 
 @pytest.mark.parametrize(("guard", "recording", "edit"), REFUSED, ids=IDS)
-def test_switching_a_guard_off_fails_its_test(guard, recording, edit, monkeypatch):
+def test_with_that_guard_switched_off_nothing_is_in_the_way(guard, recording, edit, monkeypatch):
     for group in ("PERMISSION", "SAFETY"):
         monkeypatch.setattr(table, group, [g for g in getattr(table, group) if g.name != guard])
-    with pytest.raises(AssertionError):
-        assert_refused_by_it_alone(guard, recording, edit)
+    assert objections_to(recording, edit).in_the_way == []
 
 
 @pytest.mark.parametrize("guard", UNKNOWN)
@@ -334,8 +330,19 @@ def test_unknown_input_stops_the_step(guard):
 
 @pytest.mark.parametrize(("guard", "recording", "edit"), REFUSED, ids=IDS)
 def test_only_a_waivable_guard_can_be_waived(guard, recording, edit):
-    objections = objections_to(recording, both(edit, annotate("waive", guard)))
-    assert bool(objections.in_the_way) == (guard not in table.WAIVABLE)
+    """Past the annotation's parser, which would reject the name and so stop the step by `opted-in`."""
+    case = edited(recording, edit)
+    snapshot = case.snapshot()
+    case.snapshot = lambda: replace(snapshot, policy=replace(snapshot.policy, waive=frozenset([guard])))
+    objections = case.objections_to(*map(str, PLANS[recording]), reason=Reason.CONFIGURATION_SPLIT)
+    assert [o.guard for o in objections.in_the_way] == ([] if guard in table.WAIVABLE else [guard])
+
+
+@pytest.mark.parametrize("guard", UNKNOWN)
+def test_the_annotation_waives_a_waivable_guard_and_is_a_mistake_for_any_other(guard):
+    case = edited(FIRST_EVICTION, annotate("waive", guard))
+    expected = ({guard}, []) if guard in table.WAIVABLE else (set(), ["opted-in"])
+    assert (case.snapshot().policy.waive, [o.guard for o in case.decision().in_the_way]) == expected
 
 
 def test_every_refusal_is_reported_with_the_first_step_it_refuses():
