@@ -146,6 +146,7 @@ def doctor(output: str, **target: Any) -> Exit:
 )
 @click.option("--read-only", is_flag=True, help="Write nothing at all; only logs and metrics.")
 @click.option("--conditions/--no-conditions", default=True, help="Report in the Clusters' conditions.")
+@click.option("--instance-logs", is_flag=True, help="Read the logs of instances that are in trouble.")
 @options.route_option(Route.PROXY, "The way to /pg/status.")
 @click.option(
     "--listen",

@@ -1,8 +1,11 @@
 """Which operator is in charge of a Cluster, and whether its plugins are up."""
 
+from collections.abc import Iterable
+
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.releases import Version, parse_version, version_of_commit
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Snapshot
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
@@ -35,11 +38,20 @@ def operator_version(snapshot: Snapshot) -> Version | None:
 
 def plugin_outage(snapshot: Snapshot) -> str | None:
     """Before 1.27 a failing plugin sets no phase, so its Deployment is looked at too."""
-    if snapshot.operator:
-        for plugin in snapshot.cluster.needed_plugins:
-            for deployment in snapshot.operator.neighbours_down:
-                if deployment.endswith(plugin.partition(".")[0]):
-                    return f"Deployment {deployment}, of plugin {plugin}, has no available pod"
+    if snapshot.operator and (
+        down := plugin_without_pods(snapshot.operator, snapshot.cluster.needed_plugins)
+    ):
+        return down
     if snapshot.cluster.phase in phases.PLUGIN_FAILURE:
         return "the phase reports a plugin failure"
+    return None
+
+
+def plugin_without_pods(operator: Operator, plugins: Iterable[str]) -> str | None:
+    """The operator calls a plugin's Service, so a retired Deployment beside one that runs is no outage."""
+    for plugin in plugins:
+        stem = plugin.partition(".")[0]
+        down = [name for name in operator.neighbours_down if name.endswith(stem)]
+        if down and not any(stem in name for name in operator.neighbours_up):
+            return f"Deployment {down[0]}, of plugin {plugin}, has no available pod"
     return None

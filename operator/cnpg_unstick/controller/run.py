@@ -55,6 +55,7 @@ async def run(settings: Settings) -> None:
             namespaces=settings.namespaces,
             operator_namespace=settings.operator_namespace,
             own_namespace=own_namespace,
+            instance_logs=settings.instance_logs,
         )
         reader = Reader(client, Pods(client, settings.status_via), reach, Logs(client), timings)
         actor = Actor(

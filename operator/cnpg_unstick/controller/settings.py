@@ -20,6 +20,7 @@ class Settings:
     conditions: bool
     status_via: Route
     listen: tuple[str, int]
+    instance_logs: bool = False
     as_user: str | None = None
     as_group: tuple[str, ...] = ()
     as_uid: str | None = None

@@ -103,6 +103,7 @@ class Cluster:
     start_delay: timedelta = timedelta(seconds=3600)
     discards_volumes: bool = False  # node maintenance with `reusePVC: false`
     fenced: frozenset[str] = frozenset()
+    fencing_is_malformed: bool = False  # it fences nothing, whatever its author meant
     hibernation_requested: bool = False
     loop_disabled: bool = False
     pod_spec_frozen: bool = False

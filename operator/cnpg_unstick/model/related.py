@@ -26,6 +26,7 @@ class Operator:
     leader: str | None = None  # the pod that holds the Lease
     watched_namespaces: frozenset[str] = frozenset()  # empty: all
     neighbours_down: tuple[str, ...] = ()  # Deployments beside it that have no pod available
+    neighbours_up: tuple[str, ...] = ()
 
     def watches(self, namespace: str) -> bool:
         return not self.watched_namespaces or namespace in self.watched_namespaces

@@ -15,6 +15,7 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import HIDDEN, without_credentials
+from cnpg_unstick.sources.related import OLM_TARGETS
 from cnpg_unstick.sources.table import SOURCES
 
 _METADATA = """metadata.{name,namespace,uid,resourceVersion,generation,creationTimestamp,deletionTimestamp}
@@ -118,9 +119,11 @@ class Redactor:
             metadata["annotations"] = annotations
         if kind == "Cluster":
             self._finish_cluster(kept, _mapping(body, "spec"))
-        for container in _mappings(
-            _mapping(_mapping(_mapping(kept, "spec"), "template"), "spec"), "containers"
-        ):
+        template = _mapping(_mapping(kept, "spec"), "template")
+        pod = _mapping(_mapping(_mapping(body, "spec"), "template"), "metadata")
+        if kind == "Deployment" and (targets := _mapping(pod, "annotations").get(OLM_TARGETS)):
+            template["metadata"] = {"annotations": {OLM_TARGETS: targets}}
+        for container in _mappings(_mapping(template, "spec"), "containers"):
             container["env"] = [
                 v for v in _mappings(container, "env") if v.get("name") in _OPERATOR_VARIABLES
             ]

@@ -41,6 +41,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
     sources = {external.text("name"): external["plugin"] for external in spec.each("externalClusters")}
     own_store, recovery_store, replica_store = _object_stores(spec, sources)
     reported = status["instancesReportedState"]
+    fenced = _fenced(annotations.get("cnpg.io/fencedInstances") or "[]")
     return Cluster(
         namespace=metadata.text("namespace", "default"),
         name=name,
@@ -75,7 +76,8 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         smart_shutdown=_seconds(spec.integer("smartShutdownTimeout", 180)),
         start_delay=_seconds(spec.integer("startDelay") or 3600),
         discards_volumes=maintenance.flag("inProgress") and not maintenance.flag("reusePVC", default=True),
-        fenced=_fenced(annotations.get("cnpg.io/fencedInstances", "[]")),
+        fenced=fenced or frozenset(),
+        fencing_is_malformed=fenced is None,
         hibernation_requested=annotations.get("cnpg.io/hibernation") == "on",
         loop_disabled=annotations.get("cnpg.io/reconciliationLoop") == "disabled",
         pod_spec_frozen=annotations.get("cnpg.io/reconcilePodSpec") == "disabled",
@@ -164,13 +166,17 @@ def _is_replica(replica: Fields, name: str) -> bool:
     return bool(replica) and replica.text("primary") != replica.text("self", name)
 
 
-def _fenced(annotation: str) -> frozenset[str]:
-    """An annotation that cannot be read is taken to fence everything."""
+def _fenced(annotation: str) -> frozenset[str] | None:
+    """None if Go would not take it for a list of strings. Operator and instances then fence nothing."""
     try:
-        names = json.loads(annotation or "[]")
+        names = json.loads(annotation)
     except (ValueError, RecursionError):
-        names = None
-    return frozenset(map(str, names if isinstance(names, list) else ["*"]))
+        return None
+    if names is None:
+        return frozenset()
+    if isinstance(names, list) and all(isinstance(name, str | None) for name in names):
+        return frozenset(filter(None, names))
+    return None
 
 
 def _storage(spec: Fields) -> Iterator[Storage]:

@@ -28,6 +28,7 @@ class Reach:
     namespaces: tuple[str, ...] = ()  # empty: all
     operator_namespace: str | None = None
     own_namespace: str | None = None  # the controller's; for a terminal, presumably the operator's
+    instance_logs: bool = True  # they can hold SQL and data, so the controller reads them only if told to
 
 
 class NoSuchClusterError(Exception):
@@ -149,10 +150,11 @@ class Reader:
             found = await list_items(
                 self.api, resources.DEPLOYMENTS.path(), {"labelSelector": _OPERATOR_LABEL}
             )
-            self._operator_homes = (
-                began,
-                sorted({deployment["metadata"]["namespace"] for deployment in found}),
-            )
+            # Helm's nameOverride changes that label, but nothing changes the name of the leader's Lease.
+            named = {"fieldSelector": f"metadata.name={OPERATOR_LEASE}"}
+            leases = await _or_gap(list_items(self.api, resources.LEASES.path(), named))
+            found += [] if isinstance(leases, str) else leases
+            self._operator_homes = began, sorted({body["metadata"]["namespace"] for body in found})
         return self._operator_homes[1]
 
     async def _objects_in(self, namespace: str) -> list[Json]:

@@ -12,6 +12,7 @@ from cnpg_unstick.sources.pod import read_trouble
 from cnpg_unstick.sources.scheduling import read_amounts, read_node_terms, read_selector
 
 OPERATOR_LEASE = "db9c8771.cnpg.io"
+OLM_TARGETS = "olm.targetNamespaces"
 TELLING_EVENTS = ("UpgradingInstance", "FailedCreate")
 
 _CNPG = "postgresql.cnpg.io/v1"
@@ -30,19 +31,33 @@ def read_operators(deployments: Sequence[Json], leases: Iterable[Json]) -> list[
         _operator(deployment, container, by_namespace, everything)
         for deployment in everything
         for container in deployment["spec"]["template"]["spec"].each("containers")
-        if "OPERATOR_IMAGE_NAME" in _environment(container)
+        if "OPERATOR_IMAGE_NAME" in _environment(deployment, container)
     ]
 
 
-def _environment(container: Fields) -> dict[str, str]:
-    return {variable.text("name"): variable.text("value") for variable in container.each("env")}
+def _environment(deployment: Fields, container: Fields) -> dict[str, str]:
+    """With the downward API resolved, as far as it is used to name the namespaces to watch."""
+    pod = deployment["spec"]["template"]["metadata"]
+    fields = {
+        "metadata.namespace": deployment["metadata"].text("namespace"),
+        f"metadata.annotations['{OLM_TARGETS}']": pod["annotations"].text(OLM_TARGETS),
+    }
+    return {
+        v.text("name"): v.text("value") or fields.get(v["valueFrom"]["fieldRef"].text("fieldPath"), "")
+        for v in container.each("env")
+    }
 
 
 def _operator(
     deployment: Fields, container: Fields, leases: dict[str, Fields], everything: list[Fields]
 ) -> Operator:
     metadata, status = deployment["metadata"], deployment["status"]
-    namespace, environment = metadata.text("namespace"), _environment(container)
+    namespace, environment = metadata.text("namespace"), _environment(deployment, container)
+    neighbours = {
+        other["metadata"].text("name"): other["status"].integer("availableReplicas") > 0
+        for other in everything
+        if other["metadata"].text("namespace") == namespace
+    }
     elects_leader = bool({"--leader-elect", "--leader-elect=true"}.intersection(container.texts("args")))
     lease = (elects_leader and leases.get(namespace)) or Fields({}, "")
     renewed_at = lease.time("renewTime")
@@ -61,12 +76,8 @@ def _operator(
         lease_expires_at=renewed_at + duration if renewed_at else None,
         leader=lease.text("holderIdentity").partition("_")[0] or None,
         watched_namespaces=frozenset(environment.get("WATCH_NAMESPACE", "").replace(",", " ").split()),
-        neighbours_down=tuple(
-            other["metadata"].text("name")
-            for other in everything
-            if other["metadata"].text("namespace") == namespace
-            and not other["status"].integer("availableReplicas")
-        ),
+        neighbours_down=tuple(name for name, available in neighbours.items() if not available),
+        neighbours_up=tuple(name for name, available in neighbours.items() if available),
     )
 
 

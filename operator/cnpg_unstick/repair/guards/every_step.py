@@ -82,6 +82,11 @@ def others_ready(s: GuardContext) -> Answer:
         return Refuse(f"The Cluster does not have its {cluster.instances} pods. Wait until it has.")
     if fenced := [i.name for i in snapshot.instances if cluster.is_fenced(i.name)]:
         return Refuse(f"PostgreSQL is fenced on {listed(fenced)}. Lift that first.")
+    if cluster.fencing_is_malformed:
+        return Refuse(
+            "cnpg.io/fencedInstances is not a JSON list of names, so it fences nothing, but someone may "
+            "have meant it to. Correct it or remove it."
+        )
     for instance in s.others:
         if not instance.up:
             return Refuse(f"{instance.name} is not ready. Wait for it, or fix it.")
