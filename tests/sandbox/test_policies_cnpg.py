@@ -42,17 +42,20 @@ def requesting(size: str | int) -> dict:
 
 
 NO_RESIZE = storage(size="1Gi", resizeInUseVolumes=False)
+COPY = {"pg_basebackup": {"source": "a"}}
+TARGET = {"recoveryTarget": {"targetName": "x"}}
 
 REFUSED = [
     ({}, recovery(source="origin"), "spec.bootstrap from initdb to recovery"),
-    ({"bootstrap": {"pg_basebackup": {"source": "a"}}}, {"bootstrap": None}, "from pg_basebackup to initdb"),
+    (recovery(source="a"), {"bootstrap": {"recovery": None} | COPY}, "from recovery to pg_basebackup"),
+    ({"bootstrap": COPY}, {"bootstrap": {"pg_basebackup": {"source": "b"}}}, 'source from "a" to "b"'),
     (initdb(**DEFAULTS), initdb(encoding="LATIN1"), 'spec.bootstrap.initdb.encoding from "UTF8" to "LATIN1"'),
     (initdb(encoding="LATIN1"), initdb(encoding="UTF8"), 'initdb.encoding from "LATIN1" to "UTF8"'),
     ({}, initdb(dataChecksums=True), "initdb.dataChecksums from unset to true"),
     (initdb(walSegmentSize=32), initdb(walSegmentSize=None), "initdb.walSegmentSize from 32 to unset"),
     (initdb(postInitSQL=["SELECT 1"]), initdb(postInitSQL=["SELECT\n2" * 999]), "initdb.postInitSQL from ["),
-    (recovery(source="a"), recovery(source="b"), 'spec.bootstrap.recovery.source from "a" to "b"'),
-    (recovery(source="a"), recovery(recoveryTarget={"targetName": "x"}), "recoveryTarget from unset to {"),
+    (recovery(source="a", **TARGET), recovery(recoveryTarget=None), "} to unset"),
+    (recovery(source="a"), recovery(**TARGET), "recoveryTarget from unset to {"),
     ({}, alter_system("on"), 'spec.postgresql.parameters.allow_alter_system from unset to "on"'),
     (alter_system("on", enableAlterSystem=True), alter_system("off"), 'from "on" to "off"'),
 ]
@@ -81,6 +84,8 @@ WARNED = [
         'spec.walStorage.size from "1000" to "1Gi"',
     ),
     (snapshot("a"), snapshot("b"), 'spec.bootstrap.recovery.volumeSnapshots from "a" to "b"'),
+    (recovery(source="a"), recovery(source="b"), 'spec.bootstrap.recovery.source from "a" to "b"'),
+    (recovery(source="a"), recovery(source=None, backup={"name": "b"}), 'recovery.backup from unset to "b"'),
 ]
 
 
@@ -100,7 +105,9 @@ def test_a_change_that_can_never_apply_is_refused_with_the_field_and_both_values
 
 
 @pytest.mark.parametrize(("before", "patch", "naming"), WARNED, ids=[case[2] for case in WARNED])
-def test_a_change_that_applies_to_later_volumes_only_warns(clusters, before, patch, naming):
+def test_a_change_that_leaves_todays_data_alone_but_has_a_later_use_only_warns(
+    clusters, before, patch, naming
+):
     answer = clusters.change(before, patch)
     [warning] = answer.warnings
     assert naming in warning
@@ -143,6 +150,24 @@ def test_a_change_that_applies_or_means_the_same_is_accepted(clusters, before, p
     assert clusters.change(before, patch) == ACCEPTED
 
 
+@pytest.mark.parametrize(
+    ("before", "patch"),
+    [
+        (recovery(source="a"), recovery(source=None)),
+        (recovery(backup={"name": "a"}), recovery(backup=None)),
+        (recovery(source="a", **TARGET), recovery(source=None, recoveryTarget=None)),
+        (recovery(source="a", **TARGET), {"bootstrap": None}),
+        (
+            recovery(source="a"),
+            {"bootstrap": {"recovery": None, "initdb": DEFAULTS | {"dataChecksums": True}}},
+        ),
+        ({"bootstrap": COPY}, {"bootstrap": None}),
+    ],
+)
+def test_the_source_of_a_finished_restore_can_be_retired(clusters, before, patch):
+    assert clusters.change(before, patch) == ACCEPTED
+
+
 def test_what_the_operators_webhook_refuses_is_left_to_it(clusters):
     assert clusters.change(NO_RESIZE, storage(size="1Mi")) == ACCEPTED
 
@@ -163,6 +188,7 @@ def test_the_operators_defaulting_is_accepted(clusters, before, patch):
 def test_a_bootstrap_that_has_made_no_primary_can_be_corrected(clusters):
     waiting = {"phase": "Setting up primary"}
     assert clusters.change(recovery(source="a"), recovery(source="b"), status=waiting) == ACCEPTED
+    assert clusters.change(recovery(source="a"), recovery(**TARGET), status=waiting) == ACCEPTED
     assert clusters.change({}, snapshot("a"), status=waiting) == ACCEPTED
 
 

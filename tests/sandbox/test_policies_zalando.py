@@ -78,6 +78,41 @@ def test_the_annotation_lets_it_through(databases, before, patch):
     assert databases.change(before, patch, annotations=OVERRIDE) == ACCEPTED
 
 
+DOWNGRADE, SHRINK = REFUSED[:2]
+
+
+@pytest.mark.parametrize(("before", "patch", "naming"), [DOWNGRADE, SHRINK])
+@pytest.mark.parametrize(
+    "state", ["Updating", "UpdateFailed", "SyncFailed", "Creating", "CreateFailed", "Invalid"]
+)
+def test_taking_back_a_raise_only_warns_while_a_change_has_failed_or_is_pending(
+    databases, before, patch, naming, state
+):
+    answer = databases.change(before, patch, status={"PostgresClusterStatus": state})
+    [warning] = answer.warnings
+    assert f"{naming} is let through because the status is {state}" in warning
+    assert not answer.refusal
+
+
+def test_a_failed_upgrade_lets_the_version_be_taken_back_but_not_the_size(databases):
+    plane, path = databases.plane, databases.create(version("17"))
+    plane.api.patch(
+        path, {"metadata": {"annotations": {"last-major-upgrade-failure": "2026-01-01T00:00:00Z"}}}
+    )
+
+    answer = ask(plane, "PATCH", path, {"metadata": {"annotations": None}, "spec": version("16")})
+    assert not answer.refusal
+    assert "because the last major upgrade failed" in answer.warnings[0]
+    assert "cannot shrink" in ask(plane, "PATCH", path, {"spec": volume(size="900Mi")}).refusal
+
+
+@pytest.mark.parametrize(("before", "patch"), [DOWNGRADE[:2], SHRINK[:2]])
+def test_the_refusal_says_how_to_take_back_a_raise_that_left_no_trace(databases, before, patch):
+    answer = databases.change(before, patch)
+    assert "To take back a raise that never took effect, annotate with" in answer.refusal
+    assert not answer.warnings
+
+
 @on_the_sandbox_crd
 def test_versions_compare_as_numbers(databases):
     assert 'from "10" to "9.6"' in databases.change(version("10"), version("9.6")).refusal
@@ -111,6 +146,7 @@ def test_another_storage_class_only_warns(databases, before, shown):
         (volume(size="10K"), volume(size="20K")),  # the CRD's pattern allows what is no quantity
         ({}, {"patroni": {"initdb": {}, "ttl": 30}}),
         (clone(), {"clone": None}),
+        (clone(s3_secret_access_key="old"), clone(s3_secret_access_key=None)),
         (clone() | initdb(locale="C") | volume(storageClass="fast"), {"numberOfInstances": 3}),
     ],
 )

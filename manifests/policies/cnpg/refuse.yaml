@@ -39,11 +39,19 @@ spec:
         variables.options.map(options, options.filter(key,
           !(options[key] in [dyn(''), dyn(0), dyn(false), dyn([]), dyn({})])
           && options[?key] != variables.defaults[?key]))
-    # The first three drive the application's Secret, and the snapshots can seed a new standby.
+    # A finished restore or copy keeps its source in use, until the spec stops naming it.
+    - name: retiresSource
+      expression: >-
+        variables.method[0] != 'initdb' && variables.method[1] == 'initdb'
+        || variables.method == ['recovery', 'recovery']
+           && !variables.chosen[1].exists(key, key in ['source', 'backup', 'volumeSnapshots', 'recoveryTarget'])
+    # The first three drive the application's Secret. The operator goes on reading what a recovery came from:
+    # the Backup for the Cluster's Role, the source for its plugin, and the snapshots to seed a new standby.
     - name: inertChanges
       expression: >-
         (variables.chosen[1] + variables.chosen[0].filter(key, !(key in variables.chosen[1]))).filter(key,
-          !(key in ['database', 'owner', 'secret', 'volumeSnapshots'])
+          !(key in ['database', 'owner', 'secret'])
+          && !(variables.method[1] == 'recovery' && key in ['source', 'backup', 'volumeSnapshots'])
           && variables.options[0][?key] != variables.options[1][?key])
     # The operator has taken the Cluster up and has no primary yet, so a corrected bootstrap can still run.
     - name: stillCreating
@@ -55,13 +63,15 @@ spec:
     - name: toOverride
       expression: "' To apply it anyway, annotate with cnpg-unstick.io/allow-no-effect=true.'"
   validations:
-    - expression: variables.overridden || variables.stillCreating || variables.method[0] == variables.method[1]
+    - expression: >-
+        variables.overridden || variables.stillCreating || variables.retiresSource
+        || variables.method[0] == variables.method[1]
       messageExpression: >-
         'spec.bootstrap from %s to %s would have no effect: a Cluster is bootstrapped once, at creation.'
           .format([variables.method[0], variables.method[1]])
         + ' Create a new Cluster with this bootstrap.' + variables.toOverride
     - expression: >-
-        variables.overridden || variables.stillCreating
+        variables.overridden || variables.stillCreating || variables.retiresSource
         || variables.method[0] != variables.method[1] || size(variables.inertChanges) == 0
       # A message may be neither long nor hold a line break, and SQL can be both.
       messageExpression: >-

@@ -1,4 +1,4 @@
-# Changes that leave today's volumes as they are, and do apply to later ones.
+# Changes that leave today's volumes and data as they are, and have a later use.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -58,6 +58,11 @@ spec:
           .filter(row, isQuantity(row[1]) && isQuantity(row[2]) && quantity(row[2]).isGreaterThan(quantity(row[1])))
     - name: snapshots
       expression: variables.specs.map(spec, spec.?bootstrap.?recovery.?volumeSnapshots.orValue({}))
+    - name: newSources
+      expression: >-
+        [['source'] + variables.specs.map(spec, string(spec.?bootstrap.?recovery.?source.orValue(''))),
+         ['backup'] + variables.specs.map(spec, string(spec.?bootstrap.?recovery.?backup.?name.orValue('')))]
+          .filter(row, row[2] != '' && row[1] != row[2])
     - name: toReplace
       expression: "' Replace one standby at a time with kubectl cnpg destroy, then switch over.'"
   validations:
@@ -88,6 +93,14 @@ spec:
             : ['storage', 'walStorage'].filter(key, key in each).map(key, strings.quote(each[key].name)).join(' and ')
           ).join(' to ')
         + ' has no effect on existing data: it can only seed a new standby.'
+        + ' To restore from it, create a new Cluster.'
+    - expression: >-
+        variables.overridden || dyn(oldObject).?status.?currentPrimary.orValue('') == ''
+        || !variables.specs[0].?bootstrap.?recovery.hasValue() || size(variables.newSources) == 0
+      messageExpression: >-
+        variables.newSources.map(row, 'spec.bootstrap.recovery.%s from %s to %s'.format([
+          row[0], row[1] == '' ? 'unset' : strings.quote(row[1]), strings.quote(row[2])])).join(', ')
+        + ' has no effect on existing data: it only changes which store and credentials the Cluster keeps in use.'
         + ' To restore from it, create a new Cluster.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
