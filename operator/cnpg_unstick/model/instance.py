@@ -31,6 +31,7 @@ class PgStatus:
     pending_restart: bool = False
     pending_decrease: bool = False
     restarting: bool = False
+    masked_error: str = ""  # why PostgreSQL did not answer a manager that is `restarting`
     rewinding: bool = False
     upgrading: bool = False
     standbys: Mapping[str, Replication] = field(default_factory=dict)
@@ -101,6 +102,9 @@ class Instance:
     ready_changed_at: datetime | None = None
     running_since: datetime | None = None
     restarts: int = 0
+    container_stopped: bool = False  # the kubelet says that `postgres` waits to start, or has ended
+    never_started: bool = False
+    pending: bool = False  # the pod's phase. While one is, the operator makes no other
     trouble: Trouble | None = None
     node: str | None = None
     address: str | None = None

@@ -35,7 +35,10 @@ class Operator:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     name: str
+    uid: str = ""
+    resource_version: str = ""
     role: str = ""
+    instance: str = ""  # the one whose claims it fills
     changed_at: datetime | None = None
     complete: bool = False
     failure: str | None = None
@@ -65,6 +68,7 @@ class Backup:
 
     name: str
     pod: str | None
+    pending: bool = False  # the operator has looked for a pod to take it from, and found none
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -61,6 +61,7 @@ class Toleration:
 class Node:
     name: str
     labels: Mapping[str, str] = field(default_factory=dict)
+    ready: bool = True  # its kubelet answers
     schedulable: bool = True  # ready, and not cordoned
     taints: tuple[Taint, ...] = ()
 

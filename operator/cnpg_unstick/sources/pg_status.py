@@ -31,6 +31,7 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
         pending_restart=fields.flag("pendingRestart"),
         pending_decrease=fields.flag("pendingRestartForDecrease"),
         restarting=fields.flag("mightBeUnavailable"),
+        masked_error=excerpt(fields.text("mightBeUnavailableMaskedError"), 300),
         rewinding=fields.flag("isPgRewindRunning"),
         upgrading=fields.flag("isInstanceManagerUpgrading"),
         standbys={

@@ -33,6 +33,9 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
     postgres = _named(spec, "containers", "postgres")
     running = _named(status, "containerStatuses", "postgres")
     ready = status.condition("Ready")
+    pending = status.text("phase") == "Pending"
+    stopped = ("waiting" in running["state"] or "terminated" in running["state"]) if running else pending
+    has_run = running.integer("restartCount") or running["lastState"] or "terminated" in running["state"]
     spec_json = annotations.get("cnpg.io/podSpec")
     declared = _declared(spec_json, spec)
     deadline = metadata.time("deletionTimestamp")
@@ -51,6 +54,9 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         ready_changed_at=ready.time("lastTransitionTime"),
         running_since=running["state"]["running"].time("startedAt"),
         restarts=running.integer("restartCount"),
+        container_stopped=stopped,
+        never_started=stopped and not has_run,
+        pending=pending,
         trouble=None if ready.text("status") == "True" else read_trouble(fields),
         node=spec.text("nodeName") or None,
         address=status.text("podIP") or None,

@@ -108,6 +108,9 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
     troubled = phases.get("Pending") or (None if "Running" in phases else phases.get("Failed"))
     return Job(
         name=name,
+        uid=job["metadata"].text("uid"),
+        resource_version=job["metadata"].text("resourceVersion"),
+        instance=job["metadata"]["labels"].text("cnpg.io/instanceName"),
         role=job["spec"]["template"]["metadata"]["labels"].text("cnpg.io/jobRole"),
         changed_at=status.time("completionTime") or job["metadata"].time("creationTimestamp"),
         complete=status.integer("succeeded") >= job["spec"].integer("completions", 1),
@@ -150,7 +153,8 @@ def read_backups(bodies: Iterable[Json], cluster: str) -> Iterator[Backup]:
     for backup in (fields_of("Backup", body) for body in bodies):
         status = backup["status"]
         if backup["spec"]["cluster"].text("name") == cluster and status.text("phase") not in _BACKUP_IS_OVER:
-            yield Backup(backup["metadata"].text("name"), status["instanceID"].text("podName") or None)
+            pod = status["instanceID"].text("podName") or None
+            yield Backup(backup["metadata"].text("name"), pod, status.text("phase") == "pending")
 
 
 def read_events(bodies: Iterable[Json], about: dict[str, str]) -> Iterator[Event]:

@@ -69,10 +69,11 @@ def _amount(text: str) -> Fraction | None:
 def read_node(body: Mapping[str, Any]) -> Node:
     fields = fields_of("Node", body)
     name, spec = fields["metadata"].text("name"), fields["spec"]
+    ready = fields["status"].condition("Ready").text("status") == "True"
     return Node(
         name=name,
         labels={**fields["metadata"].mapping("labels"), "metadata.name": name},  # for `matchFields`
-        schedulable=fields["status"].condition("Ready").text("status") == "True"
-        and not spec.flag("unschedulable"),
+        ready=ready,
+        schedulable=ready and not spec.flag("unschedulable"),
         taints=tuple(Taint(t.text("key"), t.text("value"), t.text("effect")) for t in spec.each("taints")),
     )
