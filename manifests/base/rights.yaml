@@ -13,12 +13,13 @@ rules:
   - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list, watch]}
   - {apiGroups: [postgresql.cnpg.io], resources: [backups], verbs: [list]}
-  - {apiGroups: [barmancloud.cnpg.io], resources: [objectstores], verbs: [get]}
+  - {apiGroups: [barmancloud.cnpg.io], resources: [objectstores], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, resourcequotas], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

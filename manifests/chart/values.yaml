@@ -23,6 +23,8 @@ rights:
   clusterReads: true
   # Read the logs of pods in operatorNamespace, or else the release's. Some waits show only in CloudNativePG's log.
   operatorLog: true
+  # Read the logs of instances that are in trouble. They can hold SQL and data; only known server messages are quoted.
+  logs: false
 # The admission policies that narrow each right. They need Kubernetes 1.30 or later.
 confinement: true
 

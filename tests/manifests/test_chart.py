@@ -87,6 +87,7 @@ def test_the_default_installs_are_the_same():
         ({"rights": {"repair": False}}, ("conditions", "disruption-budget")),
         ({"rights": {"conditions": False}}, ("repair", "disruption-budget")),
         ({"rights": {"exec": True, "clusterReads": False}}, (*DEFAULT, "exec", "without-cluster-reads")),
+        ({"rights": {"logs": True}}, (*DEFAULT, "logs")),
         ({"rights": {"operatorLog": False}}, (*DEFAULT, "without-operator-log")),
         ({"rights": {"exec": True}, "confinement": False}, (*DEFAULT, "exec", "without-confinement")),
         (
@@ -99,6 +100,12 @@ def test_the_default_installs_are_the_same():
 )
 def test_each_value_has_a_component_that_does_the_same(values, components):
     assert meaning(chart(values)) == meaning(overlay(*components))
+
+
+def test_by_default_it_may_read_logs_only_in_the_operators_namespace_and_tries_no_other():
+    objects = chart({"operatorNamespace": "cnpg"})
+    assert {grant[1] for grant in grants(objects) if grant[3] == "pods/log"} == {"cnpg"}
+    assert "CNPG_UNSTICK_INSTANCE_LOGS" not in environment(objects)
 
 
 def test_both_ship_the_same_alerts_and_dashboard():

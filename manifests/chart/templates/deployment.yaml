@@ -58,6 +58,10 @@ spec:
             - name: CNPG_UNSTICK_OPERATOR_NAMESPACE
               value: {{ quote . }}
             {{- end }}
+            {{- if .Values.rights.logs }}
+            - name: CNPG_UNSTICK_INSTANCE_LOGS
+              value: "true"
+            {{- end }}
             {{- if .Values.readOnly }}
             - name: CNPG_UNSTICK_READ_ONLY
               value: "true"

@@ -1,12 +1,13 @@
 {{- define "cnpg-unstick.rules.watched" }}
 - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list, watch]}
 - {apiGroups: [postgresql.cnpg.io], resources: [backups], verbs: [list]}
-- {apiGroups: [barmancloud.cnpg.io], resources: [objectstores], verbs: [get]}
+- {apiGroups: [barmancloud.cnpg.io], resources: [objectstores], verbs: [get, list]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [persistentvolumeclaims, resourcequotas], verbs: [list]}
 - {apiGroups: [""], resources: [events], verbs: [list, create]}
 - {apiGroups: [""], resources: [namespaces], verbs: [get]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
 {{- if eq .Values.statusVia "proxy" }}
 - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
@@ -20,6 +21,9 @@
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, update]}
+{{- end }}
+{{- if .Values.rights.logs }}
+- {apiGroups: [""], resources: [pods/log], verbs: [get]}
 {{- end }}
 {{- if .Values.rights.exec }}
 - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
