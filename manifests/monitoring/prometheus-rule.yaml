@@ -12,6 +12,33 @@ spec:
   groups:
     - name: cnpg-unstick
       rules:
+        - alert: CNPGStalledAndDown
+          expr: |
+            max by (namespace, cluster) (max_over_time(cnpg_unstick_cluster_impact{impact="Down"}[5m]))
+            and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state="Stalled"}[5m])
+            unless on (namespace, cluster) cnpg_unstick_cluster_impact{impact!="Down"}
+            unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing|Waiting"}
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: >-
+              Cluster {{ $labels.namespace }}/{{ $labels.cluster }} takes no writes, and will not recover unaided
+              {{- with printf "cnpg_unstick_cluster_state{state='Stalled',namespace='%s',cluster='%s'}"
+                $labels.namespace $labels.cluster | query }}: {{ . | first | label "reason" }}{{ end }}
+            description: Run cnpg-unstick explain -n {{ $labels.namespace }} {{ $labels.cluster }}
+            runbook_url: docs/monitoring.md#cnpgstalledanddown
+
+        - alert: CNPGOperatorUnavailable
+          expr: max by (namespace) (cnpg_unstick_operator_up) == 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: The CloudNativePG operator in {{ $labels.namespace }} is not running
+            description: None of its Clusters can fail over. Delete no pod, since it would not come back.
+            runbook_url: docs/monitoring.md#cnpgoperatorunavailable
+
         - alert: CNPGRolloutStalled
           expr: |
             max by (namespace, cluster) (max_over_time(cnpg_unstick_cluster_state{state="Stalled"}[5m]))

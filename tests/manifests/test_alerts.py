@@ -29,6 +29,10 @@ def repair(reason: str, pod: str = "a") -> str:
     return f'cnpg_unstick_repair_state{{{PG},reason="{reason}",pod="{pod}"}}'
 
 
+def impact(name: str, pod: str = "a") -> str:
+    return f'cnpg_unstick_cluster_impact{{{PG},impact="{name}",pod="{pod}"}}'
+
+
 def leader(pod: str) -> str:
     return f'cnpg_unstick_leader{{pod="{pod}"}}'
 
@@ -69,6 +73,31 @@ def check(promtool) -> Check:
 def test_a_stall_fires_after_a_quarter_of_an_hour_and_ends_with_the_stall(check):
     series = {state("Stalled"): during(0, 20), state("Progressing"): during(20, 30)}
     check("CNPGRolloutStalled", series, firing=(15, 19), quiet=(14, 20))
+
+
+@pytest.mark.parametrize("relief", [impact("Degraded"), state("Progressing"), state("Healthy")])
+def test_an_outage_that_has_stalled_pages_within_a_minute_and_until_there_is_relief(check, relief):
+    series = {state("Stalled"): during(0, 4), impact("Down"): during(0, 4), relief: during(4, 9)}
+    check("CNPGStalledAndDown", series, firing=(1, 3), quiet=(0, 4))
+
+
+@pytest.mark.parametrize(("its_state", "its_impact"), [("Progressing", "Down"), ("Stalled", "Degraded")])
+def test_neither_a_failover_nor_a_stall_that_takes_writes_pages(check, its_state, its_impact):
+    series = {state(its_state): during(0, 9), impact(its_impact): during(0, 9)}
+    check("CNPGStalledAndDown", series, quiet=tuple(range(9)))
+
+
+def test_a_hand_over_does_not_end_the_page_for_an_outage(check):
+    spans = {"a": during(0, 4), "b": during(7, 12)}
+    series = {
+        s: span for pod, span in spans.items() for s in (state("Stalled", pod=pod), impact("Down", pod))
+    }
+    check("CNPGStalledAndDown", series, firing=tuple(range(1, 12)))
+
+
+def test_an_operator_that_is_down_fires_once_though_both_replicas_see_it(check):
+    series = {f'cnpg_unstick_operator_up{{namespace="cnpg",pod="{pod}"}}': "1 0+0x8 1" for pod in "ab"}
+    check("CNPGOperatorUnavailable", series, firing=(6, 9), quiet=(5, 10))
 
 
 def test_a_stall_that_is_repaired_in_time_never_fires(check):

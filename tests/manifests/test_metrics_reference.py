@@ -6,13 +6,18 @@ from datetime import UTC, datetime
 import pytest
 
 from cnpg_unstick.controller.metrics import ClusterMetrics, Gauges, Metrics
-from cnpg_unstick.model.verdict import State
+from cnpg_unstick.model.verdict import Impact, State
 from tests.manifests.rendering import MANIFESTS, ROOT
 
 
 def served() -> dict[str, tuple[str, set[str]]]:
     summary = ClusterMetrics(
-        state=State.STALLED, since=datetime.now(UTC), repairing="Blocked", refusing=("any",), managers=(None,)
+        state=State.STALLED,
+        impact=Impact.DOWN,
+        since=datetime.now(UTC),
+        repairing="Blocked",
+        refusing=("any",),
+        managers=(None,),
     )
     metrics = Metrics()
     metrics.count_request("GET", 200)
@@ -21,6 +26,7 @@ def served() -> dict[str, tuple[str, set[str]]]:
             clusters=lambda: [("shop/pg", summary)],
             leading=lambda: True,
             watch_ages=lambda: {"pods": 0},
+            operators_up=lambda: {"cnpg-system": True},
             queue_depth=lambda: 0,
         )
     )

@@ -89,7 +89,7 @@ def test_each_command_says_where_it_is(sandbox, stalled, unstick):
     for arguments in (["explain"], ["doctor"], ["repair", "pg", "--dry-run"], ["preflight", "--to=1.28.2"]):
         assert unstick(*arguments).out.startswith(where)
     status, document = unstick("status"), json.loads(unstick("status", "-ojson").out)
-    assert (status.err, status.out.split()[0]) == (where, "NAMESPACE")
+    assert (status.err, status.out.split()[0]) == (where, "IMPACT")
     assert (document["context"], document["server"]) == ("sandbox", sandbox.api.url)
 
 

@@ -12,12 +12,13 @@ from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
-from cnpg_unstick.model.verdict import Confidence, State
+from cnpg_unstick.model.verdict import Confidence, Impact, State
 
 if TYPE_CHECKING:
     from cnpg_unstick.cli.connect import Connection
 
-_HEADERS = ("NAMESPACE", "NAME", "READY", "STATE", "REASON", "FOR")
+_IMPACT_STYLES = {Impact.DOWN: "bold red", Impact.DEGRADED: "yellow"}  # the worst first
+_HEADERS = ("IMPACT", "NAMESPACE", "NAME", "READY", "STATE", "REASON", "FOR")
 
 
 def status(target: Target, output: str, *, watch: bool) -> Exit:
@@ -65,6 +66,7 @@ def _gist(report: Report) -> object:
         report.ready,
         report.verdict.state,
         report.verdict.reason,
+        report.verdict.impact,
     )
 
 
@@ -76,7 +78,7 @@ def _show(
     elif not reports:
         click.echo(NONE_FOUND, err=True)
     else:
-        screen = Screen()
+        screen, reports = Screen(), sorted(reports, key=_rank_of_impact)
         if output == "wide":
             screen.table((*_HEADERS, "REPAIR", "MESSAGE"), map(_wide_row, reports))
         else:
@@ -86,10 +88,16 @@ def _show(
     return exit_for(report.verdict.state for report in reports)
 
 
+def _rank_of_impact(report: Report) -> int:
+    ranks: list[Impact | None] = list(_IMPACT_STYLES)
+    return ranks.index(report.verdict.impact) if report.verdict.impact in ranks else len(ranks)
+
+
 def _row(report: Report) -> list[Text]:
     verdict = report.verdict
     doubt = "?" if verdict.reason and verdict.confidence is Confidence.LIKELY else ""
     return [
+        text(verdict.impact, _IMPACT_STYLES.get(verdict.impact, "")) if verdict.impact else text("-"),
         text(verdict.namespace),
         text(verdict.name),
         text(report.ready),
@@ -104,8 +112,8 @@ def _wide_row(report: Report) -> list[Text]:
 
 
 def _summarize(screen: Screen, reports: Sequence[Report]) -> None:
-    worst = reports[0]
-    if worst.verdict.state not in (State.STALLED, State.UNKNOWN):
+    worst = next((r for r in reports if r.verdict.state in (State.STALLED, State.UNKNOWN)), None)
+    if worst is None:
         return
     counts = ", ".join(
         f"{n} {state.lower()}" for state, n in Counter(r.verdict.state for r in reports).items()

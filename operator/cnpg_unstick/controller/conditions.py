@@ -39,16 +39,17 @@ def _dated(condition: Condition, before: Condition | None, now: datetime) -> Con
 
 
 def _stalled(verdict: Verdict, before: Condition | None) -> Condition:
+    impact = f"Impact: {verdict.impact}. " if verdict.impact else ""
     if verdict.state is State.STALLED:
         doubt = "Likely: " if verdict.confidence is Confidence.LIKELY and verdict.evidence else ""
         next_step = " ".join(verdict.next_step.splitlines())
         return Condition(
             "True",
             str(verdict.reason),
-            " ".join((doubt + verdict.message, *verdict.evidence, "Next:", next_step)),
+            " ".join((impact + doubt + verdict.message, *verdict.evidence, "Next:", next_step)),
         )
     if verdict.state is State.WAITING:
-        return Condition("False", str(verdict.reason), f"{verdict.message} {verdict.next_step}")
+        return Condition("False", str(verdict.reason), f"{impact}{verdict.message} {verdict.next_step}")
     if verdict.state is State.UNKNOWN and before:
         return before if before.status == "False" else Condition("Unknown", "CannotTell", verdict.message)
     return Condition("False", "Resolved", "The operator is moving again.")

@@ -21,7 +21,7 @@ from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.releases import Version
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.record import Record, Stage
-from cnpg_unstick.model.verdict import Action, State
+from cnpg_unstick.model.verdict import Action, Impact, State
 
 _OF_CLUSTER = ["namespace", "cluster"]
 _OUTCOMES = ("started", "refused", "completed", "failed")
@@ -31,6 +31,7 @@ _OUTCOMES = ("started", "refused", "completed", "failed")
 class ClusterMetrics:
     state: State
     reason: str = ""
+    impact: Impact | None = None
     since: datetime | None = None
     repairing: str | None = None
     refusing: tuple[str, ...] = ()
@@ -42,6 +43,7 @@ def summarize(outcome: Outcome) -> ClusterMetrics:
     return ClusterMetrics(
         state=verdict.state,
         reason=verdict.reason or "",
+        impact=verdict.impact,
         since=verdict.since,
         repairing=verdict.repairing,
         refusing=tuple(objection.guard for objection in verdict.blocked_by),
@@ -55,6 +57,7 @@ class Gauges(Collector):
     leading: Callable[[], bool]
     watch_ages: Callable[[], Mapping[str, float]]
     queue_depth: Callable[[], int]
+    operators_up: Callable[[], Mapping[str, bool]] = dict  # by namespace
 
     def collect(self) -> Iterator[Metric]:
         leading = self.leading()
@@ -68,6 +71,12 @@ class Gauges(Collector):
         for resource, age in self.watch_ages().items():
             ages.add_metric([resource], age)
         yield ages
+        operators = GaugeMetricFamily(
+            "cnpg_unstick_operator_up", "Whether CloudNativePG's operator is at work", labels=["namespace"]
+        )
+        for namespace, is_up in self.operators_up().items():
+            operators.add_metric([namespace], is_up)
+        yield operators
         yield from _of_clusters(self.clusters() if leading else ())
 
 
@@ -76,6 +85,7 @@ def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Met
         return GaugeMetricFamily(name, meaning, labels=[*_OF_CLUSTER, *labels])
 
     state = family("cnpg_unstick_cluster_state", "1 for a Cluster's state and reason", "state", "reason")
+    impact = family("cnpg_unstick_cluster_impact", "1 for what the trouble means to clients", "impact")
     since = family("cnpg_unstick_cluster_state_since_timestamp_seconds", "When that state began")
     instances = family("cnpg_unstick_cluster_instances", "Instances by manager version", "manager_version")
     repair = family("cnpg_unstick_repair_state", "1 for the reason of the Repairing condition", "reason")
@@ -85,6 +95,8 @@ def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Met
     for key, summary in clusters:
         cluster = key.split("/")
         state.add_metric([*cluster, summary.state, summary.reason], 1)
+        if summary.impact and (summary.state, summary.impact) != (State.HEALTHY, Impact.NONE):
+            impact.add_metric([*cluster, summary.impact], 1)
         if summary.since:
             since.add_metric(cluster, summary.since.timestamp())
         for version, count in Tally(summary.managers).items():
@@ -93,7 +105,7 @@ def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Met
             repair.add_metric([*cluster, summary.repairing], 1)
         for guard in summary.refusing:
             refusing.add_metric([*cluster, guard], 1)
-    return state, since, instances, repair, refusing
+    return state, impact, since, instances, repair, refusing
 
 
 class Metrics:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NoReturn
 
-from cnpg_unstick.controller.logs import Complaints
+from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import ApiError, get_if_there
@@ -26,6 +26,7 @@ class Pollers:
         self._reconciler, self._reader, self._timings = reconciler, reader, reader.timings
         self._namespaces, self._max_repairs = namespaces, max_repairs
         self._operators: list[object] = []
+        self.operators_up: dict[str, bool] = {}  # by namespace
         self._holders: set[str] = set()
         self._complaints = Complaints()
         self._slot_freed = asyncio.Event()
@@ -69,9 +70,15 @@ class Pollers:
     async def _check_operator(self) -> None:
         operators = self._reconciler.cache.operators = operators_in(await self._reader.operator_objects())
         now = self._reader.api.now()
-        seen: list[object] = [
-            (o.bootstrap_image, operator_outage(o, now), o.neighbours_down) for o in operators
-        ]
+        outages = {o.namespace: operator_outage(o, now) for o in operators}
+        for namespace, outage in outages.items():
+            was_up = self.operators_up.get(namespace, True)
+            if outage and was_up:
+                log.warning("the operator is not running", namespace=namespace, cause=outage[0])
+            elif not outage and not was_up:
+                log.info("the operator runs again", namespace=namespace)
+        self.operators_up = {namespace: outage is None for namespace, outage in outages.items()}
+        seen: list[object] = [outages, *((o.bootstrap_image, o.neighbours_down) for o in operators)]
         if seen != self._operators:
             self._operators = seen
             self._reconciler.notice_all()

@@ -78,6 +78,7 @@ async def run(settings: Settings) -> None:
                 clusters=reconciler.summaries,
                 leading=leading,
                 watch_ages=watches.health.ages,
+                operators_up=lambda: pollers.operators_up,
                 queue_depth=lambda: len(reconciler.queue),
             )
         )
