@@ -13,9 +13,10 @@ from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Difference, Objection, Repairing, State, Verdict
+from cnpg_unstick.model.verdict import Difference, Impact, Objection, Repairing, State, Verdict
 
 _HEADERS = ("INSTANCE", "ROLE", "POD", "MANAGER", "HASH", "REPLICATION", "NOTES")
+_HURTS = {Impact.DOWN: "bold white on red", Impact.DEGRADED: "bold yellow"}
 _SAYS_MORE_THAN_THE_GUARDS = (
     Repairing.REPLACING_INSTANCE,
     Repairing.SWITCHING_OVER,
@@ -55,6 +56,7 @@ def show_diagnosis(screen: Screen, report: Report) -> None:
     details = ", ".join(filter(None, (verdict.confidence, lasted and f"for {lasted}")))
     screen.line(
         text(f"{verdict.namespace}/{verdict.name}  ", "bold"),
+        *([text(f"{verdict.impact}  ", _HURTS[verdict.impact])] if verdict.impact in _HURTS else []),
         text(title, STYLES[verdict.state]),
         text(f" ({details})" if details else ""),
     )

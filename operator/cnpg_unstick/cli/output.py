@@ -8,6 +8,7 @@ from typing import Any
 import click
 import yaml
 
+from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.model.text import printable
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Difference, Objection, Verdict
@@ -50,17 +51,23 @@ def objections_as_json(objections: Iterable[Objection]) -> list[dict[str, Any]]:
     return [{"guard": o.guard, "step": o.step, "message": o.message} for o in objections]
 
 
+def commands_as_json(advice: str) -> list[dict[str, str]]:
+    return [{"run": i.run, "effect": i.run.effect, "why": i.why} for i in instructions_in(advice)]
+
+
 def verdict_as_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "namespace": verdict.namespace,
         "name": verdict.name,
         "state": verdict.state,
+        "impact": verdict.impact,
         "reason": verdict.reason,
         "confidence": verdict.confidence,
         "since": verdict.since and format_time(verdict.since),
         "message": verdict.message,
         "evidence": verdict.evidence,
         "nextStep": verdict.next_step,
+        "commands": commands_as_json(verdict.next_step),
         "diff": diff_as_json(verdict.diff),
         "plan": [{"action": step.action, "pod": step.pod} for step in verdict.plan],
         "afterwards": verdict.afterwards or None,

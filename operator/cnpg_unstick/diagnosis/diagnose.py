@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from cnpg_unstick.diagnosis import cluster_alone, unreachable
+from cnpg_unstick.diagnosis.impact import impact_of
 from cnpg_unstick.diagnosis.progress import last_progress, work_under_way
 from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS, Detector
 from cnpg_unstick.model.advice import joined
@@ -44,6 +45,11 @@ class Diagnosis:
 
 
 def diagnose(snapshot: Snapshot) -> Diagnosis:
+    diagnosis = _diagnose(snapshot)
+    return replace(diagnosis, verdict=replace(diagnosis.verdict, impact=impact_of(snapshot)))
+
+
+def _diagnose(snapshot: Snapshot) -> Diagnosis:
     if snapshot.is_being_deleted:
         what = "The Namespace" if snapshot.namespace_deleting else "The Cluster"
         return Diagnosis(_verdict(snapshot, State.PROGRESSING, f"{what} is being deleted."))

@@ -31,9 +31,8 @@ def reconciliation_disabled(snapshot: Snapshot) -> Finding | None:
 
 def hibernated(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
-    # Hibernation begins only from the healthy phase, so asking for it does not end a stall.
-    has_begun = cluster.phase == phases.HEALTHY or "cnpg.io/hibernation" in cluster.conditions
-    if not (cluster.hibernation_requested and has_begun):
+    is_about_to = cluster.hibernation_requested and cluster.phase == phases.HEALTHY and snapshot.all_up
+    if not (cluster.is_hibernating or is_about_to):
         return None
     return _wait(
         Reason.HIBERNATED,
@@ -50,7 +49,8 @@ def fenced(snapshot: Snapshot) -> Finding | None:
     return _wait(
         Reason.FENCED,
         f"PostgreSQL is fenced on {listed(names)}, and no rollout goes on until every instance is ready.",
-        "To lift it: " + snapshot.command("kubectl", "cnpg", "fencing", "off", snapshot.cluster.name, which),
+        "To lift it: "
+        + snapshot.command("kubectl", "cnpg", "fencing", "off", snapshot.cluster.name, which).optional(),
     )
 
 

@@ -149,6 +149,12 @@ class Cluster:
     def needed_plugins(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.plugins, *self.source_plugins)))
 
+    @property
+    def is_hibernating(self) -> bool:
+        """Hibernation begins only from the healthy phase, so asking for it does not end a stall."""
+        begun = self.conditions.get("cnpg.io/hibernation")
+        return self.hibernation_requested and (begun is not None and begun.reason != "WaitingForHealthy")
+
     def is_fenced(self, pod: str) -> bool:
         return not self.fenced.isdisjoint((pod, "*"))
 

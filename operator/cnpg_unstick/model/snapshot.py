@@ -1,11 +1,12 @@
 """Everything that a decision is made from."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
-from cnpg_unstick.model.advice import Command
+from cnpg_unstick.model.advice import Advice, Command
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance, Replication
 from cnpg_unstick.model.log import LogLine
@@ -142,6 +143,13 @@ class Snapshot:
         link = self.replication(standby)
         return bool(link and link.streaming and standby.status and standby.status.receiving_wal)
 
+    def is_connected(self, standby: Instance) -> bool | None:
+        """Streaming or catching up, by whichever ends answer. In a replica cluster only the standby tells."""
+        primary, says = self.primary, [standby.status.receiving_wal] if standby.status else []
+        if primary and primary.status and primary.status.is_primary and not primary.status.restarting:
+            says.append(standby.name in primary.status.standbys)
+        return all(says) if says else None
+
     def lag(self, standby: Instance) -> int | None:
         """Bytes of WAL left to replay. Two pods answer at different moments, so the later reading counts."""
         primary, link = self.primary, self.replication(standby)
@@ -169,7 +177,17 @@ class Snapshot:
         return Command.of((program, *words, *where), performs=performs)
 
     def annotate(self, change: str) -> Command:
-        return self.command("kubectl", "annotate", "--overwrite", CLUSTERS, self.cluster.name, change)
+        """An annotation of the Cluster is always the owner's choice."""
+        words = ("annotate", "--overwrite", CLUSTERS, self.cluster.name, change)
+        return self.command("kubectl", *words).optional()
+
+    def patch_spec(self, **fields: object) -> Advice:
+        patch = json.dumps({"spec": fields}, separators=(",", ":"))
+        command = self.command("kubectl", "patch", CLUSTERS, self.cluster.name, "--type=merge", "-p", patch)
+        return " (the same change belongs in Git): " + command
+
+    def logs(self, pod: str, container: str = "postgres", *, previous: bool = False) -> Command:
+        return self.command("kubectl", "logs", pod, "-c", container, *["--previous"] * previous)
 
     def promote(self, pod: str) -> Command:
         step = Step(Action.SWITCHOVER, pod)

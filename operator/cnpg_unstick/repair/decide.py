@@ -14,11 +14,12 @@ from cnpg_unstick.repair import wording
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.guards.check import Objections, check
 from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update
-from cnpg_unstick.repair.needs import needs_of_diagnosis, needs_of_guards
+from cnpg_unstick.repair.needs import needs_of_advice, needs_of_diagnosis, needs_of_guards
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.table import REMEDIES, make_plan
 from cnpg_unstick.repair.review import fail, review
 from cnpg_unstick.repair.steps.table import kind_of, witness
+from cnpg_unstick.repair.vetting import vet
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,9 +61,15 @@ def decide(snapshot: Snapshot, actor: Actor = ONLOOKER) -> Decision:
             decision = _between_steps(snapshot, diagnosis, record, actor)
         decision = replace(decision, record=_held(decision.record, snapshot, actor))
     stands = decision.verdict.reason is diagnosis.verdict.reason
+    vetted = vet(snapshot, decision.verdict)
     return replace(
         decision,
-        needs=(*needs_of_diagnosis(snapshot, diagnosis, decision.record, actor), *decision.needs),
+        verdict=vetted.verdict,
+        needs=(
+            *needs_of_diagnosis(snapshot, diagnosis, decision.record, actor),
+            *decision.needs,
+            needs_of_advice(vetted.needs, actor),
+        ),
         two_readings=stands and diagnosis.two_readings,
         is_final=stands and diagnosis.is_final,
     )

@@ -4,7 +4,7 @@ from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.record import Record, Stage
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.verdict import State
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards import table
@@ -37,3 +37,8 @@ def needs_of_guards(objections: Objections, record: Record | None, actor: Actor)
     is_refused = any(objection.guard in objections.refused for objection in objections.in_the_way)
     is_settling = record is not None and record.stage is Stage.ACTIVE and is_refused
     return rounds if actor.identity and objections.permitted and not is_settling else ()
+
+
+def needs_of_advice(needs: frozenset[Need], actor: Actor) -> frozenset[Need]:
+    """A dry run at every reconcile is too much for a command that nobody may ever type."""
+    return frozenset(need for need in needs if actor.thorough or isinstance(need, Subject))

@@ -6,10 +6,10 @@ from cnpg_unstick.model.advice import joined
 from cnpg_unstick.model.policy import PREFIX, Scope
 from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Repairing, State, Verdict
+from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason, Repairing, State, Verdict
 from cnpg_unstick.repair.guards.check import Objections
 from cnpg_unstick.repair.guards.table import WAIVABLE
-from cnpg_unstick.repair.handback import describe_afterwards
+from cnpg_unstick.repair.handback import PrimaryUpdate, describe_afterwards, primary_update
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.steps.table import describe_step, scope_of
 
@@ -22,9 +22,16 @@ def under_way(snapshot: Snapshot, verdict: Verdict, record: Record) -> Verdict:
         plan=(*in_flight, *record.remaining),
         repairing=Repairing.during(step),
         repair_message=describe_step(step),
-        next_step="Nothing: the repair is under way. To stop before its next step: "
+        next_step=verdict.next_step
+        if _is_another_stall(verdict, record.reason)
+        else "Nothing: the repair is under way. To stop before its next step: "
         + snapshot.annotate(f"{PREFIX}pause=true"),
     )
+
+
+def _is_another_stall(verdict: Verdict, repaired: Reason) -> bool:
+    """Its own advice stands, whatever becomes of the repair."""
+    return verdict.state is State.STALLED and verdict.reason is not repaired
 
 
 def unrecorded(verdict: Verdict, cause: str) -> Verdict:
@@ -78,13 +85,15 @@ def between_steps(
             unchecked=tuple(o for o in objections.unchecked.values() if o.guard not in objections.refused),
         )
     if record and record.stage is Stage.FAILED:
-        retry = snapshot.command("cnpg-unstick", "retry", snapshot.cluster.name)
+        retry = snapshot.command("cnpg-unstick", "retry", snapshot.cluster.name).optional()
         message = f"{record.failure} Nothing more is done until the stall ends, or: " + retry
-        return replace(verdict, repairing=Repairing.FAILED, repair_message=message, next_step=message)
+        next_step = verdict.next_step if _is_another_stall(verdict, record.reason) else message
+        return replace(verdict, repairing=Repairing.FAILED, repair_message=message, next_step=next_step)
     if verdict.state is not State.STALLED:
         return _once_over(snapshot, verdict, record)
     if isinstance(plan, Plan):
-        return _held_back(snapshot, verdict, objections)
+        held = _held_back(snapshot, verdict, objections)
+        return replace(held, next_step=verdict.next_step) if _is_another_stall(verdict, plan.reason) else held
     if record and record.is_open and plan is None and verdict.reason is record.reason:
         unrest = f"{GuardName.GATE_SHUT}: The Cluster is not at rest. The repair goes on once it is."
         return replace(verdict, repairing=Repairing.BLOCKED, repair_message=unrest, next_step="Wait.")
@@ -126,12 +135,22 @@ def _next_step(snapshot: Snapshot, verdict: Verdict, refusals: list[Objection], 
     owner_switches_over = (GuardName.OPTED_IN, *[GuardName.UNSUPERVISED] * first.moves_primary)
     others = [o for o in refusals if o.guard not in owner_switches_over or snapshot.policy.problems]
     repair = ("cnpg-unstick", "repair", snapshot.cluster.name)
+    if [o.guard for o in others] == [GuardName.HANDBACK_SAFE] and _could_switch_over(snapshot):
+        return (
+            "Afterwards the operator would take the primary down to update it. Have it switch over instead"
+            + snapshot.patch_spec(primaryUpdateMethod="switchover")
+            + " Then repair it: "
+            + snapshot.command(*repair)
+        )
     firm = [o for o in others if o.proven or o.guard not in WAIVABLE]
     if firm:
         return firm[0].message
     if others:
         waive = ",".join(sorted({*snapshot.policy.waive, *(o.guard for o in others)}))
-        return "Lift what holds it back, or accept the risk: " + snapshot.command(*repair, "--waive", waive)
+        return (
+            "Lift what holds it back, or accept the risk: "
+            + snapshot.command(*repair, "--waive", waive).optional()
+        )
     if first.moves_primary and (snapshot.cluster.supervised or snapshot.policy.repair is Scope.REPLICAS):
         return "Switch over when it suits you, and the repair can go on: " + snapshot.promote(first.pod)
     from_here = "Repair it from here: " + snapshot.command(*repair)
@@ -139,3 +158,8 @@ def _next_step(snapshot: Snapshot, verdict: Verdict, refusals: list[Objection], 
         return from_here
     opt_in = snapshot.annotate(f"{PREFIX}repair={scope_of(verdict.plan)}")
     return from_here + "\nOr opt in to the controller: " + opt_in
+
+
+def _could_switch_over(snapshot: Snapshot) -> bool:
+    switching = replace(snapshot, cluster=replace(snapshot.cluster, restarts_primary=False))
+    return primary_update(switching) is PrimaryUpdate.SWITCH_OVER

@@ -21,6 +21,7 @@ class Objections:
     unchecked: dict[str, Objection] = field(default_factory=dict)
     warnings: dict[str, Objection] = field(default_factory=dict)
     needs: dict[str, set[Need]] = field(default_factory=dict)  # by guard
+    offers_waivers: bool = True
 
     @property
     def permitted(self) -> bool:
@@ -56,7 +57,7 @@ class Objections:
             else:
                 pile = self.refused if isinstance(answer, Refuse) else self.unchecked
             proven = isinstance(answer, Refuse) and answer.proven
-            offer = " It can be waived." if guard.waivable and not proven else ""
+            offer = " It can be waived." if self.offers_waivers and guard.waivable and not proven else ""
             pile.setdefault(
                 guard.name, Objection(guard.name, index, preface + answer.message + offer, proven)
             )

@@ -36,7 +36,8 @@ def gate_shut(s: GuardContext) -> Answer:
         return Refuse(
             f"pg_rewind is at work on {s.step.pod}, and cutting it short can ruin the data. Wait for it."
         )
-    answers = (*(unrest(s.snapshot, other) for other in s.others), REMEDIES[s.plan.reason].gate_shut(s))
+    remedy = REMEDIES.get(s.plan.reason)  # advice has none
+    answers = (*(unrest(s.snapshot, other) for other in s.others), remedy.gate_shut(s) if remedy else None)
     if answer := next(filter(None, answers), None):
         return answer
     if cluster.phase in phases.RESTARTING_PRIMARY:

@@ -1,9 +1,8 @@
 """Will every instance follow the new primary, with nothing left behind on the old one?"""
 
+from cnpg_unstick.diagnosis.archiving import FEW_WAL_FILES
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse, no_status
-
-FEW_WAL_FILES = 10
 
 _PRIMARY_UNKNOWN = CannotTell("There is no /pg/status from the primary.")
 
