@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from cnpg_unstick.cli.main import run_command
+from cnpg_unstick.model.timings import TIMINGS
 
 
 def pytest_configure():
@@ -38,10 +39,10 @@ class Result:
         return json.loads(self.out)["clusters"]
 
 
-def run_cli(*arguments, stdin=b""):
+def run_cli(*arguments, stdin=b"", timings=TIMINGS):
     """The command line, in this process, on a plain 80-column terminal."""
     with CliRunner().isolation(stdin, env={"COLUMNS": "80", "FORCE_COLOR": None}) as (out, err, _):
-        status = run_command([str(argument) for argument in arguments])
+        status = run_command([str(argument) for argument in arguments], timings)
         sys.stdout.flush()
         return Result(status, out.getvalue().decode(), err.getvalue().decode())
 

@@ -1,15 +1,23 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
 
+from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.sandbox.control_plane import ApiError, ControlPlane
 from cnpg_unstick.sandbox.simulator import Sandbox
 from tests.manifests.admission import apply
 from tests.manifests.rendering import MANIFESTS, kustomize
+from tests.sandbox.quick import QUICK
 from tests.sandbox.running import Controller
+
+
+@pytest.fixture(scope="session")
+def cli(cli: Callable) -> Callable:
+    return partial(cli, timings=QUICK)
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +57,10 @@ def start_controller(
 ) -> Iterator[Callable[..., Controller]]:
     started: list[Controller] = []
 
-    def start(*options: str, kubeconfig: Path = installed) -> Controller:
+    def start(*options: str, kubeconfig: Path = installed, timings: Timings = QUICK) -> Controller:
         log = tmp_path / f"controller-{len(started)}.log"
-        started.append(Controller(log, "run", f"--kubeconfig={kubeconfig}", "--listen=127.0.0.1:0", *options))
+        options = (f"--kubeconfig={kubeconfig}", "--listen=127.0.0.1:0", *options)
+        started.append(Controller(log, "run", *options, timings=timings))
         return started[-1]
 
     yield start

@@ -4,11 +4,11 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from contextlib import closing
 from http.client import HTTPConnection
 
 from tests.manifests.admission import eventually
+from tests.sandbox.quick import QUICK, command
 
 ACCOUNT = "system:serviceaccount:cnpg-system:cnpg-unstick"
 OPT_IN = {"cnpg-unstick.io/repair": "switchover"}
@@ -24,11 +24,11 @@ WHOLE_STORY = [
 
 
 class Process:
-    def __init__(self, log, *arguments, environment=None):
+    def __init__(self, log, *arguments, environment=None, timings=QUICK):
         self._log = log
         with log.open("wb") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "cnpg_unstick", *map(str, arguments)],
+                [*command(timings), *map(str, arguments)],
                 env=os.environ | {"COLUMNS": "300"} | (environment or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=output,

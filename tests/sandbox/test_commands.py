@@ -5,13 +5,13 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 from functools import partial
 
 import pytest
 
 from cnpg_unstick.sandbox.model import Shape
 from tests.manifests.admission import eventually
+from tests.sandbox.quick import command
 from tests.sandbox.running import OPT_IN, Process, annotate, assert_repaired_safely, events, steps
 
 READING = [
@@ -211,10 +211,8 @@ def test_repair_survives_ctrl_c_and_can_be_run_again(sandbox, stalled, in_a_term
 
 def test_a_repair_outlasts_a_closed_pipe_and_a_lost_terminal(sandbox, namespace, stalled):
     ours, theirs = pty.openpty()
-    command = ["repair", "pg", "--yes", "-n", namespace, "--kubeconfig", sandbox.kubeconfig]
-    with subprocess.Popen(
-        [sys.executable, "-m", "cnpg_unstick", *command], stdout=subprocess.PIPE, stderr=theirs
-    ) as repair:
+    arguments = ["repair", "pg", "--yes", "-n", namespace, "--kubeconfig", sandbox.kubeconfig]
+    with subprocess.Popen([*command(), *arguments], stdout=subprocess.PIPE, stderr=theirs) as repair:
         try:
             eventually(lambda: steps(stalled))
             repair.stdout.close()

@@ -5,6 +5,7 @@ import time
 from cnpg_unstick.sandbox.model import Shape
 from cnpg_unstick.sandbox.model.instance import EndpointFault
 from tests.manifests.admission import eventually
+from tests.sandbox.quick import QUICK
 from tests.sandbox.running import (
     ACCOUNT,
     OPT_IN,
@@ -158,7 +159,7 @@ def test_read_only_sends_nothing_but_gets_and_keeps_to_its_namespaces(sandbox, n
     before = len(sandbox.plane.audit_log(ACCOUNT))
     controller = start_controller("--read-only", "-n", namespace)
     eventually(lambda: controller.logs("verdict", reason="ConfigurationSplit"))
-    time.sleep(12)  # past the second reading, after which a step would follow
+    time.sleep(QUICK.rest.seconds + 2)  # past the second reading, after which a step would follow
     requests = sandbox.plane.audit_log(ACCOUNT)[before:]
     assert {entry.verb for entry in requests} <= {"get", "list", "watch"}
     assert not [entry for entry in requests if entry.namespace == f"{namespace}-other"]

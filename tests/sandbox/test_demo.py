@@ -1,4 +1,5 @@
 def test_the_demo_shows_the_stall_the_diagnosis_the_opt_in_and_the_repair(cli):
+    """Its controller is the one that users run: this is the whole repair with the real timings."""
     result = cli("demo")
     story = [
         "CloudNativePG and PostgreSQL are simulated",

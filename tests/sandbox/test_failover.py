@@ -1,9 +1,18 @@
 """The controller is killed, frozen and stopped in mid-repair."""
 
 import signal
+from functools import partial
+
+import pytest
 
 from tests.manifests.admission import eventually
+from tests.sandbox.quick import SHORT_LEASES
 from tests.sandbox.running import OPT_IN, WHOLE_STORY, assert_repaired_safely, await_condition, events, steps
+
+
+@pytest.fixture
+def start_controller(start_controller):
+    return partial(start_controller, timings=SHORT_LEASES)
 
 
 def stalled(sandbox, namespace):

@@ -9,15 +9,16 @@ import yaml
 
 from cnpg_unstick.sandbox.control_plane import ControlPlane
 from tests.manifests.admission import eventually
+from tests.sandbox.quick import QUICK, SHORT_LEASES
 from tests.sandbox.running import OPT_IN, Controller, assert_repaired_safely, await_condition, path_of, steps
 
 # Long enough to lose the Lease and the hold on the repair. Set it to 600 for the ten minutes that are promised.
-OUTAGE_SECONDS = int(os.environ.get("OUTAGE_SECONDS", "22"))
+OUTAGE_SECONDS = int(os.environ.get("OUTAGE_SECONDS", SHORT_LEASES.claim_lifetime.seconds + 2))
 
 
 def test_it_rides_out_an_outage_in_mid_repair(sandbox, namespace, start_controller):
     cluster = sandbox.create_cluster(namespace, annotations=OPT_IN, upgraded_from="1.26.1")
-    controller = start_controller()
+    controller = start_controller(timings=SHORT_LEASES)
     eventually(lambda: steps(cluster))
     sandbox.plane.stop_api_server()
     time.sleep(OUTAGE_SECONDS)
@@ -89,7 +90,7 @@ def test_a_missing_crd_is_said_once_and_waited_for(without_crds, cli, tmp_path):
     controller = Controller(tmp_path / "log", "run", kubeconfig, "--listen=127.0.0.1:0")
     try:
         eventually(lambda: controller.logs(level="warning"))
-        time.sleep(4)  # it has tried again by now
+        time.sleep(QUICK.watch_restart_seconds + 1)  # it has tried again by now
         assert (controller.get("/healthz")[0], controller.is_ready) == (200, False)
         [warning] = controller.logs(level="warning")
         assert "CloudNativePG is not installed" in warning["cause"]

@@ -1,0 +1,52 @@
+"""Short timings for a simulation that is ten times quicker than life. As a script, the product with them."""
+
+import sys
+from dataclasses import replace
+from datetime import timedelta
+
+from cnpg_unstick.cli.main import main
+from cnpg_unstick.model.timings import TIMINGS
+
+# Only what is waited out is short. A deadline keeps its length, or a busy machine would miss it.
+QUICK = replace(
+    TIMINGS,
+    rest=timedelta(seconds=2),
+    operator_reading_seconds=1,
+    lease_retry_seconds=1,
+    setback_seconds=1,
+    blocked_seconds=2,
+    longest_backoff_seconds=2,
+    longest_held_backoff_seconds=1,
+    second_opinion=timedelta(seconds=1),
+    round_seconds=3,
+    least_round_seconds=0.1,
+    watch_restart_seconds=1,
+    watch_recheck_seconds=2,
+    watch_handling_seconds=5,
+    status_refresh_seconds=1,
+)
+
+# For tests that wait for a hold and a Lease to run out.
+SHORT_LEASES = replace(
+    QUICK,
+    claim_lifetime=timedelta(seconds=9),
+    renew_after=timedelta(seconds=2),
+    oldest_survey=timedelta(seconds=5),
+    write_seconds=3,
+    lease_seconds=8,
+    renew_deadline_seconds=5,
+    lease_retry_seconds=0.5,
+)
+
+_BY_NAME = {"quick": QUICK, "short-leases": SHORT_LEASES}
+
+
+def command(timings=QUICK):
+    """With the real timings, it is the entry point that users run."""
+    if timings is TIMINGS:
+        return [sys.executable, "-m", "cnpg_unstick"]
+    return [sys.executable, __file__, next(name for name, each in _BY_NAME.items() if each is timings)]
+
+
+if __name__ == "__main__":
+    main(_BY_NAME[sys.argv.pop(1)])
