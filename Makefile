@@ -7,10 +7,14 @@ WORKERS ?= -n 3 --dist loadfile --no-loadscope-reorder
 # The tests start many processes, each of which would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test soak bench lint e2e lock
+.PHONY: demo unit test soak bench lint e2e lock
 
 demo: $(INSTALLED)
 	$(BIN)/cnpg-unstick demo
+
+# No API server, no download, and no generated cases.
+unit: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m "not hypothesis" tests/cli tests/core tests/project $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(WORKERS) $(ARGS)

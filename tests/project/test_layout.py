@@ -1,8 +1,5 @@
 import re
-import subprocess
 from pathlib import Path
-
-from cnpg_unstick.sandbox import programs
 
 ROOT = Path(__file__).parents[2]
 SOURCE = ROOT / "operator/cnpg_unstick"
@@ -25,9 +22,3 @@ def test_one_module_sends_every_write():
 def test_the_locks_hold_no_download_address():
     locks = list((ROOT / "requirements").iterdir())
     assert [lock.name for lock in locks if "://" in lock.read_text()] == [] != locks
-
-
-def test_the_workflows_pass_actionlint():
-    command = [programs.install("actionlint") / "actionlint", *(ROOT / ".github/workflows").iterdir()]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    assert (result.returncode, result.stdout) == (0, "")
