@@ -25,7 +25,7 @@ _PATIENCE_SECONDS = 120
 
 
 def demo() -> Exit:
-    if not (find_spec("rattler") and find_spec("cryptography")):
+    if not all(map(find_spec, ("cnpg_unstick.sandbox", "rattler", "cryptography"))):  # the image has none
         raise CommandError(Exit.BAD_INPUT, 'The demo needs an extra. In a clone, run: pip install ".[demo]"')
     from cnpg_unstick.sandbox.control_plane.processes import Processes
     from cnpg_unstick.sandbox.errors import SandboxError
