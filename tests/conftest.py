@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import sys
 from dataclasses import dataclass
@@ -15,6 +16,22 @@ def pytest_configure():
     # A shell's background job ignores SIGINT, and so would the children that some tests interrupt.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _failing_a_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failing_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failing_a_skip_in_ci((yield))
 
 
 @pytest.fixture(scope="session")
