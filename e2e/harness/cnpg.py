@@ -21,14 +21,22 @@ class Operator(Deployment):
         if (version, configuration) == (self.version, self.configuration):
             return
         self.kube.apply(*self._release(version, configuration))
-        self.await_rollout()
-        probe = Shape("probe").manifest("default", self.settings.postgres_image)
-        eventually("the operator's webhook to answer", lambda: self.kube.admits(probe))
+        self._await_webhook()
         self.version, self.configuration = version, configuration
 
     def stop(self) -> None:
         self.version = None
         self.scale_to_zero()
+
+    def resume(self) -> None:
+        """After `stop`, whichever version it was."""
+        self._kubectl("scale", f"deployment/{self.name}", "--replicas=1")
+        self._await_webhook()
+
+    def _await_webhook(self) -> None:
+        self.await_rollout()
+        probe = Shape("probe").manifest("default", self.settings.postgres_image)
+        eventually("the operator's webhook to answer", lambda: self.kube.admits(probe))
 
     def _release(self, version: str, configuration: dict[str, str]) -> list[Object]:
         objects = read_manifest(self.settings.operator_manifest.format(version=version))

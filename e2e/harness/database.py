@@ -50,6 +50,18 @@ class Database:
     def standbys(self) -> list[str]:
         return sorted(self.pods().keys() - {self.primary()})
 
+    def jobs(self) -> list[pykube.Job]:
+        return list(Query(self.kube.api, pykube.Job, self.namespace))
+
+    def volumes(self) -> list[pykube.PersistentVolume]:
+        """Those that were made for this Cluster, whether or not their claims are still there."""
+        volumes = Query(self.kube.api, pykube.PersistentVolume)
+        return [
+            each
+            for each in volumes
+            if each.obj["spec"].get("claimRef", {}).get("namespace") == self.namespace
+        ]
+
     def statuses(self) -> dict[str, Object]:
         return instance_statuses(self.kube.api, self.namespace)
 
@@ -126,7 +138,7 @@ class Database:
 
     def sql(self, query: str, *, on: str | None = None) -> list[str]:
         psql = ["psql", "--dbname=app", "--no-align", "--tuples-only", "--command", query]
-        pod = on or self.primary()
-        return self.kube.kubectl(
-            "exec", "-n", self.namespace, pod, "-c", "postgres", "--", *psql
-        ).splitlines()
+        return self.kubectl("exec", on or self.primary(), "-c", "postgres", "--", *psql).splitlines()
+
+    def kubectl(self, *arguments: str) -> str:
+        return self.kube.kubectl("--namespace", self.namespace, *arguments)

@@ -60,8 +60,20 @@ class Fleet:
             unchanging("the number of steps", lambda: len(database.history.steps), STALL_CONFIRMED_AFTER)
         return database
 
+    def launch(self, shape: Shape) -> Database:
+        """One more Cluster beside those there are, with a client of its own for use in a thread."""
+        database = Database(Kube(self.kube.kubeconfig), shape, self.postgres_image)
+        database.create()
+        eventually(f"{database.namespace} to be healthy", database.is_healthy, timeout=600, interval=2)
+        database.start_history()
+        self._databases[shape.name] = database
+        return database
+
     def discard(self, database: Database) -> None:
         self._databases.pop(database.shape.name).history.stop()
+        for volume in database.volumes():  # advice may have kept one
+            if volume.obj["spec"]["persistentVolumeReclaimPolicy"] == "Retain":
+                volume.patch({"spec": {"persistentVolumeReclaimPolicy": "Delete"}})
         self._delete(database.namespace)
 
     def clear(self) -> None:

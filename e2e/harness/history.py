@@ -1,5 +1,6 @@
 """A record of everything done to one Cluster, kept by watches in the background."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -41,6 +42,7 @@ class History:
     def __init__(self, kube: Kube, namespace: str, *, behind_gate: bool) -> None:
         self._behind_gate = behind_gate
         self._permission: Permission = "none"
+        self._by_hand_from = math.inf
         self.steps: list[Step] = []
         self.stall_reasons: set[str] = set()
         self.failures: list[Exception] = []
@@ -72,9 +74,13 @@ class History:
         """Say that the step about to be seen is not the product's."""
         self._announced.append((time.time(), switchover, pod))
 
+    def take_over(self) -> None:
+        """Say that no step from now on is the controller's: faults cause failovers, and advice is run by hand."""
+        self._by_hand_from = time.time()
+
     def product_steps(self) -> list[Step]:
         """Every step that neither the operator nor the test has owned up to."""
-        return [step for step in self.steps if not self._was_announced(step)]
+        return [step for step in self.steps if step.at < self._by_hand_from and not self._was_announced(step)]
 
     def _was_announced(self, step: Step) -> bool:
         return any(

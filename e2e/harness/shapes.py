@@ -71,6 +71,11 @@ def pair(name: str) -> Shape:
     return Shape(name, {"instances": 2}, annotations={"stall-after": "30s"})
 
 
+def brisk(name: str, instances: int, **spec: object) -> Shape:
+    """For scenarios that time nothing: its primary does not wait three minutes for clients to leave."""
+    return Shape(name, {"instances": instances, "smartShutdownTimeout": 5, **spec}, {"stall-after": "30s"})
+
+
 def required_synchronous(name: str, **spec: object) -> Shape:
     """By the newer API, under which commits wait for a standby however long it is away."""
     return Shape(name, {"postgresql": {"synchronous": {"method": "any", "number": 1}}, **spec})

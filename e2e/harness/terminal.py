@@ -1,8 +1,10 @@
 """The command line, run as a user runs it."""
 
 import json
+import os
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,12 +15,14 @@ from e2e.harness.database import Database
 from e2e.harness.kube import Object
 
 PROGRAM = Path(sys.executable).with_name("cnpg-unstick")
+SHOWN = 4000  # of a pasted command's output, which may be a whole log
 
 
 @dataclass(frozen=True)
 class Terminal:
     database: Database
     kubeconfig: Path
+    show: Callable[[str], None] = print
 
     def run(self, command: str, *options: str) -> subprocess.CompletedProcess[str]:
         where = ["--kubeconfig", self.kubeconfig, "-n", self.database.namespace]
@@ -29,7 +33,7 @@ class Terminal:
             text=True,
             timeout=600,
         )
-        print(f"$ cnpg-unstick {command}", *options, f"\n{done.stdout}{done.stderr}")
+        self.show(f"$ cnpg-unstick {command} {' '.join(options)}\n{done.stdout}{done.stderr}")
         return done
 
     def explain(self, *options: str) -> Object:
@@ -37,6 +41,20 @@ class Terminal:
         (verdict,) = json.loads(done.stdout)["clusters"]
         assert done.returncode == {"Stalled": 1, "Unknown": 3}.get(verdict["state"], 0)
         return verdict
+
+    def paste(self, command: str) -> subprocess.CompletedProcess[str]:
+        """Give a shell this line as it is, and say yes if asked."""
+        path = os.pathsep.join([str(PROGRAM.parent), os.environ["PATH"]])
+        done = subprocess.run(
+            ["sh", "-c", command],
+            env=os.environ | {"KUBECONFIG": str(self.kubeconfig), "PATH": path},
+            input="y\n",
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        self.show(f"$ {command}\n{done.stdout[-SHOWN:]}{done.stderr}")
+        return done
 
     def as_reader(self, folder: Path, *, may_also: str) -> Self:
         """The terminal of someone who may read objects, and reach into pods through one subresource only."""

@@ -20,7 +20,7 @@ until psql -qc 'CREATE TABLE IF NOT EXISTS writes (id int PRIMARY KEY); TRUNCATE
 while sleep 1; do psql -qc 'SELECT pg_sleep(86400)'; done >/dev/null 2>&1 &
 for ((id = 1; ; id++)); do
   psql -qc "INSERT INTO writes VALUES ($id)" 2>/dev/null && echo "acknowledged $id $EPOCHREALTIME"
-  sleep 0.2
+  sleep "$INTERVAL"
 done
 """
 
@@ -41,8 +41,8 @@ class Writes:
 class Writer:
     name = "writer"
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, database: Database, interval: float = 0.2) -> None:
+        self.database, self.interval = database, interval
 
     def start(self) -> Self:
         self.database.kube.apply(self._manifest())
@@ -56,13 +56,22 @@ class Writer:
         eventually("writes to go on", lambda: len(self._acknowledged()) > so_far)
         acknowledged = self._acknowledged()
         self._pod().delete()
-        stored = set(map(int, self.database.sql("SELECT id FROM writes")))
         gaps = (Pause(earlier, later - earlier) for earlier, later in pairwise(acknowledged.values()))
         return Writes(
             acknowledged=len(acknowledged),
-            lost=frozenset(acknowledged.keys() - stored),
+            lost=frozenset(acknowledged.keys() - self._stored()),
             pauses=tuple(gap for gap in gaps if gap.seconds > PAUSE),
         )
+
+    def latest(self) -> int:
+        """The last row that was acknowledged."""
+        return max(self._acknowledged())
+
+    def lost(self) -> frozenset[int]:
+        return frozenset(self._acknowledged().keys() - self._stored())
+
+    def _stored(self) -> set[int]:
+        return set(map(int, self.database.sql("SELECT id FROM writes")))
 
     def _pod(self) -> pykube.Pod:
         return Query(self.database.kube.api, pykube.Pod, self.database.namespace).get_by_name(self.name)
@@ -85,6 +94,7 @@ class Writer:
             "command": ["bash", "-c", SCRIPT],
             "resources": {"requests": {"cpu": "200m"}},  # a starved client would see pauses that are its own
             "env": [
+                {"name": "INTERVAL", "value": str(self.interval)},
                 {"name": "PGPASSWORD", "valueFrom": password},
                 *({"name": name, "value": value} for name, value in connection.items()),
             ],
