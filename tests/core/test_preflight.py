@@ -24,8 +24,8 @@ TRIGGERS = {
 }
 
 
-def of_manifest(spec, running, to):
-    body = {"metadata": {"name": "pg"}, "spec": {"instances": 3, **spec}}
+def of_manifest(spec, running, to, **more):
+    body = {"metadata": {"name": "pg"}, "spec": {"instances": 3, **spec}, **more}
     snapshot = Bundle(body=body, gaps={Subject.PODS: "not in the files"}).snapshot(Case("healthy").now)
     return predict(snapshot, decide(snapshot).verdict, parse_version(to), parse_version(running))
 
@@ -129,10 +129,57 @@ def test_a_guard_that_would_refuse_the_repair_is_named_beforehand():
 
 
 @pytest.mark.parametrize(
-    ("running", "to"), [("1.26.1", "1.31.0"), ("1.26.1", "1.27.9"), ("1.26.9", "1.27.0"), (None, "1.27.0")]
+    ("running", "to"), [("1.26.1", "1.31.0"), ("1.31.0", None), ("1.23.6", "1.27.0"), (None, "1.27.0")]
 )
 def test_a_version_that_is_not_known_is_never_safe(running, to):
     assert of_manifest({}, running, to).outlook == "Unknown"
+
+
+def test_a_newer_patch_is_judged_as_its_minor_release_and_says_so(cli):
+    result = cli("preflight", "--to=1.30.1", "-ojson", "-f", folder_of("healthy-1.30"))
+    assert (result.status, result.clusters[0]["verdict"]) == (0, "Safe")
+    assert "1.30.1 is not known here, and is judged as 1.30.0" in result.words
+    assert '"nearestSafeVersion": "1.30.1"' in result.out
+
+    for running, to in [("1.27.0", "1.27.9"), ("1.26.9", "1.27.0")]:
+        assert of_manifest(TRIGGERS["S"], running, to).outlook == "WillStall"
+        assert of_manifest({}, running, to).outlook == "Safe"
+
+
+def test_a_newer_minor_release_still_gets_the_other_checks():
+    healthy, refused = of(Case("healthy-1.30"), "1.31.0"), of(Case("resize-refused"), "1.31.0")
+    assert (healthy.outlook, healthy.disruption, refused.outlook) == ("Unknown", "restart", "WillStall")
+
+
+def test_the_version_that_already_runs_rolls_nothing_and_draws_no_warning():
+    for prediction in (of(Case("healthy-1.30"), "1.30.0"), of_manifest({}, "1.30.0", "1.30.0")):
+        assert (prediction.outlook, prediction.disruption, prediction.notes) == ("Safe", "none", ())
+
+
+def test_the_version_that_already_runs_still_finishes_a_pending_rollout():
+    assert of(Case("supervised-env-change"), "1.30.0").disruption == "switchover"
+
+
+@pytest.mark.parametrize(
+    ("running", "to", "outlook", "disruption"),
+    [
+        ("1.25.4", "1.27.0", "WillStall", "restart"),
+        ("1.25.4", "1.30.0", "Safe", "restart"),
+        ("1.26.1", "1.27.0", "Safe", "none"),
+        ("1.29.2", "1.30.0", "Safe", "none"),
+    ],
+)
+def test_in_place_updates_spare_no_pod_from_before_1_26(running, to, outlook, disruption):
+    prediction = of_manifest(TRIGGERS["S"], running, to, status={"onlineUpdateEnabled": True})
+    assert (prediction.outlook, prediction.disruption) == (outlook, disruption)
+
+
+def test_in_place_updates_are_no_way_round_for_pods_from_before_1_26():
+    offered = [
+        any("INPLACE" in way for way in of_manifest(TRIGGERS["S"], running, "1.27.0").ways_round)
+        for running in ("1.25.4", "1.26.0")
+    ]
+    assert offered == [False, True]
 
 
 def test_a_plugin_that_may_edit_settings_leaves_it_unknown_but_barman_does_not():

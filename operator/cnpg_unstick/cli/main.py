@@ -95,14 +95,14 @@ def retry(**target: Any) -> Exit:
 
 @cli.command()
 @click.option(
-    "--to", required=True, metavar="VERSION", help="The CloudNativePG version or image to upgrade to."
+    "--to", metavar="VERSION", help="The CloudNativePG version or image to upgrade to. Default: any rollout."
 )
 @click.option(
     "--from", "from_", metavar="VERSION", help="The version that runs now, for manifests without pods."
 )
 @options.many_clusters
-def preflight(to: str, from_: str | None, output: str, **target: Any) -> Exit:
-    """Which Clusters an operator upgrade would stall."""
+def preflight(to: str | None, from_: str | None, output: str, **target: Any) -> Exit:
+    """Whether a rollout would finish, and what clients would see."""
     from cnpg_unstick.cli.preflight import preflight
 
     return preflight(Target(**target), to, from_, output)

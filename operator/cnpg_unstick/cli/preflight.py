@@ -1,32 +1,43 @@
 """`preflight`."""
 
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, diff_as_json, objections_as_json, print_document
+from cnpg_unstick.cli.output import (
+    FOR_PEOPLE,
+    Whereabouts,
+    commands_as_json,
+    diff_as_json,
+    objections_as_json,
+    print_document,
+)
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
-from cnpg_unstick.cnpg.releases import Version, parse_version, release_of
-from cnpg_unstick.model.needs import TryReplacement
-from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.preflight.predict import Outlook, Prediction, nearest_safe, predict, unforeseeable
+from cnpg_unstick.cnpg.releases import Version, judged_as, parse_version
+from cnpg_unstick.preflight.predict import needs_of_prediction, predict
+from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, unforeseeable
+from cnpg_unstick.preflight.readiness import QUESTIONS
+from cnpg_unstick.preflight.upgrade import nearest_safe
 
 if TYPE_CHECKING:
     from cnpg_unstick.execution.evaluate import Evaluator
 
 _STYLES = {Outlook.WILL_STALL: "bold red", Outlook.UNKNOWN: "bold magenta", Outlook.SAFE: "green"}
+_LOUD = {Disruption.RESTART: "bold yellow"}
 
 
-def preflight(target: Target, to: str, from_: str | None, output: str) -> Exit:
-    version, running = _version(to, "--to"), _version(from_, "--from") if from_ else None
-    reports, place = (from_files(target), None) if target.files else _live(target)
+def preflight(target: Target, to: str | None, from_: str | None, output: str) -> Exit:
+    version = None if to is None else _version(to, "--to")  # an empty variable in a script is a mistake
+    running = _version(from_, "--from") if from_ else None
+    reports, place = (from_files(target), None) if target.files else _live(target, version, running)
     forecasts = sorted(
         (
-            predict(r.snapshot, r.verdict, version, running)
+            predict(r.snapshot, r.verdict, version, running, live=not target.files)
             if r.snapshot
             else unforeseeable(r.verdict, r.verdict.message)
             for r in reports
@@ -37,23 +48,24 @@ def preflight(target: Target, to: str, from_: str | None, output: str) -> Exit:
             prediction.name,
         ),
     )
-    safe = nearest_safe(version, forecasts)
+    safe = version and nearest_safe(version, forecasts)
     if output in FOR_PEOPLE:
         if place:
             Screen().line(text(place, "dim"))
-        _show(forecasts, version, safe)
+        _show(forecasts, version, safe, of_files=bool(target.files))
     else:
         print_document(
             output,
             place,
-            to=str(version),
+            to=version and str(version),
             nearestSafeVersion=safe and str(safe),
             clusters=list(map(_as_json, forecasts)),
         )
     outlooks = {prediction.outlook for prediction in forecasts}
     if Outlook.WILL_STALL in outlooks:
         return Exit.STALLED
-    return Exit.CANNOT_TELL if Outlook.UNKNOWN in outlooks or not release_of(version) else Exit.FINE
+    is_unknown = Outlook.UNKNOWN in outlooks or (version and not judged_as(version))
+    return Exit.CANNOT_TELL if is_unknown else Exit.FINE
 
 
 def _version(given: str, option: str) -> Version:
@@ -63,10 +75,12 @@ def _version(given: str, option: str) -> Version:
     raise click.BadParameter(f"{given!r} is {hint}", param_hint=option)
 
 
-def _live(target: Target) -> tuple[list[Report], Whereabouts | None]:
+def _live(
+    target: Target, to: Version | None, running: Version | None
+) -> tuple[list[Report], Whereabouts | None]:
     from cnpg_unstick.cli.survey import survey_live
 
-    reports, connection = survey_live(target, _try_one_replacement)
+    reports, connection = survey_live(target, partial(_read_for_prediction, to, running))
     if not reports and (
         target.selector or not target.all_namespaces
     ):  # a typo must not open an upgrade's gate
@@ -79,12 +93,13 @@ def _live(target: Target) -> tuple[list[Report], Whereabouts | None]:
     return reports, connection.place
 
 
-async def _try_one_replacement(evaluator: "Evaluator") -> None:
+async def _read_for_prediction(to: Version | None, running: Version | None, evaluator: "Evaluator") -> None:
+    from cnpg_unstick.cli.survey import thoroughly
+
+    await thoroughly(evaluator)
+    while lacking := evaluator.lacks(needs_of_prediction(evaluator.snapshot, to, running)):
+        await evaluator.read(lacking)
     await evaluator.evaluate()
-    for pod in (evaluator.snapshot.standbys or evaluator.snapshot.instances)[-1:]:
-        await evaluator.read([TryReplacement(pod.name)])
-        if evaluator.snapshot.admission[pod.name].accepted is False:
-            await evaluator.read([Subject.WEBHOOKS])
 
 
 def _as_json(prediction: Prediction) -> dict[str, Any]:
@@ -92,6 +107,7 @@ def _as_json(prediction: Prediction) -> dict[str, Any]:
         "namespace": prediction.namespace,
         "name": prediction.name,
         "verdict": prediction.outlook,
+        "disruption": prediction.disruption,
         "reason": prediction.reason,
         "message": prediction.message,
         "managers": [str(version) for version in prediction.managers],
@@ -99,19 +115,23 @@ def _as_json(prediction: Prediction) -> dict[str, Any]:
         "waysRound": prediction.ways_round,
         "repairBlockedBy": objections_as_json(prediction.repair_blocked_by),
         "notes": prediction.notes,
+        "commands": commands_as_json(prediction.next_step),
+        "unchecked": prediction.unchecked,
     }
 
 
-def _show(forecasts: list[Prediction], to: Version, safe: Version | None) -> None:
+def _show(forecasts: list[Prediction], to: Version | None, safe: Version | None, *, of_files: bool) -> None:
     if not forecasts:
         click.echo(NONE_FOUND, err=True)
         return
     screen = Screen()
     for prediction in forecasts:
+        disruption = prediction.disruption
         title = f"{prediction.outlook}: {prediction.reason}" if prediction.reason else prediction.outlook
         screen.line(
             text(f"{prediction.namespace}/{prediction.name}  ", "bold"),
             text(title, _STYLES[prediction.outlook]),
+            *([text(f"  disruption: {disruption}", _LOUD.get(disruption, ""))] if disruption else []),
         )
         screen.say(prediction.message, indent=2)
         for number, way in enumerate(prediction.ways_round, 1):
@@ -119,10 +139,19 @@ def _show(forecasts: list[Prediction], to: Version, safe: Version | None) -> Non
         for note in (*(f"{o.guard}: " + o.message for o in prediction.repair_blocked_by), *prediction.notes):
             screen.say(note, indent=2, label="- ")
         screen.line()
+    unchecked = {name for prediction in forecasts for name in prediction.unchecked}
+    if of_files and unchecked:
+        questions = (question for name, question in QUESTIONS.items() if name in unchecked)
+        screen.say(
+            f"The files do not show whether {'; whether '.join(questions)}. That needs a live cluster."
+        )
+        screen.line()
     counts = ", ".join(
         f"{count} {outlook}" for outlook, count in Counter(f.outlook for f in forecasts).items()
     )
     advice = (
         f" The nearest version under which no Cluster can split is {safe}." if safe not in (None, to) else ""
     )
-    screen.say(f"To {to}: {counts}.{advice}", style="bold")
+    restarts = sum(prediction.disruption is Disruption.RESTART for prediction in forecasts)
+    outages = f" The primary restarts in {restarts}." if restarts else ""
+    screen.say(f"{f'To {to}' if to else 'If rolled now'}: {counts}.{outages}{advice}", style="bold")

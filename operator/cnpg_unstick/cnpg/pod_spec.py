@@ -33,6 +33,7 @@ _PROBE_TIMINGS = (
 )
 _REQUIRED, _PREFERRED = (f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred"))
 _POSTGRES_ID = 26
+_STOP_DELAY = 1800
 
 
 def built_in_environment(cluster: Cluster, pod: str) -> dict[str, str]:
@@ -71,6 +72,14 @@ def wanted_spec(cluster: Cluster, pod: str, bootstrap_image: str | None = None) 
         return None
 
 
+def stop_delay(cluster: Cluster) -> int:
+    """Seconds. A manifest has not met the API server's schema, so it may hold anything."""
+    try:
+        return int(cluster.pod_fields.get("stopDelay", 0)) or _STOP_DELAY
+    except (TypeError, ValueError):
+        return _STOP_DELAY
+
+
 def _present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value}
 
@@ -103,7 +112,7 @@ def _unpatched(cluster: Cluster, pod: str, bootstrap_image: str | None) -> Json:
         schedulerName=spec.get("schedulerName"),
         priorityClassName=spec.get("priorityClassName"),
         serviceAccountName=spec.get("serviceAccountName") or cluster.name,
-        terminationGracePeriodSeconds=int(spec.get("stopDelay", 0)) or 1800,
+        terminationGracePeriodSeconds=stop_delay(cluster),
     )
 
 

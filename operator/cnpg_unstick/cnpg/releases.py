@@ -1,7 +1,7 @@
 """What is known of each CloudNativePG release. To add a release, add its row."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -66,6 +66,11 @@ class Release:
     def format(self) -> ConfigFormat:
         return self.family.value
 
+    @property
+    def has_startup_endpoint(self) -> bool:
+        """Its pods' startup probe asks /startupz. Crossing this line replaces them, in-place updates or not."""
+        return self.version >= Version(1, 26, 0)
+
 
 _TABLE = """
     1.24.0  5fe5bb6b  N  NONE
@@ -120,6 +125,18 @@ FIRST_BYPASS = min(version for version, release in RELEASES.items() if release.g
 
 def release_of(version: Version | None) -> Release | None:
     return RELEASES.get(version) if version else None
+
+
+def nearest_known(version: Version | None) -> Version | None:
+    """The version itself, or for a newer patch of a known minor release, the last patch known."""
+    earlier = (known for known in RELEASES if version and known[:2] == version[:2] and known <= version)
+    return max(earlier, default=None)
+
+
+def judged_as(version: Version | None) -> Release | None:
+    """For a forecast only: a patch can change the format, as 1.27.1 did, so no step may rest on this."""
+    known = nearest_known(version)
+    return replace(RELEASES[known], version=version) if known and version else None
 
 
 def gate_of(version: Version | None) -> Gate | None:

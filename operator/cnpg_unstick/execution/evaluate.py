@@ -61,9 +61,12 @@ class Evaluator:
         return self._decision
 
     async def evaluate(self) -> Decision:
-        while lacking := next(filter(None, (needs - self._have for needs in self.decision.needs)), None):
+        while lacking := next(filter(None, map(self.lacks, self.decision.needs)), None):
             await self.read(lacking)
         return self.decision
+
+    def lacks(self, needs: Iterable[Need]) -> set[Need]:
+        return set(needs) - self._have
 
     async def read(self, needs: Iterable[Need]) -> None:
         ordered = sorted(needs, key=repr)

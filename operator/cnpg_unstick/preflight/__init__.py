@@ -1,1 +1,1 @@
-"""What an operator upgrade would do to a Cluster. Pure."""
+"""What a rollout or an operator upgrade would do to a Cluster. Pure."""

@@ -7,7 +7,7 @@ from cnpg_unstick.cnpg.hashes import rebuild_all
 from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.outdated import spec_changes
 from cnpg_unstick.cnpg.recipe import Configuration, rebuild
-from cnpg_unstick.cnpg.releases import Gate, Release, Version, release_of
+from cnpg_unstick.cnpg.releases import Gate, Release, Version, judged_as
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
@@ -24,6 +24,10 @@ class Prospect:
     has_other_rollout: bool
     unforeseeable: str | None  # why the rebuilt files may not be the real ones
 
+    @property
+    def versions(self) -> tuple[Version, ...]:
+        return tuple(sorted({release.version for release in self.managers.values()}))
+
     def configuration(self, manager: Release, operator: Release) -> Configuration | None:
         # The operator's defaulting takes the settings that it fixes out of the spec, for old pods as well.
         postgres, fixed = self.cluster.postgres, operator.format.fixed_settings
@@ -33,9 +37,18 @@ class Prospect:
     def _hashes(self, managers: set[Release], operator: Release) -> set[str]:
         return {file.hash for manager in managers if (file := self.configuration(manager, operator))}
 
+    def runs(self, operator: Release) -> bool:
+        return set(self.managers.values()) == {operator}
+
+    def keeps_pod_spec(self, operator: Release) -> bool:
+        """The operator finds these pods as it would make them, but for the manager."""
+        layouts = {release.has_startup_endpoint for release in (*self.managers.values(), operator)}
+        return len(layouts) == 1 or self.cluster.pod_spec_frozen
+
     def can_update_in_place(self, operator: Release) -> bool:
         """That step comes after the gate and after any other rollout."""
-        return not self.has_other_rollout and len(self._hashes(set(self.managers.values()), operator)) < 2
+        agree = len(self._hashes(set(self.managers.values()), operator)) < 2
+        return agree and self.keeps_pod_spec(operator) and not self.has_other_rollout
 
     def meets_the_gate(self, operator: Release) -> bool:
         if operator.gate is not Gate.STRICT or len(self.managers) < 2:
@@ -56,16 +69,21 @@ class Prospect:
         return self.unforeseeable is not None and self.meets_the_gate(operator) and len(families) > 1
 
 
+def instance_names(snapshot: Snapshot) -> list[str]:
+    """Of its pods; failing that, as the status has them, or as a new Cluster would."""
+    cluster = snapshot.cluster
+    serials = range(1, min(max(cluster.instances, 1), _MOST_INSTANCES) + 1)
+    seen = [] if Subject.PODS in snapshot.gaps else [pod.name for pod in snapshot.instances]
+    return seen or list(cluster.instance_names) or [f"{cluster.name}-{serial}" for serial in serials]
+
+
 def prospect_of(snapshot: Snapshot, running: Version | None) -> Prospect | str:
     """Or why there is none. `running` stands in for the pods that cannot tell their manager."""
     cluster = snapshot.cluster
     pods = () if Subject.PODS in snapshot.gaps else snapshot.instances
-    names = [pod.name for pod in pods] or list(cluster.instance_names)
-    names = names or [
-        f"{cluster.name}-{n + 1}" for n in range(min(max(cluster.instances, 1), _MOST_INSTANCES))
-    ]
+    names = instance_names(snapshot)
     versions = dict.fromkeys(names, running) | {pod.name: manager_version(pod) or running for pod in pods}
-    managers = {name: release for name, version in versions.items() if (release := release_of(version))}
+    managers = {name: release for name, version in versions.items() if (release := judged_as(version))}
     if unknown := [name for name in names if name not in managers]:
         version = versions[unknown[0]]
         if version:

@@ -1,0 +1,162 @@
+"""Whether a rollout would finish, whatever the operator's version."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from cnpg_unstick.cnpg import phases
+from cnpg_unstick.diagnosis.diagnose import diagnose
+from cnpg_unstick.model.needs import Need
+from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.verdict import GuardName, Reason, State, Verdict
+from cnpg_unstick.preflight.checks import CHECKS, Check, answer_to, needs_of_checks
+from cnpg_unstick.preflight.references import referenced, reported_missing
+from cnpg_unstick.preflight.rollout import Rollout, unasked
+from cnpg_unstick.repair.decide import decide
+from cnpg_unstick.repair.guards.context import CannotTell, Refuse
+
+CONFIGURATION_LOADS = "configuration-loads"
+
+# Each completes "whether …".
+QUESTIONS: dict[str, str] = {
+    GuardName.OPERATOR_RUNNING: "the operator runs",
+    GuardName.OPERATOR_WOULD_RECREATE: "the operator gets as far as creating a pod",
+    GuardName.OTHERS_READY: "every instance is ready and streams",
+    GuardName.PRIMARY_STABLE: "there is one primary",
+    GuardName.ARCHIVING_WORKS: "WAL is archived",
+    GuardName.REPLACEMENT_ADMITTED: "a new pod is admitted",
+    GuardName.REPLACEMENT_CAN_START: "a node suits a new pod",
+    GuardName.VOLUMES_SAFE: "the claims are sound",
+    GuardName.NO_LOGICAL_SLOTS: "a logical slot would be lost",
+    CONFIGURATION_LOADS: "PostgreSQL accepts its configuration",
+}
+_ASKED_OF_INSTANCES = (
+    GuardName.OTHERS_READY,
+    GuardName.PRIMARY_STABLE,
+    GuardName.ARCHIVING_WORKS,
+    GuardName.NO_LOGICAL_SLOTS,
+)
+
+# The owner's own doing, and no stall. But no rollout gets past them.
+_HOLDS = (Reason.FENCED, Reason.RECONCILIATION_DISABLED)
+# No rollout passes through these, so there is no need to see whether they last.
+_NEVER_PASSING = (Reason.REPLAY_PAUSED,)
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    reason: Reason | None
+    message: str
+    remedy: str = ""
+
+
+@dataclass(slots=True)
+class Readiness:
+    obstacles: list[Obstacle] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unchecked: set[str] = field(default_factory=set)
+
+
+def needs_of_readiness(snapshot: Snapshot, rollout: Rollout) -> set[Need]:
+    needs = needs_of_checks(snapshot, rollout)
+    return needs | {Subject.EVENTS} if needs and referenced(snapshot) else needs
+
+
+def readiness_of(
+    snapshot: Snapshot, verdict: Verdict, rollout: Rollout, *, live: bool, curable: Collection[Reason] = ()
+) -> Readiness:
+    """What cannot be told of a `live` Cluster is a doubt. Files are judged on what they show.
+
+    `curable`: the stalls that the change to come may well end.
+    """
+    ready, rolls = Readiness(), bool(rollout.plan.steps)
+    _judge_today(ready, snapshot, verdict, curable, rolls)
+    if not rolls:
+        return ready
+    is_explained = bool(ready.obstacles or ready.doubts) or verdict.reason in curable
+    if unasked(snapshot):
+        ready.unchecked.update((*_ASKED_OF_INSTANCES, CONFIGURATION_LOADS))
+    for check in CHECKS:
+        if check.guard is GuardName.OPERATOR_RUNNING and Reason.OPERATOR_UNAVAILABLE in curable:
+            continue
+        if check.guard is GuardName.OPERATOR_WOULD_RECREATE and not snapshot.cluster.phase and not live:
+            ready.unchecked.add(check.guard)  # its waits set the spec against the status
+            continue
+        answer = answer_to(check, snapshot, rollout)
+        is_told = check.reason is not None and any(each.reason is check.reason for each in ready.obstacles)
+        if isinstance(answer, CannotTell):
+            _leave_open(ready, check.guard, answer.message, live)
+        elif answer and not is_told and (answer.proven or not is_explained):
+            _heed(ready, check, answer, verdict)
+    _follow_references(ready, snapshot)
+    return ready
+
+
+def _judge_today(
+    ready: Readiness, snapshot: Snapshot, verdict: Verdict, curable: Collection[Reason], rolls: bool
+) -> None:
+    if verdict.state is State.STALLED and verdict.reason not in curable:
+        cause = f"It is stalled already: {verdict.message}"
+        ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.next_step))
+    elif verdict.reason in _HOLDS and rolls:
+        cause = f"A rollout would wait. {verdict.message}"
+        ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.next_step))
+    elif verdict.state in (State.WAITING, State.STALLED):
+        ready.notes.append(f"It is {verdict.state} now ({verdict.reason}).")
+    if verdict.state is not State.HEALTHY:
+        _judge_what_has_yet_to_last(ready, snapshot, verdict, curable)
+    if verdict.state is State.UNKNOWN and not (ready.doubts or _only_lacks_answers(snapshot)):
+        ready.doubts.append(f"It may be stalled already. {verdict.message}")
+
+
+def _judge_what_has_yet_to_last(
+    ready: Readiness, snapshot: Snapshot, verdict: Verdict, curable: Collection[Reason]
+) -> None:
+    """A verdict gives trouble time to pass. A gate cannot."""
+    impatient = replace(snapshot, policy=replace(snapshot.policy, stall_after=timedelta()))
+    for finding in diagnose(impatient).findings:
+        if finding.state is not State.STALLED or finding.reason in (verdict.reason, *curable):
+            continue
+        if finding.reason in _NEVER_PASSING:
+            later = decide(impatient).verdict  # only a verdict's advice has met the guards
+            advice = later.next_step if later.reason is finding.reason else _explain(snapshot)
+            ready.obstacles.append(Obstacle(finding.reason, finding.message, advice))
+        elif verdict.state is not State.STALLED:
+            ready.doubts.append(
+                f"It is not at rest. If that lasts, it is {finding.reason}: {finding.message}"
+            )
+
+
+def _explain(snapshot: Snapshot) -> str:
+    return "See what holds it up: " + snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name)
+
+
+def _only_lacks_answers(snapshot: Snapshot) -> bool:
+    looks_well = snapshot.cluster.phase in ("", phases.HEALTHY)
+    return looks_well and unasked(snapshot) and all(i.up and not i.status_error for i in snapshot.instances)
+
+
+def _leave_open(ready: Readiness, name: str, why: str, live: bool) -> None:
+    ready.unchecked.add(name)
+    if live:
+        ready.doubts.append(f"Whether {QUESTIONS[name]} is unknown. {why}")
+
+
+def _heed(ready: Readiness, check: Check, refusal: Refuse, verdict: Verdict) -> None:
+    if refusal.proven or (check.stalls and verdict.state is not State.PROGRESSING):
+        ready.obstacles.append(Obstacle(check.reason, refusal.message))
+    else:
+        ready.doubts.append(refusal.message)
+
+
+def _follow_references(ready: Readiness, snapshot: Snapshot) -> None:
+    missing = reported_missing(snapshot)
+    if missing:
+        cause = f"A new pod could not start: an Event says that {listed(missing)} was not found."
+        ready.obstacles.append(
+            Obstacle(Reason.POD_NEVER_READY, cause, "Restore it, or take it out of the spec.")
+        )
+    if others := [name for name in referenced(snapshot) if name not in missing]:
+        ready.notes.append(f"A new pod needs {listed(others)}. Make sure that each exists: none is read.")
