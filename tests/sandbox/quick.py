@@ -20,6 +20,7 @@ QUICK = replace(
     second_opinion=timedelta(seconds=1),
     round_seconds=3,
     least_round_seconds=0.1,
+    lookout_seconds=3,
     watch_restart_seconds=1,
     watch_recheck_seconds=2,
     watch_handling_seconds=5,

@@ -73,15 +73,39 @@ def test_explain_checks_every_guard_changes_nothing_and_saves_the_same(sandbox, 
     assert (steps(stalled), events(sandbox, stalled)) == ([], [])
 
 
-def test_status_asks_no_pod_of_a_quiet_cluster(sandbox, namespace, stalled, unstick):
+def test_status_asks_only_the_primary_of_a_quiet_cluster_and_says_so(sandbox, namespace, stalled, unstick):
     sandbox.create_cluster(namespace, "calm")
     result = unstick("status", "-ojson")
     assert [(c["name"], c["state"]) for c in result.clusters] == [("pg", "Stalled"), ("calm", "Healthy")]
     asked = {
         e.name for e in sandbox.plane.audit_log() if (e.namespace, e.resource) == (namespace, "pods/proxy")
     }
-    assert asked == {f"https:pg-{number}:8000" for number in (1, 2, 3)}
+    assert asked == {f"https:pg-{number}:8000" for number in (1, 2, 3)} | {"https:calm-1:8000"}
+    assert "Not looked at, for 1 healthy Cluster: the standbys' own status" in unstick("status").err
     assert unstick("explain", "nope").status == 2
+
+
+def test_status_and_explain_agree_on_a_standby_that_is_cut_off(
+    sandbox, namespace, unstick, user_who_may_read
+):
+    cluster = sandbox.create_cluster(namespace, shape=Shape(synchronous="none"))
+    with sandbox.paused():
+        cluster.instances["pg-3"].faults.disconnected, cluster.at_rest = True, False
+    sandbox.wait_until(lambda: not cluster.instances["pg-3"].streaming)
+    [brief], [full] = (unstick(command, "-ojson").clusters for command in ("status", "explain"))
+    assert (brief["impact"], brief["state"], brief["reason"]) == ("Degraded", full["state"], full["reason"])
+    [blind] = unstick("status", "-ojson", kubeconfig=user_who_may_read()).clusters
+    assert (blind["impact"], {"replication", "Nodes"} <= set(blind["notLookedAt"])) == (None, True)
+
+
+def test_doctor_checks_the_right_to_the_operators_log_where_the_operator_is(sandbox, unstick, installed):
+    def result(kubeconfig, name):
+        checks = json.loads(unstick("doctor", "-ojson", kubeconfig=kubeconfig).out)["checks"]
+        return next(check["result"] for check in checks if check["name"] == f"rights: read {name}")
+
+    assert (result(installed, "the operator's log"), result(installed, "instance logs")) == ("ok", "limited")
+    sandbox.plane.kubectl("-n", "cnpg-system", "delete", "role", "cnpg-unstick-operator-log")
+    eventually(lambda: result(installed, "the operator's log") == "limited")
 
 
 def test_each_command_says_where_it_is(sandbox, stalled, unstick):
@@ -117,6 +141,7 @@ def test_without_the_proxy_it_falls_back_to_port_forward(stalled, unstick, user_
     }
     assert "answers by port-forward" in checks["/pg/status"]["detail"]
     assert (checks["rights: diagnose"]["result"], checks["rights: evict"]["result"]) == ("ok", "limited")
+    assert "may not get pods/log" in checks["rights: read instance logs"]["detail"]
 
 
 def test_with_no_way_to_the_pods_it_says_so_and_gives_what_is_likely(stalled, unstick, user_who_may_read):

@@ -112,5 +112,12 @@ def test_every_panel_tells_the_truth_about_a_fleet_upgrade(sandbox, show):
     assert math.isfinite(show("Step duration, 90th percentile over an hour", "action")["evict"])
     assert show("Leader") == {"": 1}
     assert max(show("Watch age", "resource").values()) < 150
+
+    assert (show("Down"), show("Degraded")) == ({"": 0}, {"": 0})
+    with sandbox.paused() as world:
+        world.break_image("example.com/postgresql:17.99")
+        world.clusters["shop", "repaired"].edit_spec({"imageName": "example.com/postgresql:17.99"})
+    eventually(lambda: show("Degraded") == {"": 1})
+    assert show("Clusters that are down or degraded", "cluster", "impact") == {"repaired Degraded": 1}
     assert "403" not in show("API requests by answer", "code"), "the manifests withhold a right that it uses"
     assert [title for title in PANELS if not show(title)] == []

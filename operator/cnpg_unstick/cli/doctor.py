@@ -1,6 +1,6 @@
 """`doctor`: what this tool, run by this user, can reach and do."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 
@@ -12,7 +12,8 @@ from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import ApiError, each_item
 from cnpg_unstick.kube.resources import INSTANCE_PODS, PODS
-from cnpg_unstick.kube.rights import Purpose, lacking
+from cnpg_unstick.kube.rights import IN_THE_OPERATORS_NAMESPACE, Purpose, Right, lacking
+from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.sources.bundle import operators_in
@@ -54,10 +55,20 @@ async def _checks(connection: Connection, target: Target) -> AsyncIterator[Check
     except ApiError as error:
         yield Check(check, "failed", describe(error))
         return
-    yield await _operator(connection)
+    found, operators = await _operator(connection)
+    yield found
     yield await _status_route(connection, namespace, target.status_via)
-    missing = await lacking(connection.effects, RIGHTS, namespace)
-    for purpose, rights in groupby(RIGHTS, lambda right: right.purpose):
+    homes = sorted({operator.namespace for operator in operators})
+    for needed, where in ((RIGHTS, namespace), *((IN_THE_OPERATORS_NAMESPACE, home) for home in homes)):
+        async for each in _rights(connection, needed, where):
+            yield each
+
+
+async def _rights(
+    connection: Connection, needed: Sequence[Right], namespace: str | None
+) -> AsyncIterator[Check]:
+    missing = await lacking(connection.effects, needed, namespace)
+    for purpose, rights in groupby(needed, lambda right: right.purpose):
         lacks = listed(absent) if (absent := [str(right) for right in rights if right in missing]) else None
         result = "ok" if not lacks else "failed" if purpose is Purpose.DIAGNOSE else "limited"
         yield Check(
@@ -67,18 +78,20 @@ async def _checks(connection: Connection, target: Target) -> AsyncIterator[Check
         )
 
 
-async def _operator(connection: Connection) -> Check:
+async def _operator(connection: Connection) -> tuple[Check, list[Operator]]:
     hint = "Repairs need it; try --operator-namespace."
     try:
         operators = operators_in(await connection.reader.operator_objects())
     except ApiError as error:
-        return Check("operator", "limited", f"{describe(error)} {hint}")
+        return Check("operator", "limited", f"{describe(error)} {hint}"), []
     if not operators:
-        return Check("operator", "limited", f"No Deployment was found. {hint}")
+        return Check("operator", "limited", f"No Deployment was found. {hint}"), []
     for operator in operators:
         if outage := operator_outage(operator, connection.api.now()):
-            return Check("operator", "limited", f"Not running: {outage[0]}.")
-    return Check("operator", "ok", listed(f"{o.namespace}/{o.name} ({o.image})" for o in operators))
+            return Check("operator", "limited", f"Not running: {outage[0]}."), operators
+    return Check(
+        "operator", "ok", listed(f"{o.namespace}/{o.name} ({o.image})" for o in operators)
+    ), operators
 
 
 async def _status_route(connection: Connection, namespace: str | None, chosen: Route | None) -> Check:

@@ -35,6 +35,7 @@ class Report:
     ready: str = "?"
     snapshot: Snapshot | None = None  # None if the Cluster needed no reads of its own, or could not be read
     bundle: Bundle | None = None
+    not_looked_at: tuple[str, ...] = ()  # by `status`, to spare a large fleet
 
     @classmethod
     def of(cls, bundle: Bundle, snapshot: Snapshot, verdict: Verdict) -> "Report":

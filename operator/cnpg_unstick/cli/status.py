@@ -12,6 +12,7 @@ from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
+from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Impact, State
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def _show(
     reports: Sequence[Report], output: str, place: Whereabouts | None = None, *, summary: bool = True
 ) -> Exit:
     if output not in FOR_PEOPLE:
-        print_document(output, place, clusters=[verdict_as_json(report.verdict) for report in reports])
+        print_document(output, place, clusters=list(map(_as_json, reports)))
     elif not reports:
         click.echo(NONE_FOUND, err=True)
     else:
@@ -85,7 +86,18 @@ def _show(
             screen.table(_HEADERS, map(_row, reports), wraps=("NAMESPACE", "NAME"))
         if summary:
             _summarize(screen, reports)
+            _admit_gaps(reports)
     return exit_for(report.verdict.state for report in reports)
+
+
+def _as_json(report: Report) -> dict[str, object]:
+    return {**verdict_as_json(report.verdict), "notLookedAt": report.not_looked_at}
+
+
+def _admit_gaps(reports: Sequence[Report]) -> None:
+    for gaps, count in Counter(report.not_looked_at for report in reports if report.not_looked_at).items():
+        clusters = f"{count} healthy Cluster{'s' * (count > 1)}"
+        click.echo(f"Not looked at, for {clusters}: {listed(gaps)}. `explain` looks further.", err=True)
 
 
 def _rank_of_impact(report: Report) -> int:

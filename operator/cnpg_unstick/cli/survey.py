@@ -18,11 +18,12 @@ from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.api import ApiError, each_item
 from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, PODS
-from cnpg_unstick.model.verdict import State, Verdict
+from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.sources.bundle import operators_in
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import NoSuchClusterError
+from cnpg_unstick.sources.signs import Member, ask_witnesses, signs_in_lists
 from cnpg_unstick.sources.summary import (
     ClusterSummary,
     PodSummary,
@@ -37,6 +38,9 @@ Deepen = Callable[[Evaluator], Awaitable[None]]
 
 _AT_ONCE = 12
 _LARGE_FLEET = 20
+_ASKED_AT_ONCE = 32
+_MOST_TO_ASK = 500
+STANDBYS, REPLICATION = "the standbys' own status", "replication"
 
 
 async def briefly(look: Evaluator) -> None:
@@ -59,7 +63,7 @@ def survey_live(target: Target, deepen: Deepen) -> tuple[list[Report], Connectio
 async def survey(
     connection: Connection, target: Target, deepen: Deepen, *, sparingly: bool = False
 ) -> list[Report]:
-    """`sparingly`: a Cluster that looks quiet in the lists is taken to be healthy, and its pods are not asked."""
+    """`sparingly`: a Cluster that looks quiet in the lists and to its primary is taken to be healthy."""
     if target.name and not target.all_namespaces and not target.selector:
         return [await examine(connection, target, f"{connection.namespace}/{target.name}", deepen)]
     clusters = await _list_clusters(connection, target)
@@ -118,24 +122,62 @@ async def _list_clusters(connection: Connection, target: Target) -> dict[str, Cl
 async def _quiet_ones(
     connection: Connection, target: Target, clusters: dict[str, ClusterSummary]
 ) -> dict[str, Report]:
-    pods: dict[str, list[PodSummary]] = defaultdict(list)
+    members = await _quiet_in_lists(connection, target, clusters)
+    namespaces = () if target.all_namespaces else (connection.namespace,)
+    listed = await signs_in_lists(connection.api, namespaces, members)
+    members = {key: member for key, member in members.items() if key not in listed.suspects}
+    looks_off = await _ask_primaries(connection, members) if len(members) <= _MOST_TO_ASK else {}
+    reports = {}
+    for key, member in members.items():
+        if not looks_off.get(key):
+            verdict = _bare_verdict(key, State.HEALTHY, ALL_IS_WELL, member.cluster)
+            reports[key] = Report(
+                replace(verdict, impact=Impact.NONE if key in looks_off else None),
+                connection.api.now(),
+                f"{member.cluster.instances}/{member.cluster.instances}",
+                not_looked_at=(STANDBYS if key in looks_off else REPLICATION, *listed.gaps),
+            )
+    return reports
+
+
+async def _quiet_in_lists(
+    connection: Connection, target: Target, clusters: dict[str, ClusterSummary]
+) -> dict[str, Member]:
+    pods: dict[str, dict[str, PodSummary]] = defaultdict(dict)
     path = PODS.path(None if target.all_namespaces else connection.namespace)
     async for body in each_item(connection.api, path, {"labelSelector": INSTANCE_PODS}):
-        pods[owner_key(body)].append(summarize_pod(body))
+        pods[owner_key(body)][body["metadata"]["name"]] = summarize_pod(body)
     operators = []
     with suppress(ApiError):  # most users may not look there
         operators = operators_in(await connection.reader.operator_objects())
     now = connection.api.now()
     return {
-        key: Report(
-            _bare_verdict(key, State.HEALTHY, ALL_IS_WELL, summary),
-            now,
-            f"{summary.instances}/{summary.instances}",
-        )
+        key: Member(summary, pods[key])
         for key, summary in clusters.items()
         if len(pods[key]) == summary.instances
-        and is_quiet(summary, pods[key], operator_for(key.split("/")[0], operators), now)
+        and not summary.still_reported
+        and is_quiet(summary, pods[key].values(), operator_for(key.split("/")[0], operators), now)
     }
+
+
+async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> dict[str, bool]:
+    """Whether anything looks off, for those that could be asked in time."""
+    looks_off, slots = {}, asyncio.Semaphore(_ASKED_AT_ONCE)
+
+    async def ask(key: str) -> None:
+        async with slots:
+            try:
+                looks_off[key] = (
+                    await ask_witnesses(connection.pods, key.split("/")[0], members[key])
+                ).looks_off
+            except ApiError as error:
+                if error.status == 500:  # the manager's own answer, when PostgreSQL gives it none
+                    looks_off[key] = True
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(connection.reader.timings.status_asking_seconds):
+            await asyncio.gather(*map(ask, members))
+    return looks_off
 
 
 def _bare_verdict(key: str, state: State, message: str, summary: ClusterSummary | None = None) -> Verdict:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from cnpg_unstick.model.related import Operator
-from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, is_quiet, operator_for
+from cnpg_unstick.sources.signs import Member
+from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, is_at_rest, operator_for
 
 
 @dataclass(slots=True)
@@ -21,6 +22,7 @@ class Cache:
         self._on_change = on_change
         self._entries: dict[str, Entry] = {}
         self._namespaces: dict[str, Mapping[str, str]] = {}
+        self._pods_listed_in: set[str | None] = set()  # None: everywhere
         self.operators: list[Operator] = []
 
     def clusters(self, namespace: str | None = None) -> dict[str, Entry]:
@@ -29,13 +31,37 @@ class Cache:
             key: entry for key, entry in self._entries.items() if entry.cluster and key.startswith(prefix)
         }
 
-    def needs_reconcile(self, key: str, now: datetime) -> bool:
+    def member(self, key: str) -> Member | None:
+        """None until its pods have been listed."""
+        entry = self._entries.get(key)
+        if entry is None or entry.cluster is None or not self._knows_pods_of(key):
+            return None
+        return Member(entry.cluster, {name: pod for name, (pod, _) in entry.pods.items()})
+
+    def members(self) -> dict[str, Member]:
+        return {key: member for key in self._entries if (member := self.member(key))}
+
+    def _knows_pods_of(self, key: str) -> bool:
+        return not self._pods_listed_in.isdisjoint((None, key.partition("/")[0]))
+
+    def lacks_pods(self, key: str) -> bool:
+        entry = self._entries.get(key)
+        return bool(
+            entry and entry.cluster and len(entry.pods) < entry.cluster.instances and self._knows_pods_of(key)
+        )
+
+    def needs_reconcile(self, key: str, now: datetime | None = None) -> bool:
+        """That the operator is down is said once, and not on each Cluster, so `now` does not matter."""
         entry = self._entries.get(key)
         if entry is None or entry.cluster is None:
             return False
         operator = operator_for(key.partition("/")[0], self.operators)
         pods = (pod for pod, _ in entry.pods.values())
-        return entry.cluster.still_reported or not is_quiet(entry.cluster, pods, operator, now)
+        return (
+            entry.cluster.still_reported
+            or self.lacks_pods(key)
+            or not is_at_rest(entry.cluster, pods, operator)
+        )
 
     def see_cluster(self, key: str, glance: ClusterSummary | None) -> None:
         entry = self._entries.setdefault(key, Entry())
@@ -61,6 +87,8 @@ class Cache:
 
     def drop_unlisted(self, plural: str, namespace: str | None, listed_at: float) -> None:
         """After a gap Kopf lists again, but says nothing of what was deleted meanwhile."""
+        if plural == "pods":
+            self._pods_listed_in.add(namespace)
         for key, entry in list(self._entries.items()):
             if namespace and not key.startswith(f"{namespace}/"):
                 continue
@@ -69,6 +97,8 @@ class Cache:
             if plural == "pods":
                 for name in [name for name, (_, seen_at) in entry.pods.items() if seen_at < listed_at]:
                     self.see_pod(key, name, None)
+                if self.lacks_pods(key):
+                    self._on_change(key)
 
     def _settle(self, key: str, changed: bool) -> None:
         entry = self._entries[key]

@@ -2,11 +2,12 @@
 
 import random
 
+from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.timings import TIMINGS, Timings
-from cnpg_unstick.model.verdict import Repairing, State
+from cnpg_unstick.model.verdict import Impact, Repairing, State
 
 
 def requeue_after(outcome: Outcome) -> float | None:
@@ -19,7 +20,7 @@ def requeue_after(outcome: Outcome) -> float | None:
         is_slow = bool(record.steps) and snapshot.now - record.steps[-1].at > timings.slow_step
         return timings.slow_step_poll_seconds if is_slow else timings.step_poll_seconds
     if verdict.state is State.HEALTHY:
-        return None
+        return None if verdict.impact in (None, Impact.NONE) else timings.stalled_seconds
     is_settling = snapshot.all_up and not has_rested(snapshot)
     if is_settling and (verdict.state is State.PROGRESSING or (record and record.is_open)):
         return timings.settling_poll_seconds
@@ -27,6 +28,9 @@ def requeue_after(outcome: Outcome) -> float | None:
         return timings.blocked_seconds
     # Only its owner, or a free repair slot, can change these, and either wakes the controller.
     if decision.is_final or verdict.state is State.WAITING:
+        return timings.seldom_seconds
+    # Only a way to its pods is missing, perhaps to a whole fleet's. The lookout sees it come back.
+    if verdict.state is State.UNKNOWN and snapshot.all_up and snapshot.cluster.phase == phases.HEALTHY:
         return timings.seldom_seconds
     # A rollout sends events as it goes, and the verdict says when its patience runs out.
     return timings.progressing_seconds if verdict.state is State.PROGRESSING else timings.stalled_seconds

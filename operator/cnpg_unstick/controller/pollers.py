@@ -48,7 +48,7 @@ class Pollers:
                 await asyncio.wait_for(self._slot_freed.wait(), self._timings.round_seconds)
 
     async def resync(self) -> NoReturn:
-        """Some stalls show only in `/pg/status`, under a healthy phase."""
+        """For the little that shows in no watch and to no lookout, such as a standby with other settings."""
         while True:
             keys = list(self._reconciler.cache.clusters())
             gap = max(

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from cnpg_unstick.cnpg.releases import parse_version
 from cnpg_unstick.controller.cache import Cache
+from cnpg_unstick.controller.idle import unless_idle
 from cnpg_unstick.controller.logs import log
 from cnpg_unstick.controller.metrics import ClusterMetrics, Metrics, summarize
 from cnpg_unstick.controller.pacing import requeue_after, with_jitter
@@ -66,7 +67,12 @@ class Reconciler:
 
     def _looks_troubled(self, key: str) -> bool:
         inherited = self.cache.namespace_annotations(key.partition("/")[0])
-        return self.cache.needs_reconcile(key, self._now()) or has_bad_annotations(inherited)
+        return self.cache.needs_reconcile(key) or has_bad_annotations(inherited)
+
+    def state_of(self, key: str) -> State:
+        """As last seen. What gave no cause for a reconcile counts as healthy."""
+        memory = self._memories.get(key)
+        return memory.summary.state if memory and memory.summary else State.HEALTHY
 
     def notice_all(self, namespace: str | None = None) -> None:
         for key in self.cache.clusters(namespace):
@@ -111,6 +117,7 @@ class Reconciler:
             if memory.failures >= _BLIND_AFTER:
                 memory.summary = ClusterMetrics(state=State.UNKNOWN)
             raise
+        outcome = unless_idle(outcome)
         self._remember(key, memory, outcome)
         if outcome.taken:
             log.info("step taken", cluster=key, action=str(outcome.taken.action), pod=outcome.taken.pod)
@@ -131,7 +138,8 @@ class Reconciler:
             self._requeue_at(key, await self._reporter.report(outcome, memory.told))
         memory.failures = 0
         memory.told.complaints.clear("pass")
-        if seconds is None and not outcome.snapshot.policy.problems and not memory.told.conditions:
+        is_over = seconds is None and outcome.decision.due_at is None and not self.cache.needs_reconcile(key)
+        if is_over and not outcome.snapshot.policy.problems and not memory.told.conditions:
             self._memories.pop(key, None)
 
     def _requeue_at(self, key: str, moment: datetime | None) -> None:
@@ -193,7 +201,11 @@ class Reconciler:
             memory = self._memories.get(key)
             if memory and memory.summary:
                 yield key, memory.summary
-            elif entry.cluster and entry.cluster.calm and not entry.cluster.still_reported:
+            elif (
+                entry.cluster
+                and entry.cluster.calm
+                and not (entry.cluster.still_reported or self.cache.lacks_pods(key))
+            ):
                 managers = tuple(parse_version(pod.bootstrap_image) for pod, _ in entry.pods.values())
                 yield (
                     key,

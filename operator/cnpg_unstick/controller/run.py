@@ -11,6 +11,7 @@ from typing import Any
 from cnpg_unstick import __version__
 from cnpg_unstick.controller.leader import Elector
 from cnpg_unstick.controller.logs import log
+from cnpg_unstick.controller.lookout import Lookout
 from cnpg_unstick.controller.metrics import Gauges, Metrics
 from cnpg_unstick.controller.pollers import Pollers
 from cnpg_unstick.controller.reconcile import Reconciler
@@ -107,6 +108,7 @@ async def run(settings: Settings) -> None:
                 pollers.watch_related(),
                 pollers.hand_out_slots(),
                 pollers.resync(),
+                Lookout(reconciler, reader).run(),
             ]
             if writes:
                 loops.append(elector.run(reconciler.start_afresh))

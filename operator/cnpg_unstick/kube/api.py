@@ -42,8 +42,10 @@ class Api(Protocol):
     def monotonic(self) -> float: ...
 
 
-async def each_item(api: Api, path: str, query: Query | None = None) -> AsyncIterator[Json]:
-    page = {**(query or {}), "limit": str(_PAGE)}
+async def each_item(
+    api: Api, path: str, query: Query | None = None, page_size: int = _PAGE
+) -> AsyncIterator[Json]:
+    page = {**(query or {}), "limit": str(page_size)}
     while True:
         listing = await api.get(path, page)
         for item in listing.get("items") or ():

@@ -14,6 +14,8 @@ from cnpg_unstick.model.verdict import Action, GuardName
 class Purpose(StrEnum):
     DIAGNOSE = "diagnose"
     NAME_CAUSES = "name causes"
+    INSTANCE_LOGS = "read instance logs"
+    OPERATOR_LOG = "read the operator's log"
     WATCH = "run the controller"
     REPAIR = "repair"
     EVICT = "evict"
@@ -42,9 +44,11 @@ class Right:
 OWN_RIGHTS = (
     Right(Purpose.DIAGNOSE, "get", r.CLUSTERS),
     Right(Purpose.DIAGNOSE, "list", r.CLUSTERS),
+    Right(Purpose.INSTANCE_LOGS, "get", r.PODS, "log"),
     Right(Purpose.WATCH, "watch", r.CLUSTERS),
     Right(Purpose.WATCH, "watch", r.PODS),
     Right(Purpose.WATCH, "list", r.LEASES),
+    Right(Purpose.WATCH, "list", r.OBJECT_STORES),
     Right(Purpose.WATCH, "create", r.EVENTS),
     Right(Purpose.REPAIR, "create", r.LEASES),
     Right(Purpose.REPAIR, "update", r.LEASES),
@@ -53,6 +57,7 @@ OWN_RIGHTS = (
     Right(Purpose.SWITCH_OVER, "patch", r.CLUSTERS, "status"),
     Right(Purpose.PROBE, "create", r.PODS),
 )
+IN_THE_OPERATORS_NAMESPACE = (Right(Purpose.OPERATOR_LOG, "get", r.PODS, "log"),)
 
 
 def purpose_of(action: Action) -> Purpose:

@@ -51,7 +51,9 @@ class Timings:
     round_seconds: float = 15
     least_round_seconds: float = 0.5  # however often a repair slot is freed
     resync_seconds: float = 600
-    least_resync_gap_seconds: float = 10
+    least_resync_gap_seconds: float = 20
+    lookout_seconds: float = 60  # for one round of the primaries
+    least_lookout_gap_seconds: float = 0.27  # 2,000 of them in nine minutes
     watch_restart_seconds: float = 3
     watch_recheck_seconds: float = 15
     watch_exit_seconds: float = 10
@@ -59,6 +61,7 @@ class Timings:
 
     # At a terminal
     second_reading_seconds: float = 2
+    status_asking_seconds: float = 15  # for all the primaries of quiet Clusters
     status_refresh_seconds: float = 5
     patience_seconds: float = (
         60  # with a guard that may soon allow a step, or with an API server that is away

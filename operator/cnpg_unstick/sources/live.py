@@ -44,7 +44,7 @@ class Reader:
         logs: LogAccess | None = None,
         timings: Timings = TIMINGS,
     ) -> None:
-        self.api, self._pods, self.reach, self.logs, self.timings = api, pods, reach, logs, timings
+        self.api, self.pods, self.reach, self.logs, self.timings = api, pods, reach, logs, timings
         self._operator: tuple[float, list[Json]] | None = None
         self._operator_homes: tuple[float, list[str]] | None = None
         self._reading_operator = asyncio.Lock()
@@ -73,7 +73,7 @@ class Reader:
         try:
             asked = pod.address and pod.running_since
             answer = (
-                await self._pods.status(bundle.cluster.namespace, pod)
+                await self.pods.status(bundle.cluster.namespace, pod)
                 if asked
                 else "its container is not running"
             )
@@ -114,7 +114,7 @@ class Reader:
     async def add_files(self, bundle: Bundle, pods: Sequence[Instance]) -> None:
         try:
             for pod in pods:
-                bundle.files[pod.name] = await self._pods.custom_conf(bundle.cluster.namespace, pod)
+                bundle.files[pod.name] = await self.pods.custom_conf(bundle.cluster.namespace, pod)
         except ApiError as error:
             bundle.gaps[Subject.SETTINGS] = excerpt(error.message)
 

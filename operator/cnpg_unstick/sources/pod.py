@@ -68,7 +68,7 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         image=postgres.text("image") or None,
         bootstrap_image=bootstrap_image(spec),
         template=_template(spec_json, declared, spec),
-        status_scheme="https" if "--status-port-tls" in postgres.texts("command") else "http",
+        status_scheme=status_scheme(postgres),
     )
 
 
@@ -78,6 +78,10 @@ def _named(parent: Fields, key: str, name: str) -> Fields:
 
 def bootstrap_image(spec: Fields) -> str | None:
     return _named(spec, "initContainers", "bootstrap-controller").text("image") or None
+
+
+def status_scheme(postgres: Fields) -> str:
+    return "https" if "--status-port-tls" in postgres.texts("command") else "http"
 
 
 def _declared(spec_json: str | None, actual: Fields) -> Fields:

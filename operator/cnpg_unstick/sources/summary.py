@@ -7,18 +7,20 @@ from datetime import datetime
 from typing import Any
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.operator import RESTARTED_AT
+from cnpg_unstick.cnpg.operator import RESTARTED_AT, plugin_without_pods
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.model.policy import PREFIX, parse_policy
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.repair.guards.table import WAIVABLE
+from cnpg_unstick.sources.cluster import read_cluster
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
-from cnpg_unstick.sources.pod import bootstrap_image
+from cnpg_unstick.sources.pod import bootstrap_image, status_scheme
 
 STALLED = PREFIX + "Stalled"
 REPAIRING = PREFIX + "Repairing"
 
 _OWNERS_WAITS = ("cnpg.io/reconciliationLoop", "cnpg.io/fencedInstances", "cnpg.io/hibernation")
+_TRUE_WHEN_WELL = ("Ready", "ContinuousArchiving", "ConsistentSystemID")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,12 @@ class ClusterSummary:
     wanted: int = 0  # what each pod's `made_from` should be
     has_plugins: bool = False
     updates_in_place: bool = False
+    primary: str = ""
+    is_replica: bool = False
+    plugins: tuple[str, ...] = ()
+    object_stores: tuple[str, ...] = ()
+    claim_sizes: tuple[tuple[str, str | None], ...] = ()  # that the operator grows claims to, by their suffix
+    settings: int = 0  # changes with `spec.postgresql`
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +47,9 @@ class PodSummary:
     up: bool
     made_from: int = 0
     bootstrap_image: str | None = None
+    node: str = ""
+    address: str = ""
+    status_scheme: str = "https"
 
 
 def summarize_cluster(body: Mapping[str, Any]) -> ClusterSummary:
@@ -50,7 +61,8 @@ def summarize_cluster(body: Mapping[str, Any]) -> ClusterSummary:
 
 def _at_cluster(cluster: Fields) -> ClusterSummary:
     metadata, spec, status = cluster["metadata"], cluster["spec"], cluster["status"]
-    annotations = metadata.mapping("annotations")
+    model = read_cluster(cluster.data)
+    annotations = model.annotations
     conditions = [(c.text("type"), c.text("status")) for c in status.each("conditions")]
     substance = (
         [metadata.data.get(key) for key in ("uid", "generation", "deletionTimestamp")],
@@ -60,18 +72,26 @@ def _at_cluster(cluster: Fields) -> ClusterSummary:
     )
     return ClusterSummary(
         substance=hash(repr(substance)),
-        calm=status.text("phase") == phases.HEALTHY
-        and status.integer("readyInstances") == spec.integer("instances", 1)
-        and status.text("currentPrimary") == status.text("targetPrimary")
-        and not status.texts("resizingPVC")
+        calm=model.phase == phases.HEALTHY
+        and model.ready_instances == model.instances
+        and model.current_primary == model.target_primary
+        and sum(model.reported_primary.values()) <= 1
+        and not model.resizing_claims
+        and not any(model.condition_is(kind, "False") for kind in _TRUE_WHEN_WELL)
         and all(annotations.get(key, "") in ("", "[]", "off", "enabled") for key in _OWNERS_WAITS)
         and not has_bad_annotations(annotations),
         still_reported=status.condition(STALLED).text("reason", "Resolved") != "Resolved",
-        instances=spec.integer("instances", 1),
+        instances=model.instances,
         ready_since=status.condition("Ready").time("lastTransitionTime"),
         wanted=hash((status.text("image"), annotations.get(RESTARTED_AT))),
-        has_plugins=bool(spec.each("plugins")),
-        updates_in_place=status.flag("onlineUpdateEnabled"),
+        has_plugins=bool(model.needed_plugins),
+        updates_in_place=model.updates_in_place,
+        primary=model.current_primary,
+        is_replica=model.is_replica,
+        plugins=model.needed_plugins,
+        object_stores=model.object_stores,
+        claim_sizes=tuple((s.suffix, s.size) for s in model.storage if model.resizes_in_use),
+        settings=hash(repr(spec.data.get("postgresql"))),
     )
 
 
@@ -85,7 +105,7 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
     try:
         metadata, spec, status = pod["metadata"], pod["spec"], pod["status"]
         up = status.condition("Ready").text("status") == "True" and "deletionTimestamp" not in metadata
-        image = next((c.text("image") for c in spec.each("containers") if c.text("name") == "postgres"), "")
+        postgres = next((c for c in spec.each("containers") if c.text("name") == "postgres"), Fields({}, ""))
         bootstrap = bootstrap_image(spec)
         states = [container.data.get("state") for container in status.each("containerStatuses")]
         return PodSummary(
@@ -93,8 +113,11 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
                 repr((metadata.text("uid"), metadata.mapping("labels"), up, status.text("phase"), states))
             ),
             up=up,
-            made_from=hash((image, metadata["annotations"].data.get(RESTARTED_AT))),
+            made_from=hash((postgres.text("image"), metadata["annotations"].data.get(RESTARTED_AT))),
             bootstrap_image=bootstrap and sys.intern(bootstrap),
+            node=sys.intern(spec.text("nodeName")),
+            address=status.text("podIP"),
+            status_scheme=status_scheme(postgres),
         )
     except BadObjectError:
         return PodSummary(hash(repr(body)), up=False)
@@ -108,11 +131,16 @@ def owner_key(pod: Mapping[str, Any]) -> str:
 def is_quiet(
     cluster: ClusterSummary, pods: Iterable[PodSummary], operator: Operator | None, now: datetime
 ) -> bool:
-    """A healthy phase, ready pods that are all up to date, and an operator that is at work."""
+    """Nothing is left to do, and the operator would do it if there were."""
+    return is_at_rest(cluster, pods, operator) and not (operator and operator_outage(operator, now))
+
+
+def is_at_rest(cluster: ClusterSummary, pods: Iterable[PodSummary], operator: Operator | None) -> bool:
+    """A healthy phase, ready pods that are all up to date, and plugins that run."""
     pods = list(pods)
     if not cluster.calm or not all(pod.up and pod.made_from == cluster.wanted for pod in pods):
         return False
-    if operator and (operator_outage(operator, now) or (cluster.has_plugins and operator.neighbours_down)):
+    if operator and plugin_without_pods(operator, cluster.plugins):
         return False
     images = {pod.bootstrap_image for pod in pods} | ({operator.bootstrap_image} if operator else set())
     return cluster.updates_in_place or len(images) <= 1

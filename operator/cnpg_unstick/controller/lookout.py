@@ -1,0 +1,64 @@
+"""Goes round the Clusters that look healthy, for trouble that sends no watch event."""
+
+import asyncio
+from typing import NoReturn
+
+from cnpg_unstick.controller.logs import Complaints
+from cnpg_unstick.controller.reconcile import Reconciler
+from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.verdict import State
+from cnpg_unstick.sources.live import Reader
+from cnpg_unstick.sources.signs import Asked, Member, ask_witnesses, signs_in_lists
+
+
+class Lookout:
+    def __init__(self, reconciler: Reconciler, reader: Reader) -> None:
+        self._reconciler, self._reader, self._timings = reconciler, reader, reader.timings
+        self._lagging: dict[str, Asked] = {}
+        self._complaints = Complaints()
+
+    async def run(self) -> NoReturn:
+        while True:
+            if self._reconciler.leading() and (members := self._reconciler.cache.members()):
+                await self._check_lists(members)
+                await self._go_round({key: len(member.witnesses) or 1 for key, member in members.items()})
+            else:
+                await asyncio.sleep(self._timings.round_seconds)
+
+    async def _check_lists(self, members: dict[str, Member]) -> None:
+        listed = await signs_in_lists(self._reader.api, self._reader.reach.namespaces, members)
+        for subject in Subject:
+            if cause := listed.gaps.get(subject):
+                self._complaints.add(subject, f"cannot list {subject}, so trouble there is found late", cause)
+            else:
+                self._complaints.clear(subject)
+        for key in listed.suspects:
+            if self._reconciler.state_of(key) is State.HEALTHY:
+                self._reconciler.queue.add(key)
+
+    async def _go_round(self, calls: dict[str, int]) -> None:
+        """Evenly, and without waiting for a pod that hangs."""
+        self._lagging = {key: asked for key, asked in self._lagging.items() if key in calls}
+        gap = max(
+            self._timings.lookout_seconds / sum(calls.values()), self._timings.least_lookout_gap_seconds
+        )
+        async with asyncio.TaskGroup() as group:
+            for key, count in calls.items():
+                group.create_task(self._ask(key))
+                await asyncio.sleep(gap * count)
+
+    async def _ask(self, key: str) -> None:
+        state, member = self._reconciler.state_of(key), self._reconciler.cache.member(key)
+        earlier = self._lagging.pop(key, None)
+        # In any other state a Cluster has a timer of its own.
+        if not (member and state in (State.HEALTHY, State.UNKNOWN) and self._reconciler.leading()):
+            return
+        try:
+            asked = await ask_witnesses(self._reader.pods, key.partition("/")[0], member, earlier)
+        except ApiError:
+            asked = Asked(looks_off=True)
+        if asked.behind_at:
+            self._lagging[key] = asked
+        if asked.looks_off == (state is State.HEALTHY):  # it is other than last seen
+            self._reconciler.queue.add(key)

@@ -1,0 +1,143 @@
+"""Signs of trouble that neither a Cluster nor its pods show. A sign is no verdict, only a reason for a full reading."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass, field
+
+from cnpg_unstick.kube import resources
+from cnpg_unstick.kube.api import Api, ApiError, Json, each_item
+from cnpg_unstick.kube.pods import PodAccess
+from cnpg_unstick.model.instance import Instance, PgStatus
+from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.model.units import is_less
+from cnpg_unstick.sources.fields import BadObjectError, fields_of
+from cnpg_unstick.sources.pg_status import read_pg_status
+from cnpg_unstick.sources.scheduling import read_node
+from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, owner_key
+
+_WAL_SEGMENT = 16 * 2**20
+_WAL_FILES_IN_PASSING = 2  # that wait for the archiver of a busy primary
+_NODES_IN_A_PAGE = 100  # each lists its images
+_DRAIN_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """Of a fleet."""
+
+    cluster: ClusterSummary
+    pods: Mapping[str, PodSummary]
+
+    @property
+    def witnesses(self) -> list[str]:
+        """A primary tells of all its standbys. That of a replica cluster tells of none."""
+        return [name for name in self.pods if self.cluster.is_replica or name == self.cluster.primary]
+
+
+Members = Mapping[str, Member]
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    suspects: set[str] = field(default_factory=set)
+    gaps: dict[Subject, str] = field(default_factory=dict)
+
+
+async def _short_claims(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
+    async for body in each_item(api, resources.PVCS.path(namespace), {"labelSelector": "cnpg.io/cluster"}):
+        if member := members.get(key := owner_key(body)):
+            claim = fields_of("PersistentVolumeClaim", body)
+            metadata, request = claim["metadata"], claim["spec"]["resources"]["requests"].text("storage")
+            suffix = metadata.text("name").removeprefix(metadata["labels"].text("cnpg.io/instanceName"))
+            if is_less(request, dict(member.cluster.claim_sizes).get(suffix)):
+                yield key
+
+
+async def _missing_stores(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
+    missing = {
+        f"{key.partition('/')[0]}/{store}"
+        for key, member in members.items()
+        for store in member.cluster.object_stores
+    }
+    if missing:
+        async for body in each_item(api, resources.OBJECT_STORES.path(namespace)):
+            missing.discard(f"{body['metadata']['namespace']}/{body['metadata']['name']}")
+    for key, member in members.items():
+        if any(f"{key.partition('/')[0]}/{store}" in missing for store in member.cluster.object_stores):
+            yield key
+
+
+def _is_leaving(body: Json) -> bool:
+    node = read_node(body)
+    return not node.schedulable or any(taint.key in _DRAIN_TAINTS for taint in node.taints)
+
+
+async def _primaries_on_leaving_nodes(api: Api, _: str | None, members: Members) -> AsyncIterator[str]:
+    nodes = each_item(api, resources.NODES.path(), page_size=_NODES_IN_A_PAGE)
+    leaving = {body["metadata"]["name"] async for body in nodes if _is_leaving(body)}
+    for key, member in members.items():
+        if (primary := member.pods.get(member.cluster.primary)) and primary.node in leaving:
+            yield key
+
+
+_SIGNS: dict[Subject, Callable[[Api, str | None, Members], AsyncIterator[str]]] = {
+    Subject.PVCS: _short_claims,
+    Subject.OBJECT_STORES: _missing_stores,
+    Subject.NODES: _primaries_on_leaving_nodes,
+}
+
+
+async def signs_in_lists(api: Api, namespaces: tuple[str, ...], members: Members) -> Listed:
+    """One list of each kind serves all, and no object of it is kept. No `namespaces`: all."""
+    listed = Listed()
+    for subject, find in _SIGNS.items():
+        for namespace in namespaces if namespaces and subject is not Subject.NODES else [None]:
+            there = {k: m for k, m in members.items() if namespace in (None, k.partition("/")[0])}
+            try:
+                if there:
+                    listed.suspects.update([key async for key in find(api, namespace, there)])
+            except (ApiError, BadObjectError) as error:
+                listed.gaps[subject] = excerpt(str(error))
+    return listed
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    looks_off: bool
+    behind_at: frozenset[int] = frozenset()  # the replay positions of the standbys that lag
+
+
+async def ask_witnesses(
+    pods: PodAccess, namespace: str, member: Member, earlier: Asked | None = None
+) -> Asked:
+    """Raises ApiError if one of them cannot be reached."""
+    if not member.witnesses:
+        return Asked(looks_off=True)
+    behind: set[int] = set()
+    for name in member.witnesses:
+        pod = member.pods[name]
+        instance = Instance(name=name, ready=pod.up, address=pod.address, status_scheme=pod.status_scheme)
+        try:
+            status = read_pg_status(await pods.status(namespace, instance))
+        except BadObjectError:
+            return Asked(looks_off=True)
+        if _looks_off(member, name, status):
+            return Asked(looks_off=True)
+        replayed = (link.replay_lsn or 0 for link in status.standbys.values())
+        behind.update(lsn for lsn in replayed if lsn < (status.lsn or 0))
+    # On an idle primary, a standby that has stopped replaying falls behind by only a little.
+    return Asked(bool(earlier and earlier.behind_at & behind), frozenset(behind))
+
+
+def _looks_off(member: Member, name: str, status: PgStatus) -> bool:
+    if status.pending_restart or status.restarting or status.replay_paused:
+        return True
+    if status.waiting_wal_files > _WAL_FILES_IN_PASSING or status.is_primary == member.cluster.is_replica:
+        return True
+    if member.cluster.is_replica:  # its primary may be fed from an archive
+        return name != member.cluster.primary and not status.receiving_wal
+    links = (status.standbys.get(standby) for standby in member.pods if standby != name)
+    return not all(
+        link and link.streaming and (status.lsn or 0) - (link.replay_lsn or 0) <= _WAL_SEGMENT
+        for link in links
+    )

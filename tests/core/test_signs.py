@@ -1,0 +1,148 @@
+"""Trouble under a healthy phase gives a sign that costs little to see, and a healthy Cluster gives none."""
+
+import asyncio
+import time
+
+import pytest
+
+from cnpg_unstick.controller.cache import Cache
+from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.sources.signs import ask_witnesses, signs_in_lists
+from cnpg_unstick.sources.summary import summarize_cluster, summarize_pod
+from tests.cases import Case, node
+from tests.edits import answer, both, objects, spec
+
+LISTS = {
+    "persistentvolumeclaims": Subject.PVCS,
+    "objectstores": Subject.OBJECT_STORES,
+    "nodes": Subject.NODES,
+}
+
+
+class Watched:
+    """A Case as the watches, the lists and the pods would show it."""
+
+    def __init__(self, recording, *edits):
+        self.case = case = Case(recording)
+        both(*edits)(case)
+        self.key, self.asked, self.noticed = case.bundle().cluster.key, [], []
+        self.cache = Cache(self.noticed.append)
+        listed_at = time.monotonic()
+        self.cache.see_cluster(self.key, summarize_cluster(case.cluster))
+        for pod in case.bundle().pods:
+            self.cache.see_pod(self.key, pod.name, summarize_pod(case.pod(pod.name)))
+        self.finish_listing = lambda: self.cache.drop_unlisted("pods", None, listed_at)
+
+    async def get(self, path, query=None):
+        subject = LISTS[path.rpartition("/")[2]]
+        if self.case.gaps.get(subject) == "forbidden":
+            raise ApiError(403, "forbidden")
+        return {"items": self.case.objects.get(subject, [])}
+
+    async def status(self, namespace, pod):
+        self.asked.append(pod.name)
+        return self.case.answers[pod.name]
+
+    def lists(self):
+        self.finish_listing()
+        return asyncio.run(signs_in_lists(self, (), self.cache.members()))
+
+    def ask(self, earlier=None):
+        self.finish_listing()
+        return asyncio.run(ask_witnesses(self, "shop", self.cache.member(self.key), earlier))
+
+    def signs(self):
+        self.finish_listing()
+        if self.cache.needs_reconcile(self.key):
+            return "watch"
+        return "lists" if self.lists().suspects else "primary" if self.ask().looks_off else None
+
+
+def primary_on(**fields):
+    return lambda case: case.objects.update(
+        {Subject.NODES: [node(case.pod("pg-1")["spec"]["nodeName"], **fields)]}
+    )
+
+
+def link(standby, **fields):
+    return lambda case: case.link(standby).update(fields)
+
+
+def archiving(status):
+    return lambda case: case.set_condition("ContinuousArchiving", status=status)
+
+
+def with_its_store(case):
+    cluster = case.bundle().cluster
+    stores = [{"metadata": {"namespace": cluster.namespace, "name": name}} for name in cluster.object_stores]
+    case.objects[Subject.OBJECT_STORES] = stores
+
+
+def two_primaries(case):
+    case.status["instancesReportedState"]["pg-2"]["isPrimary"] = True
+
+
+REPLICA = both(spec(replica={"enabled": True, "source": "origin"}), answer("pg-1", isPrimary=False))
+
+
+@pytest.mark.parametrize(
+    ("recording", "edit", "shown_by"),
+    [
+        ("healthy-1.30", both(), None),
+        ("healthy-1.30", primary_on(), None),
+        ("healthy-1.30", REPLICA, None),
+        ("healthy-1.30", spec(storage={"size": "1024Mi"}), None),
+        ("healthy-1.30", spec(storage={"size": "2Gi", "resizeInUseVolumes": False}), None),
+        (
+            "healthy-with-plugin",
+            both(archiving("True"), with_its_store, answer("pg-1", readyWalFiles=0)),
+            None,
+        ),
+        ("healthy-phase-no-pods", both(), "watch"),
+        ("healthy-1.30", two_primaries, "watch"),
+        ("healthy-1.30", archiving("False"), "watch"),
+        ("resize-refused", both(), "lists"),
+        ("drain-blocked", both(), "lists"),
+        ("healthy-1.30", primary_on(taints=[{"key": "karpenter.sh/disrupted"}]), "lists"),
+        ("healthy-with-plugin", both(archiving("True"), objects(Subject.OBJECT_STORES)), "lists"),
+        ("standby-ready-not-streaming", both(), "primary"),
+        ("standby-wal-gone", both(), "primary"),
+        ("standby-diverged", both(), "primary"),
+        ("healthy-1.30", link("pg-2", state="catchup"), "primary"),
+        ("healthy-1.30", link("pg-2", replayLsn="0/1000000"), "primary"),
+        ("healthy-1.30", answer("pg-1", readyWalFiles=40), "primary"),
+        ("healthy-1.30", answer("pg-1", isPrimary=False), "primary"),
+        ("healthy-1.30", answer("pg-1", currentLsn="nonsense"), "primary"),
+        ("healthy-1.30", both(REPLICA, answer("pg-3", isWalReceiverActive=False)), "primary"),
+    ],
+)
+def test_each_kind_of_silent_trouble_gives_a_sign(recording, edit, shown_by):
+    assert Watched(recording, edit).signs() == shown_by
+
+
+def test_one_call_of_the_primary_covers_its_standbys():
+    watched = Watched("healthy-1.30")
+    watched.ask()
+    assert watched.asked == ["pg-1"]
+
+
+@pytest.mark.parametrize(("later", "looks_off"), [("0/7006000", True), ("0/7006100", False)])
+def test_a_standby_that_is_a_little_behind_is_suspect_once_it_has_not_moved(later, looks_off):
+    first = Watched("healthy-1.30", link("pg-2", replayLsn="0/7006000")).ask()
+    second = Watched("healthy-1.30", link("pg-2", replayLsn=later)).ask(first)
+    assert (first.looks_off, second.looks_off) == (False, looks_off)
+
+
+def test_a_list_that_is_refused_is_a_gap_and_hides_no_other_sign():
+    watched = Watched("drain-blocked", lambda case: case.forbid(Subject.PVCS))
+    listed = watched.lists()
+    assert (listed.suspects, listed.gaps) == ({watched.key}, {Subject.PVCS: "forbidden"})
+
+
+def test_pods_are_missed_only_once_they_have_been_listed():
+    watched = Watched("healthy-phase-no-pods")
+    assert not watched.cache.needs_reconcile(watched.key)
+    watched.noticed.clear()
+    watched.finish_listing()
+    assert (watched.noticed, watched.cache.needs_reconcile(watched.key)) == ([watched.key], True)
