@@ -3,6 +3,7 @@
 import pytest
 
 from e2e.harness.database import Database
+from e2e.harness.faults import ARCHIVING_FAILS
 from e2e.harness.fleet import Fleet
 from e2e.harness.repair import Repair
 from e2e.harness.shapes import SETTING_ADDED, synchronous
@@ -51,20 +52,7 @@ def test_a_logical_slot_that_would_be_lost_refuses_the_repair(database: Database
 
 @pytest.mark.cluster(synchronous("refused"))
 def test_failing_archiving_refuses_the_repair(database: Database) -> None:
-    credential = {"name": f"{database.name}-app", "key": "username"}
-    nowhere = {
-        "destinationPath": "s3://wal/",
-        "endpointURL": "http://127.0.0.1:1",
-        "s3Credentials": {"accessKeyId": credential, "secretAccessKey": credential},
-    }
-
-    def archiving_fails() -> bool:
-        database.sql("SELECT pg_logical_emit_message(true, 'e2e', ''), pg_switch_wal()")
-        return database.conditions()["ContinuousArchiving"]["status"] == "False"
-
-    database.edit(backup={"barmanObjectStore": nowhere})
-    eventually("archiving to fail", archiving_fails, interval=5)
-
+    ARCHIVING_FAILS.cause(database)
     assert_refused_by("archiving-works", database)
 
 

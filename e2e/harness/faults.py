@@ -137,6 +137,16 @@ def _pause_replay(database: Database) -> Remedy:
     return resume
 
 
+def _archive_to_nowhere(database: Database) -> Remedy:
+    def archiving_fails() -> bool:
+        database.sql("SELECT pg_logical_emit_message(true, 'e2e', ''), pg_switch_wal()")
+        return database.conditions()["ContinuousArchiving"]["status"] == "False"
+
+    database.edit(backup={"barmanObjectStore": object_store(database.namespace)["spec"]["configuration"]})
+    eventually("archiving to fail", archiving_fails, interval=5)
+    return lambda: database.edit(backup=None)
+
+
 def _stop_operator(database: Database) -> Remedy:
     operator = Operator(database.kube, Settings.from_environment())
     operator.stop()
@@ -235,6 +245,7 @@ STORE_DELETED = Fault("store-deleted", _delete_object_store, "ObjectStore", lamb
 QUOTA_FULL = Fault("quota-full", _forbid_pods, "quota", latent=True)
 STANDBY_CUT_OFF = Fault("standby-cut-off", _cut_standby_off, "stream|connect", has_standby)
 REPLAY_PAUSED = Fault("replay-paused", _pause_replay, "paused", has_standby)
+ARCHIVING_FAILS = Fault("archiving-fails", _archive_to_nowhere, "archiv")
 OPERATOR_STOPPED = Fault("operator-stopped", _stop_operator, "operator", fleet_wide=True)
 
 RESIZE_REFUSED_POD_GONE = Fault(

@@ -39,7 +39,7 @@ class Judge:
 
     def is_whole(self) -> bool:
         """It works, and the operator has carried out the change that `roll` asked for."""
-        return self.database.is_healthy() and self._has_rolled() and self.impact() == "None"
+        return self.database.is_healthy() and self.has_rolled() and self.impact() == "None"
 
     def recovers(self) -> bool:
         """Wait until it is whole, or nothing moves any more."""
@@ -90,7 +90,7 @@ class Judge:
             return None
         return "restart" if database.primary() == primary else "switchover"
 
-    def _has_rolled(self) -> bool:
+    def has_rolled(self) -> bool:
         asked = self.database.cluster().obj["spec"]["stopDelay"]
         pods = self.database.pods().values()
         return all(pod.obj["spec"]["terminationGracePeriodSeconds"] == asked for pod in pods)
