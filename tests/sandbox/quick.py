@@ -39,7 +39,16 @@ SHORT_LEASES = replace(
     lease_retry_seconds=0.5,
 )
 
-_BY_NAME = {"quick": QUICK, "short-leases": SHORT_LEASES}
+# For many Clusters. Retries that come five times as often would swamp an API server that is already slow.
+FLEET = replace(
+    QUICK,
+    setback_seconds=TIMINGS.setback_seconds,
+    blocked_seconds=TIMINGS.blocked_seconds,
+    longest_backoff_seconds=TIMINGS.longest_backoff_seconds,
+    round_seconds=TIMINGS.round_seconds,
+)
+
+_BY_NAME = {"quick": QUICK, "fleet": FLEET, "short-leases": SHORT_LEASES}
 
 
 def command(timings=QUICK):

@@ -3,6 +3,7 @@
 import time
 
 from tests.manifests.admission import eventually
+from tests.sandbox.quick import FLEET
 from tests.sandbox.running import (
     OPT_IN,
     annotate,
@@ -35,8 +36,8 @@ def test_fifty_clusters_are_all_repaired_and_never_more_than_the_cap_at_once(
 ):
     names = [f"db{number}" for number in range(50)]
     clusters = sandbox.create_clusters(namespace, names, annotations=OPT_IN, upgraded_from="1.26.1")
-    start_controller("--max-repairs=5")
-    start_controller("--max-repairs=5")
+    start_controller("--max-repairs=5", timings=FLEET)
+    start_controller("--max-repairs=5", timings=FLEET)
     sandbox.wait_until(lambda: all(cluster.healthy for cluster in clusters), timeout=420)
     for cluster in clusters:
         assert_repaired_safely(sandbox, cluster)
