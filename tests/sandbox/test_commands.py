@@ -9,6 +9,7 @@ from functools import partial
 
 import pytest
 
+from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.sandbox.model import Shape
 from tests.manifests.admission import eventually
 from tests.sandbox.quick import command
@@ -65,7 +66,8 @@ def in_a_terminal(sandbox, namespace, tmp_path):
 
 
 def test_explain_checks_every_guard_changes_nothing_and_saves_the_same(sandbox, stalled, unstick, tmp_path):
-    live = unstick("explain", "pg", "-ojson", "--save", tmp_path / "bundle")
+    # Files are always judged by the real timings.
+    live = unstick("explain", "pg", "-ojson", "--save", tmp_path / "bundle", timings=TIMINGS)
     [cluster] = live.clusters
     assert (live.status, cluster["confidence"], cluster["unchecked"]) == (1, "proven", [])
     assert unstick("explain", "-f", tmp_path / "bundle", "-ojson").clusters == live.clusters
