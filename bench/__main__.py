@@ -6,9 +6,10 @@ import asyncio
 from bench.commands import commands
 from bench.files import files
 from bench.healthy import healthy
+from bench.preflight import preflight
 from bench.stalled import stalled
 
-PARTS = {part.__name__: part for part in (commands, files, healthy, stalled)}
+PARTS = {part.__name__: part for part in (commands, files, healthy, preflight, stalled)}
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")

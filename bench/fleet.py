@@ -68,6 +68,7 @@ class Fleet(Network):
         super().__init__(list, plane.certificate, plane.key)
         self.plane, self.client, self.size = plane, client, 0
         self.pods_hang = False
+        self.in_full = False  # with the claims and the ServiceAccount that a new pod needs
         self._answers: dict[str, Json] = {}
         self._unready: list[Json] = []
 
@@ -100,6 +101,18 @@ class Fleet(Network):
                 self._unready.append(pod)
             self._answers[f"{address}:8000"] = _answer(recording, f"pg-{serial}", number)
             await self._create(pod)
+        if not self.in_full:
+            return
+        names = {key: owner["metadata"][key] for key in ("name", "namespace")}
+        await self.client.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": names})
+        for claim in (each for each in others if each["kind"] == "PersistentVolumeClaim"):
+            claim["metadata"]["ownerReferences"][0]["uid"] = owner["metadata"]["uid"]
+            await self._create(claim)
+
+    async def add_node(self) -> None:
+        """The one that the recorded pods run on. Its kubelet is not played, so no log can be read."""
+        ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+        await self._create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "lab"}, "status": ready})
 
     async def _create(self, document: Json) -> Json:
         await self.client.create(document)

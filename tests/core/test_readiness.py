@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.model.needs import TryReplacement
 from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
@@ -84,6 +85,16 @@ def test_what_would_stop_a_rollout_is_named(edit, saying):
     prediction = live(edit)
     assert prediction.outlook == "WillStall"
     assert saying in prediction.message
+
+
+def test_a_refused_pod_comes_with_its_remedy_and_command():
+    prediction = live(dry_run(False, "exceeded quota: small"))
+    [way] = prediction.ways_round
+    assert (prediction.reason, way.startswith("Raise the quota")) == ("PodCreationRefused", True)
+    assert "Raise the quota" not in prediction.message
+    assert [each.run for each in instructions_in(prediction.next_step)] == [
+        "kubectl describe resourcequotas -n shop"
+    ]
 
 
 def test_the_node_of_a_single_instance_is_checked_too():
@@ -205,7 +216,7 @@ def test_an_empty_version_is_not_taken_for_none(cli):
 
 def test_one_dry_run_speaks_for_every_pod():
     needs = needs_of_prediction(Case("healthy-1.30").snapshot(), None, None)
-    assert [need for need in needs if isinstance(need, TryReplacement)] == [TryReplacement("pg-3")]
+    assert [need for need in needs if isinstance(need, TryReplacement)] == [TryReplacement("pg-2")]
 
 
 def test_every_check_is_documented():

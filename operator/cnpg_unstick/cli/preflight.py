@@ -1,6 +1,7 @@
 """`preflight`."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -34,14 +35,9 @@ _LOUD = {Disruption.RESTART: "bold yellow"}
 def preflight(target: Target, to: str | None, from_: str | None, output: str) -> Exit:
     version = None if to is None else _version(to, "--to")  # an empty variable in a script is a mistake
     running = _version(from_, "--from") if from_ else None
-    reports, place = (from_files(target), None) if target.files else _live(target, version, running)
+    found, place = _of_files(target, version, running) if target.files else _live(target, version, running)
     forecasts = sorted(
-        (
-            predict(r.snapshot, r.verdict, version, running, live=not target.files)
-            if r.snapshot
-            else unforeseeable(r.verdict, r.verdict.message)
-            for r in reports
-        ),
+        found,
         key=lambda prediction: (
             list(Outlook).index(prediction.outlook),
             prediction.namespace,
@@ -75,12 +71,29 @@ def _version(given: str, option: str) -> Version:
     raise click.BadParameter(f"{given!r} is {hint}", param_hint=option)
 
 
+def _of_files(target: Target, to: Version | None, running: Version | None) -> tuple[list[Prediction], None]:
+    return [_of_report(report, to, running, live=False) for report in from_files(target)], None
+
+
+def _of_report(report: Report, to: Version | None, running: Version | None, *, live: bool) -> Prediction:
+    if report.snapshot is None:
+        return unforeseeable(report.verdict, report.verdict.message)
+    return predict(report.snapshot, report.verdict, to, running, live=live)
+
+
 def _live(
     target: Target, to: Version | None, running: Version | None
-) -> tuple[list[Report], Whereabouts | None]:
+) -> tuple[list[Prediction], Whereabouts]:
     from cnpg_unstick.cli.survey import survey_live
 
-    reports, connection = survey_live(target, partial(_read_for_prediction, to, running))
+    made: dict[tuple[str, str], Prediction] = {}
+
+    def keep(report: Report) -> Report:
+        """Only the prediction is held, so that memory does not grow with the fleet's objects."""
+        made[report.verdict.namespace, report.verdict.name] = _of_report(report, to, running, live=True)
+        return replace(report, snapshot=None, bundle=None)
+
+    reports, connection = survey_live(target, partial(_read_for_prediction, to, running), keep)
     if not reports and (
         target.selector or not target.all_namespaces
     ):  # a typo must not open an upgrade's gate
@@ -90,7 +103,10 @@ def _live(
             Exit.BAD_INPUT,
             f"There is no Cluster{which} in {where}, so nothing was checked. {connection.place}.",
         )
-    return reports, connection.place
+    return [
+        made.get((r.verdict.namespace, r.verdict.name)) or _of_report(r, to, running, live=True)
+        for r in reports
+    ], connection.place
 
 
 async def _read_for_prediction(to: Version | None, running: Version | None, evaluator: "Evaluator") -> None:

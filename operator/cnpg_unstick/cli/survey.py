@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
+import click
 from rich.progress import Progress
 
 from cnpg_unstick.cli.connect import Connection, connected, describe
@@ -35,9 +37,11 @@ from cnpg_unstick.sources.summary import (
 )
 
 Deepen = Callable[[Evaluator], Awaitable[None]]
+Keep = Callable[[Report], Report]  # what is held of each until the whole fleet has been read
 
 _AT_ONCE = 12
 _LARGE_FLEET = 20
+_TELL_EVERY = 100
 _ASKED_AT_ONCE = 32
 _MOST_TO_ASK = 500
 STANDBYS, REPLICATION = "the standbys' own status", "replication"
@@ -53,19 +57,23 @@ async def thoroughly(look: Evaluator) -> None:
     await look.evaluate()
 
 
-def survey_live(target: Target, deepen: Deepen) -> tuple[list[Report], Connection]:
+def _whole(report: Report) -> Report:
+    return report
+
+
+def survey_live(target: Target, deepen: Deepen, keep: Keep = _whole) -> tuple[list[Report], Connection]:
     async def work(connection: Connection) -> tuple[list[Report], Connection]:
-        return await survey(connection, target, deepen), connection
+        return await survey(connection, target, deepen, keep=keep), connection
 
     return connected(target, work)
 
 
 async def survey(
-    connection: Connection, target: Target, deepen: Deepen, *, sparingly: bool = False
+    connection: Connection, target: Target, deepen: Deepen, *, sparingly: bool = False, keep: Keep = _whole
 ) -> list[Report]:
     """`sparingly`: a Cluster that looks quiet in the lists and to its primary is taken to be healthy."""
     if target.name and not target.all_namespaces and not target.selector:
-        return [await examine(connection, target, f"{connection.namespace}/{target.name}", deepen)]
+        return [keep(await examine(connection, target, f"{connection.namespace}/{target.name}", deepen))]
     clusters = await _list_clusters(connection, target)
     if target.name and not clusters:
         raise NoSuchClusterError(f"No Cluster named {target.name} matches.")
@@ -75,7 +83,7 @@ async def survey(
     async def add(key: str, tick: Callable[[], None]) -> None:
         async with slots:
             try:
-                reports[key] = await examine(connection, target, key, deepen)
+                reports[key] = keep(await examine(connection, target, key, deepen))
             except NoSuchClusterError:
                 pass  # deleted since the list
             except (ApiError, BadObjectError) as error:
@@ -193,9 +201,16 @@ def _bare_verdict(key: str, state: State, message: str, summary: ClusterSummary 
 
 @contextmanager
 def _progress(total: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal, and plain lines in a pipeline's log."""
     errors = console(stderr=True)
     with Progress(
         console=errors, transient=True, disable=total < _LARGE_FLEET or not errors.is_terminal
     ) as progress:
-        task = progress.add_task("Examining Clusters", total=total)
-        yield partial(progress.advance, task)
+        task, counter = progress.add_task("Examining Clusters", total=total), count(1)
+
+        def tick() -> None:
+            progress.advance(task)
+            if (done := next(counter)) % _TELL_EVERY == 0 and not errors.is_terminal:
+                click.echo(f"Examined {done} of {total} Clusters.", err=True)
+
+        yield tick

@@ -57,7 +57,7 @@ def needs_of_checks(snapshot: Snapshot, rollout: Rollout) -> set[Need]:
         guard = _GUARDS[check.guard]
         for context in _contexts(check, snapshot, rollout):
             needs.update(guard.needs, guard.also_needs(context))
-    tried = {TryReplacement(pod.name) for pod in (snapshot.standbys or snapshot.instances)[-1:]}
+    tried = {TryReplacement(pod.name) for pod in (snapshot.standbys or snapshot.instances)[:1]}
     return {need for need in needs if not isinstance(need, TryReplacement)} | (tried if needs else set())
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis.diagnose import diagnose
+from cnpg_unstick.diagnosis.pod_creation import explain_refusal
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
@@ -89,7 +90,7 @@ def readiness_of(
         if isinstance(answer, CannotTell):
             _leave_open(ready, check.guard, answer.message, live)
         elif answer and not is_told and (answer.proven or not is_explained):
-            _heed(ready, check, answer, verdict)
+            _heed(ready, check, answer, snapshot, verdict)
     _follow_references(ready, snapshot)
     return ready
 
@@ -144,8 +145,13 @@ def _leave_open(ready: Readiness, name: str, why: str, live: bool) -> None:
         ready.doubts.append(f"Whether {QUESTIONS[name]} is unknown. {why}")
 
 
-def _heed(ready: Readiness, check: Check, refusal: Refuse, verdict: Verdict) -> None:
-    if refusal.proven or (check.stalls and verdict.state is not State.PROGRESSING):
+def _heed(ready: Readiness, check: Check, refusal: Refuse, snapshot: Snapshot, verdict: Verdict) -> None:
+    refused = [(pod, answer) for pod, answer in snapshot.admission.items() if answer.accepted is False]
+    if check.guard is GuardName.REPLACEMENT_ADMITTED and refused:
+        pod, answer = refused[0]
+        remedy = explain_refusal(snapshot, pod, answer.message)[1]
+        ready.obstacles.append(Obstacle(check.reason, refusal.message.removesuffix(remedy).strip(), remedy))
+    elif refusal.proven or (check.stalls and verdict.state is not State.PROGRESSING):
         ready.obstacles.append(Obstacle(check.reason, refusal.message))
     else:
         ready.doubts.append(refusal.message)
