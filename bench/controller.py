@@ -76,10 +76,12 @@ class Controller:
             await asyncio.sleep(min(_SCRAPE_SECONDS, seconds))
             memory.append(mebibytes(self.process, "VmRSS"))
         took, cpu = time.monotonic() - began, cpu_seconds(self.process) - cpu - scraping
-        others = [entry for entry in self.requests_since(since) if entry.name != LEASE_NAME]
+        requests = self.requests_since(since)
+        others = [entry for entry in requests if entry.name != LEASE_NAME]
         writes = sum(entry.verb not in ("get", "list", "watch") for entry in others)
         tell(f"{title}, at rest for {took:.0f} s", f"{memory[0]:.1f} to {memory[-1]:.1f} MiB")
         tell("  besides the Lease", f"{writes} writes, {len(others) / took:.2f} requests/s")
+        tell("  with it", f"{len(requests) / took:.2f} requests/s")
         tell(
             "  of a core",
             f"{cpu / took:.2%}, and {scraping / took:.2%} for a scrape every {_SCRAPE_SECONDS} s",
@@ -99,8 +101,8 @@ async def _until(holds: Callable[[], Awaitable[bool]], every: float) -> None:
 
 
 @asynccontextmanager
-async def controller(fleet: Fleet) -> AsyncIterator[Controller]:
-    command = (*UNSTICK, "run", "--listen=127.0.0.1:0", "--own-namespace=cnpg-system")
+async def controller(fleet: Fleet, program: tuple[str, ...] = UNSTICK) -> AsyncIterator[Controller]:
+    command = (*program, "run", "--listen=127.0.0.1:0", "--own-namespace=cnpg-system")
     started_at = time.monotonic()
     async with running(fleet.plane.kubeconfig, *command) as process:
         while (entry := json.loads(await process.stderr.readline()))["event"] != "started":

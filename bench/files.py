@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.fleet import STALLED, recorded, renamed
-from bench.measure import ENVIRONMENT, UNSTICK, busy_with, tell
+from bench.measure import ENVIRONMENT, UNSTICK, Options, busy_with, tell
 from cnpg_unstick.sandbox.model.documents import Json
 
 SIZES = (500, 2000)
@@ -50,7 +50,7 @@ def _write(dump: Path, size: int) -> int:
         return out.tell()
 
 
-async def files(_rest: int) -> None:
+async def files(_: Options) -> None:
     for size in SIZES:
         with TemporaryDirectory() as folder:
             busy_with(f"{size} Clusters")

@@ -71,29 +71,65 @@ class Fleet(Network):
         self.in_full = False  # with the claims and the ServiceAccount that a new pod needs
         self._answers: dict[str, Json] = {}
         self._unready: list[Json] = []
+        self._uids: dict[int, str] = {}
+        self._waiting_for_a_call: list[asyncio.Future[Json]] = []
 
     def listener_at(self, address: str) -> Handler | None:
         async def respond(answer: Json, _: web.BaseRequest) -> web.StreamResponse:
             if self.pods_hang:
                 await asyncio.Event().wait()
+            while self._waiting_for_a_call:
+                self._waiting_for_a_call.pop().set_result(answer)
             return web.json_response(answer)
 
         return partial(respond, self._answers[address]) if address in self._answers else None
 
-    async def add(self, count: int, recording: str, *, last_pod_ready: bool = True) -> None:
+    async def next_asked(self) -> Json:
+        """The answer of the next primary that is asked."""
+        while True:
+            self._waiting_for_a_call.append(call := asyncio.get_running_loop().create_future())
+            if (answer := await call)["isPrimary"]:
+                return answer
+
+    def cut_off_a_standby(self, primary: Json) -> str:
+        """Its pod stays ready, so no watch shows it. Gives the name of the Cluster."""
+        name = primary["replicationInfo"].pop()["applicationName"]
+        [standby] = [answer for answer in self._answers.values() if answer["pod"]["metadata"]["name"] == name]
+        standby["isWalReceiverActive"] = False
+        return name.rpartition("-")[0]
+
+    async def add(
+        self,
+        count: int,
+        recording: str,
+        *,
+        last_pod_ready: bool = True,
+        stall_after: str = "1h",  # set-up takes minutes
+        with_claims: bool = False,
+    ) -> None:
         busy_with(f"creating {count} Clusters")
         numbers, self.size = range(self.size, self.size + count), self.size + count
         for team in {number // PER_NAMESPACE for number in numbers}:
             self.plane.create_namespace(f"team{team}")
-        await _a_few_at_a_time(self._add(number, recording, last_pod_ready) for number in numbers)
+        await _a_few_at_a_time(
+            self._add(number, recording, last_pod_ready, stall_after) for number in numbers
+        )
+        if with_claims:
+            await _a_few_at_a_time(self._add_claims(number, recording) for number in numbers)
 
-    async def _add(self, number: int, recording: str, last_pod_ready: bool) -> None:
+    async def _add_claims(self, number: int, recording: str) -> None:
+        for claim in json.loads(renamed(recorded(recording, "objects.yaml"), number)):
+            if claim["kind"] == "PersistentVolumeClaim":
+                claim["metadata"]["ownerReferences"][0]["uid"] = self._uids[number]
+                await self._create(claim)
+
+    async def _add(self, number: int, recording: str, last_pod_ready: bool, stall_after: str) -> None:
         cluster, *others = json.loads(renamed(recorded(recording, "objects.yaml"), number))
-        cluster["metadata"]["annotations"]["cnpg-unstick.io/stall-after"] = "1h"  # set-up takes minutes
-        owner = await self._create(cluster)
+        cluster["metadata"]["annotations"]["cnpg-unstick.io/stall-after"] = stall_after
+        self._uids[number] = (await self._create(cluster))["metadata"]["uid"]
         for serial, pod in enumerate((each for each in others if each["kind"] == "Pod"), 1):
             address = f"198.18.{number // 60}.{number % 60 * 4 + serial}"
-            pod["metadata"]["ownerReferences"][0]["uid"] = owner["metadata"]["uid"]
+            pod["metadata"]["ownerReferences"][0]["uid"] = self._uids[number]
             pod["spec"] |= {"serviceAccount": "default", "serviceAccountName": "default"}
             pod["status"] |= {"podIP": address, "podIPs": [{"ip": address}]}
             if f"pg-{serial}" == LAST_POD and not last_pod_ready:

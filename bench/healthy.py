@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bench.controller import controller
 from bench.fleet import HEALTHY, STALLED, Fleet, empty_fleet
-from bench.measure import UNSTICK, busy_with, mebibytes, median_seconds, running, tell
+from bench.measure import UNSTICK, Options, busy_with, mebibytes, median_seconds, running, tell
 
 RUNS = 3
 UNRELATED_PODS = 20_000
@@ -72,7 +72,7 @@ async def _measure_status(fleet: Fleet) -> None:
     await fleet.remove(20)
 
 
-async def healthy(rest: int) -> None:
+async def healthy(options: Options) -> None:
     async with empty_fleet() as fleet:
         ours = await _measure_growth(fleet)
         plain = _median([await _start_plain_kopf(fleet) for _ in range(RUNS)])
@@ -84,4 +84,4 @@ async def healthy(rest: int) -> None:
         async with controller(fleet) as resting:
             await resting.await_totals({"cluster_instances": 3 * fleet.size}, 2)
             await asyncio.sleep(20)
-            await resting.measure_at_rest(f"{fleet.size} healthy", rest)
+            await resting.measure_at_rest(f"{fleet.size} healthy", options.rest)

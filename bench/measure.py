@@ -10,10 +10,17 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 UNSTICK = (sys.executable, "-m", "cnpg_unstick")
 # As installed, a program has its bytecode at hand.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
+class Options(NamedTuple):
+    rest: int  # seconds
+    clusters: int
+    baseline: str | None
 
 
 def tell(what: str, figure: str) -> None:

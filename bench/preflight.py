@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from bench.fleet import HEALTHY, Fleet, empty_fleet
-from bench.measure import ENVIRONMENT, UNSTICK, busy_with, tell
+from bench.measure import ENVIRONMENT, UNSTICK, Options, busy_with, tell
 
 SIZES = (500, 2000)
 
@@ -47,7 +47,7 @@ def _run(fleet: Fleet) -> Run:
     return Run(ended - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10, silence)
 
 
-async def preflight(_rest: int) -> None:
+async def preflight(_: Options) -> None:
     runs = []
     async with empty_fleet() as fleet:
         fleet.in_full = True

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from bench.controller import Controller, busiest_rate, controller
 from bench.fleet import STALLED, Fleet, empty_fleet
-from bench.measure import busy_with, cpu_seconds, tell
+from bench.measure import Options, busy_with, cpu_seconds, tell
 
 AT_ONCE = (1, 500)
 
@@ -36,7 +36,7 @@ async def _measure_hanging(fleet: Fleet) -> None:
         tell(f"start to a verdict for each of {fleet.size}, with every pod hanging", figure)
 
 
-async def stalled(rest: int) -> None:
+async def stalled(options: Options) -> None:
     async with empty_fleet() as fleet:
         await fleet.add(sum(AT_ONCE), STALLED, last_pod_ready=False)
         async with controller(fleet) as ours:
@@ -47,6 +47,6 @@ async def stalled(rest: int) -> None:
                 total += count
                 await _measure_stall(ours, count, total)
             busy_with("waiting for the first routine looks")
-            await asyncio.sleep(rest / 2)
-            await ours.measure_at_rest(f"{fleet.size} stalled", rest)
+            await asyncio.sleep(options.rest / 2)
+            await ours.measure_at_rest(f"{fleet.size} stalled", options.rest)
         await _measure_hanging(fleet)
