@@ -14,9 +14,7 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed, printable
 from cnpg_unstick.model.verdict import State, Verdict
 from cnpg_unstick.repair.decide import decide
-from cnpg_unstick.saved.doubt import doubted
 from cnpg_unstick.saved.limits import InputError
-from cnpg_unstick.saved.load import Saved, load
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import fields_of
 
@@ -59,10 +57,13 @@ def with_options(snapshot: Snapshot, target: Target) -> Snapshot:
 
 
 def from_files(target: Target) -> list[Report]:
+    from cnpg_unstick.saved.doubt import doubted
+    from cnpg_unstick.saved.load import load
+
     selector = parse_selector(target.selector or "")
     try:
         everything = load(target.files, target.now, target.operator_namespace, _warn)
-        chosen = [saved for saved in everything if _is_chosen(saved, target, selector)]
+        chosen = [saved for saved in everything if _is_chosen(saved.bundle, target, selector)]
         snapshots = [with_options(saved.snapshot(), target) for saved in chosen]
     except InputError as error:
         raise CommandError(Exit.BAD_INPUT, str(error)) from error
@@ -80,12 +81,12 @@ def _warn(warning: str) -> None:
     click.echo(printable(warning), err=True)
 
 
-def _is_chosen(saved: Saved, target: Target, selector: Selector) -> bool:
-    cluster = saved.bundle.cluster
+def _is_chosen(bundle: Bundle, target: Target, selector: Selector) -> bool:
+    cluster = bundle.cluster
     return (
         target.name in (None, cluster.name)
         and (target.all_namespaces or target.namespace in (None, cluster.namespace))
-        and selector.matches(fields_of("Cluster", saved.bundle.body)["metadata"].mapping("labels"))
+        and selector.matches(fields_of("Cluster", bundle.body)["metadata"].mapping("labels"))
     )
 
 

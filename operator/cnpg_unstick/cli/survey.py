@@ -9,7 +9,6 @@ from functools import partial
 from itertools import count
 
 import click
-from rich.progress import Progress
 
 from cnpg_unstick.cli.connect import Connection, connected, describe
 from cnpg_unstick.cli.options import Target
@@ -202,10 +201,13 @@ def _bare_verdict(key: str, state: State, message: str, summary: ClusterSummary 
 @contextmanager
 def _progress(total: int) -> Iterator[Callable[[], None]]:
     """A bar on a terminal, and plain lines in a pipeline's log."""
+    if total < _LARGE_FLEET:
+        yield lambda: None
+        return
+    from rich.progress import Progress
+
     errors = console(stderr=True)
-    with Progress(
-        console=errors, transient=True, disable=total < _LARGE_FLEET or not errors.is_terminal
-    ) as progress:
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
         task, counter = progress.add_task("Examining Clusters", total=total), count(1)
 
         def tick() -> None:

@@ -6,7 +6,6 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 import aiohttp
-import aiohttp_socks
 from aiohttp import ClientHandlerType, ClientMiddlewareType, ClientRequest, ClientResponse
 from yarl import URL
 
@@ -66,19 +65,21 @@ def session_through(
             return await handler(request)
         except aiohttp.ClientResponseError as error:
             cause = f"HTTP {error.status}"
-        except (
-            aiohttp.ClientConnectorError,
-            aiohttp_socks.ProxyError,
-            aiohttp_socks.ProxyConnectionError,
-            aiohttp_socks.ProxyTimeoutError,
-            EOFError,
-        ) as error:
+        except failures as error:
             cause = str(error)
         raise aiohttp.ClientConnectionError(f"through the proxy {proxy and proxy.origin()}: {cause}")
 
     # No limit: a pod that hangs must not use up the connections that a step or the Lease needs.
     connector: aiohttp.TCPConnector
+    failures: tuple[type[Exception], ...] = (aiohttp.ClientConnectorError, EOFError)
     if proxy and proxy.scheme in _SOCKS:
+        import aiohttp_socks  # few need it, and every command would wait for it
+
+        failures += (
+            aiohttp_socks.ProxyError,
+            aiohttp_socks.ProxyConnectionError,
+            aiohttp_socks.ProxyTimeoutError,
+        )
         connector = aiohttp_socks.ProxyConnector(
             str(proxy.host),
             proxy.port or 1080,

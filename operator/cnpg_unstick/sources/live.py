@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there, list_items
@@ -19,6 +20,8 @@ from cnpg_unstick.sources.record import SLOT_HOLDERS, lease_name
 from cnpg_unstick.sources.related import OPERATOR_LEASE
 from cnpg_unstick.sources.source import Source, Where
 from cnpg_unstick.sources.table import SOURCES
+
+T = TypeVar("T")
 
 _OPERATOR_LABEL = "app.kubernetes.io/name=cloudnative-pg"
 
@@ -106,7 +109,8 @@ class Reader:
         ]
 
     async def lists(self, requests: Iterable[tuple[str, dict[str, str]]]) -> list[Json]:
-        return [item for path, query in requests for item in await list_items(self.api, path, query)]
+        listings = await all_of(*(list_items(self.api, path, query) for path, query in requests))
+        return [item for listing in listings for item in listing]
 
     async def add_every_node(self, bundle: Bundle) -> None:
         await self.add(bundle, Subject.VOLUMES)
@@ -147,19 +151,24 @@ class Reader:
             self._operator_homes is None
             or began - self._operator_homes[0] > self.timings.operator_search_seconds
         ):
-            found = await list_items(
-                self.api, resources.DEPLOYMENTS.path(), {"labelSelector": _OPERATOR_LABEL}
+            # Helm's nameOverride changes the label, but nothing changes the name of the leader's Lease.
+            labelled, named = (
+                {"labelSelector": _OPERATOR_LABEL},
+                {"fieldSelector": f"metadata.name={OPERATOR_LEASE}"},
             )
-            # Helm's nameOverride changes that label, but nothing changes the name of the leader's Lease.
-            named = {"fieldSelector": f"metadata.name={OPERATOR_LEASE}"}
-            leases = await _or_gap(list_items(self.api, resources.LEASES.path(), named))
-            found += [] if isinstance(leases, str) else leases
+            answers = await all_of(
+                list_items(self.api, resources.DEPLOYMENTS.path(), labelled),
+                _or_gap(list_items(self.api, resources.LEASES.path(), named)),
+            )
+            found = [body for answer in answers if not isinstance(answer, str) for body in answer]
             self._operator_homes = began, sorted({body["metadata"]["namespace"] for body in found})
         return self._operator_homes[1]
 
     async def _objects_in(self, namespace: str) -> list[Json]:
-        deployments = await list_items(self.api, resources.DEPLOYMENTS.path(namespace))
-        leases = await self.by_name(resources.LEASES, namespace, [OPERATOR_LEASE])
+        deployments, leases = await all_of(
+            list_items(self.api, resources.DEPLOYMENTS.path(namespace)),
+            self.by_name(resources.LEASES, namespace, [OPERATOR_LEASE]),
+        )
         return [{**body, "kind": "Deployment"} for body in deployments] + [
             {**body, "kind": "Lease"} for body in leases
         ]
@@ -175,8 +184,11 @@ async def _or_gap(reading: Awaitable[list[Json]]) -> list[Json] | str:
         return excerpt(error.message)
 
 
-async def all_of(*work: Awaitable[None]) -> None:
+async def all_of(*work: Awaitable[T]) -> list[T]:
     """Lets everything finish before the first failure is raised, so that nothing runs on unowned."""
+    results = []
     for outcome in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
+        results.append(outcome)
+    return results
