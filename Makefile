@@ -7,7 +7,7 @@ WORKERS ?= -n 3 --dist loadfile --no-loadscope-reorder
 # The tests start many processes, each of which would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo unit test soak bench lint e2e lock
+.PHONY: demo unit test soak bench lint e2e campaign lock
 
 demo: $(INSTALLED)
 	$(BIN)/cnpg-unstick demo
@@ -33,6 +33,9 @@ lint: $(INSTALLED)
 
 e2e: $(INSTALLED)
 	$(BIN)/pytest e2e $(ARGS)
+
+campaign: $(INSTALLED)
+	$(BIN)/python -m e2e.campaign $(ARGS)
 
 # Needs uv. The locks hold versions and hashes, and no download address.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --custom-compile-command "make lock"

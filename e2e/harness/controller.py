@@ -1,5 +1,7 @@
 """Our controller, deployed from our manifests."""
 
+from pathlib import Path
+
 import yaml
 from pykube.query import Query
 
@@ -32,9 +34,15 @@ class Controller(Deployment):
             return
         for policies in POLICIES:
             self.kube.kubectl("apply", "--kustomize", policies)
-        self.kube.apply(*self._manifests())
+        self.kube.apply(*self._manifests(MANIFESTS, self.settings.image))
         self.await_rollout()
         self.running = True
+
+    def deploy_released(self) -> None:
+        """The last release, until the next `deploy` upgrades it."""
+        self.running = False
+        self.kube.apply(*self._manifests(self.settings.released_manifests, self.settings.released_image))
+        self.await_rollout()
 
     def stop(self) -> None:
         self.running = False
@@ -46,10 +54,10 @@ class Controller(Deployment):
         (leader,) = (pod for pod in self.pods() if pod.name in lease.obj["spec"]["holderIdentity"])
         self._kubectl("exec", leader.name, "--", "python3", "-c", KILL_CONTROLLER)
 
-    def _manifests(self) -> list[Object]:
-        objects = list(yaml.safe_load_all(self.kube.kubectl("kustomize", MANIFESTS)))
+    def _manifests(self, folder: str | Path, image: str) -> list[Object]:
+        objects = list(yaml.safe_load_all(self.kube.kubectl("kustomize", folder)))
         (deployment,) = (each for each in objects if each["kind"] == "Deployment")
         pod = deployment["spec"]["template"]["spec"]
-        pod["containers"][0].update(image=self.settings.image, imagePullPolicy="IfNotPresent")
+        pod["containers"][0].update(image=image, imagePullPolicy="IfNotPresent")
         pod["shareProcessNamespace"] = True  # as process 1, it could not be killed from inside the pod
         return objects

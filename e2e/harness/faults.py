@@ -188,10 +188,14 @@ def _promote_a_lagging_standby(database: Database) -> None:
     database.promote(lagging)
     eventually("the promotion", lambda: database.primary() == lagging)
     cut.mend()
+    eventually("the former primary to rejoin", database.is_healthy)
 
 
 def _revoke_the_primarys_token(database: Database) -> None:
     database.kubectl("delete", "serviceaccount", CLUSTER_NAME)
+    database.cluster().patch(
+        {"metadata": {"labels": {"touched": "true"}}}
+    )  # the operator does not watch accounts
     eventually(
         "a new ServiceAccount",
         lambda: database.kubectl("get", "serviceaccount", CLUSTER_NAME, "--ignore-not-found"),

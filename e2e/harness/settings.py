@@ -14,6 +14,8 @@ class Settings:
 
     context: str = ""
     image: str = "cnpg-unstick:e2e"
+    released_image: str = ""
+    released_manifests: str = ""
     operator_manifest: str = (
         "https://github.com/cloudnative-pg/cloudnative-pg/releases/download/v{version}/cnpg-{version}.yaml"
     )
