@@ -78,14 +78,16 @@ class Case:
         self.annotate({"cnpg-unstick.io/stall-after": stall_after})
 
     @classmethod
-    def ready_to_repair(cls, recording):
+    def ready_to_repair(cls, recording, repair="switchover"):
         """Opted in, and with all that a controller would have read just before a step."""
-        case = cls(recording).annotate({"cnpg-unstick.io/repair": "switchover"})
+        case = cls(recording).annotate({"cnpg-unstick.io/repair": repair})
         case.gaps, case.steady_for, case.actor = {}, timedelta(seconds=10), CONTROLLER
         case.objects |= {Subject.FLEET: [], Subject.NODES: [node("lab")]}
         for pod in case.status.get("instanceNames", ()):
             case.extras["admission"][pod] = Admission(True)
             case.extras["rehearsals"] |= {Step(action, pod): Admission(True) for action in Action}
+        for name in (body["metadata"]["name"] for body in case.objects.get(Subject.JOBS, ())):
+            case.extras["rehearsals"][Step(Action.DELETE_JOB, name)] = Admission(True)
         return case
 
     @property

@@ -40,6 +40,8 @@ spec:
               value: 0.0.0.0:8080
             - name: CNPG_UNSTICK_CONDITIONS
               value: "false"
+            - name: CNPG_UNSTICK_OUTAGE
+              value: "false"
             - name: CNPG_UNSTICK_STATUS_VIA
               value: proxy
             - name: CNPG_UNSTICK_MAX_REPAIRS

@@ -17,6 +17,8 @@ rights:
   conditions: true
   # Replace standbys and switch over, in Clusters that opt in by annotation.
   repair: true
+  # Also delete a primary's pod in which PostgreSQL does not run, or a join Job, in Clusters that opt in to outage.
+  outage: false
   # Read custom.conf from a pod, for the diff where the configuration cannot be rebuilt.
   exec: false
   # Read nodes, volumes and webhooks. Without it the guard replacement-can-start must be waived.

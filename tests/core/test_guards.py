@@ -22,6 +22,14 @@ FIRST_EVICTION, SWITCHOVER, LAST_EVICTION = (
 )
 
 
+SUPERVISED, BAD_IMAGE, HUNG, BLOCKING_JOB = (
+    "supervised-env-change",
+    "single-bad-image-reverted",
+    "single-bad-library",
+    "join-job-blocks-primary",
+)
+
+
 def namespace(**annotations):
     return {
         "metadata": {
@@ -108,6 +116,75 @@ def newer_image_deployed(case):
     case.deployment["spec"]["template"]["spec"]["containers"][0]["image"] = "cloudnative-pg:1.27.1"
 
 
+def a_sidecar_on_the_standbys_alone(case):
+    case.spec["plugins"] = [{"name": "barman-cloud.cloudnative-pg.io", "isWALArchiver": True}]
+    for name in ("pg-2", "pg-3"):
+        case.pod(name)["spec"]["initContainers"].append(
+            {"name": "plugin-barman-cloud", "restartPolicy": "Always"}
+        )
+
+
+def a_standby(*, ready=True, **says):
+    def edit(case):
+        healthy = Case("healthy-1.30")
+        pod, claim = healthy.pod("pg-2"), healthy.find(Subject.PVCS, "pg-2")
+        for body in (pod, claim):
+            body["metadata"]["ownerReferences"][0]["uid"] = case.cluster["metadata"]["uid"]
+        case.objects[Subject.PODS].append(pod)
+        case.objects[Subject.PVCS].append(claim)
+        case.spec.update(instances=2, storage=healthy.spec["storage"] | {"resizeInUseVolumes": False})
+        case.answers["pg-2"] = healthy.answers["pg-2"] | says
+        if not ready:
+            case.make_unready("pg-2")
+            silence("pg-2")(case)
+
+    return edit
+
+
+def data_on_scratch_space(case):
+    case.pod("pg-1")["spec"]["volumes"][0] = {"name": "pgdata", "emptyDir": {}}
+
+
+def says(text):
+    return lambda case: case.answers.update(
+        {"pg-1": f"failed to connect to /controller/run/.s.PGSQL.5432: {text}"}
+    )
+
+
+def container(**state):
+    return lambda case: case.pod("pg-1")["status"]["containerStatuses"][0].update(state=state)
+
+
+def just_started(case):
+    container(running={"startedAt": case.ago(59)})(case)
+
+
+def job_label(key, value):
+    def edit(case):
+        [body] = case.objects[Subject.JOBS]
+        for metadata in (body["metadata"], body["spec"]["template"]["metadata"]):
+            metadata["labels"][key] = value
+
+    return edit
+
+
+def pod_is_ready(case):
+    next(c for c in case.pod("pg-1")["status"]["conditions"] if c["type"] == "Ready")["status"] = "True"
+
+
+def on_its_own_node(pod, **spec):
+    def edit(case):
+        case.pod(pod)["spec"]["nodeName"] = "own"
+        objects(Subject.NODES, node("lab"), node("own", **spec))(case)
+
+    return edit
+
+
+def pg_1_is_not_admitted(case):
+    case.extras["admission"]["pg-1"] = Admission(False, "no")
+
+
+RECOVERING = says("FATAL: the database system is not yet accepting connections (SQLSTATE 57P03)")
 CORDONED = objects(Subject.NODES, node("lab", unschedulable=True), node("spare"))
 BEHIND = answer("pg-1", currentLsn="0/8000111")  # one byte over 16Mi
 EVICT_PG_2 = Step(Action.EVICT, "pg-2")
@@ -214,6 +291,57 @@ REFUSED = [
         FIRST_EVICTION,
         answer("pg-1", replicationSlotsInfo=[{"slotName": "cdc", "slotType": "logical"}]),
     ),
+    ("opted-in", SUPERVISED, annotate("repair", "switchover,outage")),
+    ("opted-in", BAD_IMAGE, annotate("repair", "switchover,supervised")),
+    ("opted-in", BLOCKING_JOB, annotate("repair", "switchover,supervised")),
+    ("opted-in", BAD_IMAGE, lambda case: setattr(case, "actor", replace(case.actor, may_end_outage=False))),
+    ("opted-in", FIRST_EVICTION, annotate("repair", "outage,supervised")),
+    ("in-window", SUPERVISED, annotate("window", "Mon 03:00-04:00")),
+    ("in-window", BAD_IMAGE, annotate("window", "Mon 03:00-04:00")),
+    ("gate-shut", SUPERVISED, answer("pg-1", pendingRestartForDecrease=True)),
+    ("gate-shut", SUPERVISED, annotate("kubectl.kubernetes.io/restartedAt", "2026-12-26T00:00:00Z")),
+    ("gate-shut", BAD_IMAGE, steady_for(9)),
+    ("gate-shut", BAD_IMAGE, spec(imageName="localhost/postgresql:15.1")),
+    ("operator-would-recreate", BAD_IMAGE, objects(Subject.JOBS, job("pg-2-join"))),
+    ("operator-would-recreate", BLOCKING_JOB, lambda c: c.objects[Subject.JOBS].append(job("pg-3-join"))),
+    ("replacement-admitted", SUPERVISED, pg_1_is_not_admitted),
+    ("replacement-admitted", BAD_IMAGE, pg_1_is_not_admitted),
+    ("replacement-admitted", BLOCKING_JOB, pg_1_is_not_admitted),
+    ("replacement-can-start", BAD_IMAGE, objects(Subject.NODES, node("lab", unschedulable=True))),
+    ("replacement-can-start", FIRST_EVICTION, on_its_own_node("pg-2", ready=False)),
+    ("primary-can-rejoin", SWITCHOVER, a_sidecar_on_the_standbys_alone),
+    ("no-drain", SUPERVISED, on_its_own_node("pg-1", unschedulable=True)),
+    (
+        "no-drain",
+        SUPERVISED,
+        on_its_own_node("pg-2", taints=[{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]),
+    ),
+    ("no-failover", BAD_IMAGE, status(targetPrimary="pending")),
+    ("no-failover", BAD_IMAGE, annotate("cnpg.io/fencedInstances", '["*"]')),
+    ("no-failover", BAD_IMAGE, both(a_standby(), status(phase="Upgrading cluster"))),
+    ("no-failover", BAD_IMAGE, a_standby(ready=False)),
+    ("no-failover", BAD_IMAGE, a_standby(isPrimary=True)),
+    ("no-failover", HUNG, a_standby()),
+    ("data-outlives-pod", BAD_IMAGE, data_on_scratch_space),
+    ("data-outlives-pod", BLOCKING_JOB, claim("metadata", "pg-1", deletionTimestamp="2026-12-26T11:00:00Z")),
+    (
+        "postgres-stopped",
+        BAD_IMAGE,
+        both(on_its_own_node("pg-1", ready=False), annotate("waive", "replacement-can-start")),
+    ),
+    ("postgres-stopped", HUNG, pod_is_ready),
+    ("postgres-stopped", HUNG, RECOVERING),
+    (
+        "postgres-stopped",
+        HUNG,
+        answer("pg-1", mightBeUnavailableMaskedError="the database system is starting up"),
+    ),
+    ("postgres-stopped", HUNG, answer("pg-1", mightBeUnavailable=False, mightBeUnavailableMaskedError="")),
+    ("postgres-stopped", HUNG, just_started),
+    ("postgres-stopped", BAD_IMAGE, RECOVERING),
+    ("job-only-joins", BLOCKING_JOB, job_label("cnpg.io/jobRole", "major-upgrade")),
+    ("job-only-joins", BLOCKING_JOB, job_label("cnpg.io/instanceName", "pg-1")),
+    ("job-only-joins", BLOCKING_JOB, lambda c: c.objects[Subject.JOBS][0]["status"].update(succeeded=1)),
 ]
 
 UNKNOWN = {
@@ -253,6 +381,19 @@ UNKNOWN = {
     "settings-compatible": silence("pg-2"),
     "archiving-works": silence("pg-1"),
     "no-logical-slots": silence("pg-1"),
+    "primary-can-rejoin": both(a_sidecar_on_the_standbys_alone, lambda case: case.remove_pod("pg-1")),
+    "no-drain": forbid(Subject.NODES),
+    "no-failover": both(a_standby(), silence("pg-2")),
+    "data-outlives-pod": forbid(Subject.PVCS),
+    "postgres-stopped": says("connect: connection refused"),
+    "job-only-joins": forbid(Subject.JOBS),
+}
+UNKNOWN_IN = {
+    "no-drain": SUPERVISED,
+    "no-failover": BAD_IMAGE,
+    "data-outlives-pod": BAD_IMAGE,
+    "postgres-stopped": HUNG,
+    "job-only-joins": BLOCKING_JOB,
 }
 
 ALLOWED = [
@@ -280,19 +421,44 @@ ALLOWED = [
 # The plan for each recording as it stands. It is kept whatever the edit, since the planner avoids some of these
 # cases by itself, and a guard must hold even if the planner does not.
 PLANS = {name: Case.ready_to_repair(name).decision().plan for name in {name for _, name, _ in REFUSED}}
+PLANS |= {
+    BAD_IMAGE: (Step(Action.DELETE_PRIMARY, "pg-1"),),
+    HUNG: (Step(Action.DELETE_PRIMARY, "pg-1"),),
+    BLOCKING_JOB: (Step(Action.DELETE_JOB, "pg-2-join"),),
+}
+CAUSES = dict.fromkeys((BAD_IMAGE, HUNG, BLOCKING_JOB), Reason.OUTDATED_POD_BROKEN)
+CAUSES[SUPERVISED] = Reason.SUPERVISED_SWITCHOVER
 IDS = [f"{guard}-{index}" for index, (guard, _, _) in enumerate(REFUSED)]
 
 
 def edited(recording, edit):
-    case = Case.ready_to_repair(recording)
+    case = Case.ready_to_repair(recording, "switchover,outage,supervised")
     edit(case)
     return case
 
 
+def objections_of(case, recording):
+    cause = CAUSES.get(recording, Reason.CONFIGURATION_SPLIT)
+    return case.objections_to(*map(str, PLANS[recording]), reason=cause)
+
+
 def objections_to(recording, edit):
-    return edited(recording, edit).objections_to(
-        *map(str, PLANS[recording]), reason=Reason.CONFIGURATION_SPLIT
-    )
+    return objections_of(edited(recording, edit), recording)
+
+
+@pytest.mark.parametrize(
+    ("recording", "edit"),
+    [
+        *((recording, both()) for recording in CAUSES),
+        (BAD_IMAGE, a_standby()),
+        (BAD_IMAGE, backup(None, "pending")),
+        (BAD_IMAGE, both(spec(imageName="postgresql:15.8"), status(image="postgresql:15.8"))),
+        (HUNG, says("connect: no such file or directory")),
+        (HUNG, both(container(waiting={"reason": "CrashLoopBackOff"}), silence("pg-1"))),
+    ],
+)
+def test_every_guard_allows_an_awaited_switchover_and_the_end_of_a_proven_outage(recording, edit):
+    assert objections_to(recording, edit).in_the_way == []
 
 
 def test_every_guard_has_its_cases():
@@ -322,8 +488,8 @@ def test_with_that_guard_switched_off_nothing_is_in_the_way(guard, recording, ed
 
 @pytest.mark.parametrize("guard", UNKNOWN)
 def test_unknown_input_stops_the_step(guard):
-    of_removal = {g.name for g in table.GUARDS if g.applies is table.Applies.TO_REMOVAL}
-    recording = FIRST_EVICTION if guard in of_removal else SWITCHOVER
+    of_removal = {g.name for g in table.GUARDS if not g.applies.to(PLANS[SWITCHOVER][0])}
+    recording = UNKNOWN_IN.get(guard, FIRST_EVICTION if guard in of_removal else SWITCHOVER)
     assert guard in objections_to(recording, UNKNOWN[guard]).unchecked
     assert edited(recording, UNKNOWN[guard]).decision().step is None
 
@@ -333,8 +499,10 @@ def test_only_a_waivable_guard_can_be_waived(guard, recording, edit):
     """Past the annotation's parser, which would reject the name and so stop the step by `opted-in`."""
     case = edited(recording, edit)
     snapshot = case.snapshot()
-    case.snapshot = lambda: replace(snapshot, policy=replace(snapshot.policy, waive=frozenset([guard])))
-    objections = case.objections_to(*map(str, PLANS[recording]), reason=Reason.CONFIGURATION_SPLIT)
+    case.snapshot = lambda: replace(
+        snapshot, policy=replace(snapshot.policy, waive=snapshot.policy.waive | {guard})
+    )
+    objections = objections_of(case, recording)
     assert [o.guard for o in objections.in_the_way] == ([] if guard in table.WAIVABLE else [guard])
 
 
@@ -355,15 +523,16 @@ def test_the_fleet_budget_names_who_holds_the_places():
     assert "x/a, x/b and x/c" in edited(FIRST_EVICTION, holders("a", "b", "c")).verdict().repair_message
 
 
-@pytest.mark.parametrize(
-    ("edit", "pod"),
-    [
-        (answer("pg-1", pendingRestartForDecrease=True), "pg-1"),
-        (both(BEHIND, answer("pg-2", replayPaused=True), answer("pg-3", replayPaused=True)), "pg-3"),
-    ],
-)
-def test_a_refusal_that_waiting_may_never_lift_gives_the_command_that_does(edit, pod):
-    assert f"kubectl cnpg restart pg {pod} -n shop" in edited(FIRST_EVICTION, edit).verdict().next_step
+def test_a_refusal_that_waiting_may_never_lift_gives_the_command_that_does():
+    lowered = edited(FIRST_EVICTION, answer("pg-1", pendingRestartForDecrease=True))
+    assert "kubectl cnpg restart pg pg-1 -n shop" in lowered.verdict().next_step
+    paused = objections_to(FIRST_EVICTION, both(BEHIND, answer("pg-3", replayPaused=True)))
+    assert "kubectl cnpg restart pg pg-3 -n shop" in paused.refused["standbys-caught-up"].message
+
+
+def test_of_two_standbys_whose_replay_is_paused_one_may_go_first():
+    edit = both(BEHIND, answer("pg-2", replayPaused=True), answer("pg-3", replayPaused=True))
+    assert edited(FIRST_EVICTION, edit).decision().step == EVICT_PG_2
 
 
 def test_a_cluster_that_is_not_opted_in_is_told_the_same_before_and_after_it_rests():

@@ -27,6 +27,15 @@ def deleted(find):
     return lambda case: find(case)["metadata"].update(deletionTimestamp=case.ago(1))
 
 
+def hibernation_can_begin(case):
+    case.annotate({"cnpg.io/hibernation": "on"}).status["phase"] = "Cluster in healthy state"
+
+
+def pg_2_has_failed(case):
+    case.make_unready("pg-2", state={"terminated": {"exitCode": 137}})
+    case.pod("pg-2")["status"]["phase"] = "Failed"
+
+
 def out_of_space(case):
     case.pod("pg-3")["status"]["initContainerStatuses"] = []
     case.make_unready("pg-3", state={"terminated": {"exitCode": 4}})
@@ -65,8 +74,8 @@ WAITS = [
     ("W15", out_of_space, RECREATE, "pg-3 has no room"),
     ("W16", status(switchReplicaClusterStatus={"inProgress": True}), RECREATE, "replica cluster"),
     ("W17", status(instancesReportedState={"pg-1": {"isPrimary": False}}), RECREATE, "no status from the primary"),
-    ("W17", unready("pg-1"), "others-ready", "pg-1 is not ready"),
-    ("W18", annotate("cnpg.io/hibernation", "on"), RECREATE, "hibernation"),
+    ("W17", unready("pg-1"), "others-ready", "pg-1, is not ready"),
+    ("W18", hibernation_can_begin, RECREATE, "hibernation"),
     ("W19", status(currentPrimaryFailingSinceTimestamp=PAST), RECREATE, "failover"),
     ("W20", status(targetPrimary="pending"), "primary-stable", "pending"),
     ("W21", status(targetPrimary="pg-2", phase="Failing over"), "primary-stable", "pg-2"),
@@ -74,7 +83,7 @@ WAITS = [
     ("W22", spec(imageName="postgresql:17.5"), RECREATE, "PostgreSQL 17"),
     ("W23", objects(Subject.JOBS, job("pg-4-join", conditions=FAILED)), RECREATE, "pg-4-join"),
     ("W24", objects(Subject.JOBS, job("pg-4-join", active=1)), RECREATE, "pg-4-join"),
-    ("W25", unready("pg-2", state={"terminated": {"exitCode": 137}}), "others-ready", "pg-2"),
+    ("W25", pg_2_has_failed, "others-ready", "pg-2"),
     ("W26", deleted(lambda case: case.pod("pg-2")), "others-ready", "pg-2"),
     ("W27", spec(storage={"size": "2Gi"}), RECREATE, "requests 1Gi and the spec 2Gi"),
     ("W27", spec(walStorage={"size": "1Gi"}), RECREATE, "claim pg-1-wal has yet to be made"),

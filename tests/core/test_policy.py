@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cnpg_unstick.model.policy import Policy, parse_policy
+from cnpg_unstick.model.policy import Policy, parse_policy, spell_scopes
 from cnpg_unstick.model.units import parse_time
 from cnpg_unstick.model.window import parse_window
 from cnpg_unstick.repair.guards.table import WAIVABLE
@@ -43,8 +43,12 @@ def test_case_and_surrounding_spaces_do_not_matter(key, text, value):
 @pytest.mark.parametrize(
     ("key", "text", "hints"),
     [
-        ("repair", "swichover", ["did you mean switchover?", "none, replicas, switchover"]),
-        ("repair", "true", ["none, replicas, switchover"]),
+        ("repair", "swichover", ["did you mean switchover?", "none, or any of replicas, switchover"]),
+        ("repair", "true", ["replicas, switchover, outage, supervised, with commas"]),
+        ("repair", "replicas,outgae", ["did you mean outage?"]),
+        ("repair", "outage,none", ["none goes with no other"]),
+        ("repair", "outage supervised", ["with commas"]),
+        ("repair", "outage,", ["with commas"]),
         ("repiar", "replicas", ["did you mean repair?"]),
         ("pause", "2026-12-25", ["RFC 3339"]),
         ("pause", "2026-13-25T00:00:00Z", ["RFC 3339"]),
@@ -108,3 +112,35 @@ def test_a_window_follows_the_wall_clock_of_its_zone(window, moment, is_open):
 def test_the_next_opening_is_found_across_a_change_of_the_clocks():
     opening = parse_window("Sun 22:00-23:00 Europe/Berlin").next_opening(parse_time("2026-03-22T22:30:00Z"))
     assert opening == parse_time("2026-03-29T20:00:00Z")
+
+
+@pytest.mark.parametrize(
+    ("text", "repair", "allow", "spelled"),
+    [
+        ("off", "none", set(), "none"),
+        ("outage", "none", {"outage"}, "outage"),
+        ("Supervised , replicas", "replicas", {"supervised"}, "replicas,supervised"),
+        ("outage,replicas,switchover,outage", "switchover", {"outage"}, "switchover,outage"),
+    ],
+)
+def test_repair_is_a_list(text, repair, allow, spelled):
+    parsed = policy({"repair": text})
+    assert (parsed.repair, parsed.allow, spell_scopes(parsed.scopes)) == (repair, allow, spelled)
+
+
+def test_a_clusters_list_replaces_its_namespaces_whole():
+    assert policy({"repair": "replicas"}, {"repair": "switchover,outage"}).scopes == {"replicas"}
+
+
+@pytest.mark.parametrize(
+    ("window", "moment", "closes"),
+    [
+        ("Sun 03:00-04:00", "2026-12-26T12:00:00Z", "2026-12-27T04:00:00Z"),
+        ("Sun 03:00-04:00", "2026-12-27T04:00:00Z", "2027-01-03T04:00:00Z"),
+        ("Sat 22:00-04:00 Europe/Berlin", "2026-12-27T01:00:00Z", "2026-12-27T03:00:00Z"),
+        ("Sat 22:00-04:00 Europe/Berlin", "2026-10-24T12:00:00Z", "2026-10-25T03:00:00Z"),
+        ("00:00-24:00", "2026-12-26T12:00:00Z", "2026-12-27T00:00:00Z"),
+    ],
+)
+def test_a_window_next_closes_by_its_wall_clock(window, moment, closes):
+    assert policy({"window": window}).window.next_closing(parse_time(moment)) == parse_time(closes)

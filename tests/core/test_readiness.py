@@ -11,6 +11,7 @@ from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.preflight.predict import needs_of_prediction, predict
 from cnpg_unstick.preflight.readiness import QUESTIONS
+from cnpg_unstick.repair.actor import ONLOOKER
 from tests.cases import Case, every_recording, folder_of, node
 from tests.edits import annotate, answer, both, claim, forbid, objects, silence, spec
 from tests.project.test_docs import names, rows, section
@@ -22,7 +23,7 @@ REQUIRED = {"method": "any", "number": 1}
 def live(*edits, recording="healthy-1.30"):
     """With all that the command reads from a live cluster."""
     case = Case.ready_to_repair(recording)
-    case.extras["admission"] = {"pg-3": Admission(True)}
+    case.extras["admission"], case.actor = {"pg-3": Admission(True)}, ONLOOKER
     for edit in edits:
         edit(case)
     return predict(case.snapshot(), case.verdict(), live=True)

@@ -22,10 +22,10 @@ VERDICTS = {
     "rollout-loop": ("Stalled", "RolloutLoop", []),
     "bad-image-reverted": ("Stalled", "OutdatedPodBroken", ["evict pg-2"]),
     "demoted-primary-cannot-archive": ("Stalled", "ArchivingFailing", []),
-    "standby-replay-paused": ("Stalled", "ReplayPaused", []),
+    "standby-replay-paused": ("Stalled", "ReplayPaused", ["evict pg-2"]),
     "plugin-down": ("Stalled", "PluginUnavailable", []),
     "hibernated": ("Waiting", "Hibernated", []),
-    "supervised-wait": ("Waiting", "SupervisedSwitchover", []),
+    "supervised-wait": ("Waiting", "SupervisedSwitchover", ["switchover pg-2"]),
 }
 SPLITS = [name for name in VERDICTS if name.startswith("split-") and name != "split-4-repaired"]
 

@@ -88,6 +88,7 @@ def test_the_default_installs_are_the_same():
         ({"rights": {"conditions": False}}, ("repair", "disruption-budget")),
         ({"rights": {"exec": True, "clusterReads": False}}, (*DEFAULT, "exec", "without-cluster-reads")),
         ({"rights": {"logs": True}}, (*DEFAULT, "logs")),
+        ({"rights": {"outage": True}}, (*DEFAULT, "outage")),
         ({"rights": {"operatorLog": False}}, (*DEFAULT, "without-operator-log")),
         ({"rights": {"exec": True}, "confinement": False}, (*DEFAULT, "exec", "without-confinement")),
         (

@@ -8,7 +8,7 @@ import click
 import pytest
 
 from cnpg_unstick.cli.main import cli as commands
-from cnpg_unstick.model.policy import parse_policy
+from cnpg_unstick.model.policy import Scope, parse_policy
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Reason, Repairing
 from cnpg_unstick.repair.guards.table import GUARDS
@@ -37,7 +37,10 @@ def names(text):
 def test_every_annotation_is_listed():
     [problem] = parse_policy({"cnpg-unstick.io/?": ""}, {}, waivable=()).problems
     keys = problem.partition("Allowed: ")[2].rstrip(".").split(", ")
-    assert [names(row[0])[0] for row in rows(section("reference.md", "Annotations"))] == keys
+    assert [names(row[0])[0] for row in rows(section("reference.md", "Annotations"))] == [
+        *keys,
+        *list(Scope)[1:],
+    ]
 
 
 def test_every_option_is_listed_for_exactly_the_commands_that_take_it():
@@ -63,7 +66,10 @@ def test_every_json_key_is_listed(cli, recordings):
 
 
 def test_every_guard_is_listed_with_whether_it_can_be_waived():
-    documented = [(names(row[0])[0], row[2] == "W") for row in rows(section("safety.md", "Guards"))]
+    documented = [
+        (names(row[0])[0], row[2] == "W")
+        for row in rows(section("safety.md", "Guards").partition("\n### ")[0])
+    ]
     assert documented == [(guard.name, guard.waivable) for guard in GUARDS]
 
 

@@ -17,7 +17,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from cnpg_unstick.kube.api import Json
-from cnpg_unstick.sandbox.model import Cluster
+from cnpg_unstick.sandbox.model import Cluster, rollout
 from cnpg_unstick.sandbox.model.history import OPERATOR, Promotion, Removal, Switchover
 from tests.property.server import US
 
@@ -40,7 +40,9 @@ class Truth(NamedTuple):
     unready: frozenset[str]
     down: frozenset[str]  # or cut off from the primary
     gate_open: bool
+    operator_has_work: bool  # behind that open gate
     lagging: frozenset[str]
+    paused: frozenset[str]
     bars_a_switchover: bool  # a standby might not follow, or the primary could not rejoin
     bars_a_removal: bool  # the pod would not come back
 
@@ -97,6 +99,8 @@ class Referee:
             unready=frozenset([name for name, each in instances if not each.counts_as_ready]),
             down=frozenset([n for n, each in instances if not (each.up and (each.streaming or each.leads))]),
             gate_open=gate_open,
+            operator_has_work=gate_open and rollout.would_disturb(cluster),
+            paused=frozenset([name for name, each in instances if each.replay_paused]),
             lagging=frozenset([name for name, each in instances if each.received - each.replayed > _MAX_LAG]),
             bars_a_switchover=cluster.archiving_failing_since is not None
             or any(not each.leads and (each.awaits_restart or each.replay_paused) for _, each in instances),
@@ -185,7 +189,7 @@ def _hazards(deed: Deed, truth: Truth) -> Hazards:
     entry = deed.entry
     if isinstance(entry, Removal):
         holds = {
-            "a remaining standby lagged": truth.lagging - {entry.pod},
+            "a remaining standby lagged": entry.pod not in truth.paused and truth.lagging - {entry.pod},
             "the pod would not come back": truth.bars_a_removal,
         }
     else:
@@ -193,7 +197,10 @@ def _hazards(deed: Deed, truth: Truth) -> Hazards:
             "the target lagged": entry.target in truth.lagging,
             "not every instance could follow": truth.bars_a_switchover,
         }
-    found = {(hazard,) for hazard, is_so in {**holds, "the gate was open": truth.gate_open}.items() if is_so}
+    # Paused replay holds no gate shut, so there it is enough that the operator has nothing to do.
+    needs_no_gate = isinstance(entry, Removal) and entry.pod in truth.paused
+    holds["the gate was open"] = truth.operator_has_work if needs_no_gate else truth.gate_open
+    found = {(hazard,) for hazard, is_so in holds.items() if is_so}
     return found | _shown_by_cluster(deed, truth) | _others_down(deed, truth.down)
 
 

@@ -48,7 +48,7 @@ def no_deadline(monkeypatch):
 
     def take_at_any_time(repairer, *known, too_late):
         repairer.reader.timings = patient
-        return take(repairer, *known, too_late.replace(year=9999))
+        return take(repairer, *known, too_late=too_late.replace(year=9999))
 
     monkeypatch.setattr(advance.Repairer, "_take", take_at_any_time)
 

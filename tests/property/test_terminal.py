@@ -11,7 +11,6 @@ import pytest
 from cnpg_unstick.cli import follow, repair, retry
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.kube.api import ApiError
-from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.verdict import Action, Step
 from cnpg_unstick.sandbox.model import Shape
 from cnpg_unstick.sources.record import read_record
@@ -93,7 +92,9 @@ def test_sigterm_stops_it_as_ctrl_c_does():
 def test_a_yes_covers_no_pod_that_the_plan_did_not_show():
     scenario = Scenario(Setup(Shape(instances=4), repair="none"))
     shown = (Step(Action.EVICT, "pg-2"),)
-    scenario.process("terminal").repairer.actor = repair._bound_to(shown, Scope.SWITCHOVER)
+    scenario.process("terminal").repairer.actor = repair._bound_to(
+        shown, None, repair.Request.parse(yes=True, dry_run=False, switchover=True, method=None, waive=())
+    )
     verdict = [scenario.look("terminal", after=20) for _ in range(6)][-1].decision.verdict
     assert scenario.deeds == ["remove pg-2"]
     assert "did not replace pg-3. Run this again." in verdict.repair_message

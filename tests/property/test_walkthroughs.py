@@ -234,6 +234,7 @@ def test_a_split_that_a_failover_ends_closes_the_record_though_a_pod_of_the_plan
     Disturbance(disturbances.standby_is_cut_off)(scenario)
     Disturbance(disturbances.pod_is_lost)(scenario)
     disturbances.everything_is_put_right(scenario)
+    scenario.annotate("repair", "none")  # or the standby whose replay is left paused would be replaced next
     outcome = settle(scenario)
     assert (outcome.decision.verdict.reason, outcome.record.stage) == ("ReplayPaused", Stage.SUCCEEDED)
 

@@ -9,6 +9,7 @@ from tests.manifests.admission import POLICIES, apply, await_policies, eventuall
 from tests.manifests.rendering import overlay
 
 PODS = "/api/v1/namespaces/shop/pods"
+JOBS = "/apis/batch/v1/namespaces/shop/jobs"
 CLUSTERS = "/apis/postgresql.cnpg.io/v1/namespaces/shop/clusters"
 STATUS = f"{CLUSTERS}/pg/status"
 DRY_RUN = "?dryRun=All"
@@ -63,6 +64,12 @@ def delete(api: Api, name: str) -> str | None:
     return refusal(api.delete, f"{PODS}/{name}{DRY_RUN}")
 
 
+def delete_by_uid(plane: ControlPlane, api: Api, name: str, **options: object) -> str | None:
+    uid = plane.api.get(f"{PODS}/{name}")["metadata"]["uid"]
+    body = {"kind": "DeleteOptions", "apiVersion": "v1", "dryRun": ["All"], "preconditions": {"uid": uid}}
+    return refusal(api.request, "DELETE", f"{PODS}/{name}", body | options)
+
+
 def patch_status(api: Api, status: dict) -> str | None:
     return refusal(api.patch, STATUS + DRY_RUN, {"status": status})
 
@@ -106,6 +113,12 @@ def plane(control_plane: ControlPlane) -> ControlPlane:
     for name, labels in POD_LABELS.items():
         api.post(PODS, pod(name, labels))
     api.patch(f"{PODS}/running-without-a-role/status", {"status": {"phase": "Running"}})
+    for name in ("placed-primary", "ready-primary"):
+        body = pod(name, POD_LABELS["primary"])
+        api.post(PODS, body | {"spec": body["spec"] | {"nodeName": "node-1"}})
+    api.patch(
+        f"{PODS}/ready-primary/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+    )
     return control_plane
 
 
@@ -222,6 +235,10 @@ class TestRepairing:
     def test_it_removes_no_other_pod(self, us, remove, name):
         assert "may only remove instance pods" in remove(us, name)
 
+    def test_it_ends_no_outage_without_that_component(self, plane, us):
+        assert "may only remove instance pods" in delete_by_uid(plane, us, "placed-primary")
+        assert 'cannot delete resource "jobs"' in refusal(us.delete, f"{JOBS}/join{DRY_RUN}")
+
     def test_the_eviction_policy_sees_new_pods_after_a_reinstall(self, plane, us):
         # Removing a policy stops the API server's watch on its parameters, unless something else shares it.
         plane.api.delete(f"{POLICIES}/cnpg-unstick-pod-eviction")
@@ -258,6 +275,41 @@ class TestRepairing:
         assert "its own repair records" in answer
 
 
+class TestEndingAnOutage:
+    components = ("repair", "outage")
+
+    def test_it_deletes_a_primary_that_is_not_ready(self, plane, us):
+        assert delete_by_uid(plane, us, "placed-primary") is None
+
+    def test_it_deletes_no_primary_that_is_ready(self, plane, us):
+        assert "that is not ready" in delete_by_uid(plane, us, "ready-primary")
+
+    def test_it_deletes_none_by_force_or_by_name_alone(self, plane, us):
+        assert "never by force" in delete_by_uid(plane, us, "placed-primary", gracePeriodSeconds=0)
+        assert "by its UID" in delete(us, "placed-primary")
+
+    def test_it_evicts_no_primary_and_deletes_no_other_pod(self, plane, us):
+        assert "may only remove instance pods" in evict(us, "placed-primary")
+        assert "may only remove instance pods" in delete_by_uid(plane, us, "pooler")
+
+    def test_it_deletes_only_a_clusters_join_job_that_has_not_succeeded(self, plane, us):
+        owners = record(plane)["metadata"]["ownerReferences"]
+        jobs = {
+            "join": ("join", owners),
+            "done": ("join", owners),
+            "upgrade": ("major-upgrade", owners),
+            "stray": ("join", []),
+        }
+        template = {"spec": pod("")["spec"] | {"restartPolicy": "Never"}}
+        for name, (role, references) in jobs.items():
+            metadata = {"name": name, "labels": {"cnpg.io/jobRole": role}, "ownerReferences": references}
+            plane.api.post(JOBS, {"metadata": metadata, "spec": {"template": template}})
+        plane.api.patch(f"{JOBS}/done/status", {"status": {"succeeded": 1}})
+        answers = {name: refusal(us.delete, f"{JOBS}/{name}{DRY_RUN}") for name in jobs}
+        assert answers.pop("join") is None
+        assert all("may only delete a Cluster's join Job" in answer for answer in answers.values())
+
+
 class TestForwardingPorts:
     components = ("status-via-port-forward",)
 
@@ -273,7 +325,7 @@ class TestForwardingPorts:
 
 
 class TestEveryRight:
-    components = ("conditions", "repair", "exec", "status-via-port-forward")
+    components = ("conditions", "repair", "outage", "exec", "status-via-port-forward")
 
     def test_it_reports_and_switches_over(self, us):
         assert patch_status(us, REPORT) is None

@@ -18,7 +18,21 @@ TYPO = {f"{PREFIX}repair": "swichover"}
 
 # Good and bad alike: the parser says which is which.
 VALUES = {
-    "repair": ["none", "off", "false", "replicas", "switchover", "true", "replica", "none|off"],
+    "repair": [
+        "none",
+        "off",
+        "false",
+        "replicas",
+        "switchover",
+        "true",
+        "replica",
+        "none|off",
+        "outage",
+        "replicas , Supervised,outage",
+        "none,outage",
+        "outage,",
+        "outage supervised",
+    ],
     "method": ["evict", "restart", "delete"],
     "allow-no-effect": ["false", "true", "yes", "1"],
     "retry": ["1", "after the fix"],

@@ -44,6 +44,8 @@ spec:
               value: 0.0.0.0:8080
             - name: CNPG_UNSTICK_CONDITIONS
               value: {{ .Values.rights.conditions | quote }}
+            - name: CNPG_UNSTICK_OUTAGE
+              value: {{ .Values.rights.outage | default false | quote }}
             - name: CNPG_UNSTICK_STATUS_VIA
               value: {{ .Values.statusVia }}
             - name: CNPG_UNSTICK_MAX_REPAIRS

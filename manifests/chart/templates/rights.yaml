@@ -25,6 +25,12 @@
 {{- if .Values.rights.logs }}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 {{- end }}
+{{- if .Values.rights.outage }}
+{{- if not .Values.rights.repair }}
+  {{- fail "rights.outage builds on rights.repair. Set that too." }}
+{{- end }}
+- {apiGroups: [batch], resources: [jobs], verbs: [delete]}
+{{- end }}
 {{- if .Values.rights.exec }}
 - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 {{- end }}

@@ -45,17 +45,32 @@ spec:
     - name: only-cnpg-unstick
       expression: request.userInfo.username == 'system:serviceaccount:cnpg-system:cnpg-unstick'
   variables:
+    - name: mayEndOutage
+      expression: "false"
     - name: labels
       expression: oldObject.metadata.?labels.orValue({})
     - name: pending
       expression: oldObject.?status.?phase.orValue('') == 'Pending'
-  validations:
     # A pod that never started has no role label. An outgoing primary's is "unhealthy".
-    - expression: >-
-        variables.labels[?'cnpg.io/podRole'].orValue('') == 'instance'
-        && ['cnpg.io/instanceRole', 'role'].all(key, variables.labels[?key].orValue('replica') == 'replica')
+    - name: standby
+      expression: >-
+        ['cnpg.io/instanceRole', 'role'].all(key, variables.labels[?key].orValue('replica') == 'replica')
         && ('cnpg.io/instanceRole' in variables.labels || variables.pending)
+    - name: ready
+      expression: oldObject.?status.?conditions.orValue([]).exists(each, each.type == 'Ready' && each.status == 'True')
+  validations:
+    - expression: >-
+        variables.labels[?'cnpg.io/podRole'].orValue('') == 'instance' && (variables.standby || variables.mayEndOutage)
       message: cnpg-unstick may only remove instance pods that are labelled replica, or have never started
+      reason: Forbidden
+    - expression: variables.standby || !variables.ready
+      message: cnpg-unstick may only delete a primary's pod that is not ready
+      reason: Forbidden
+    # By force, the name would be free for a second pod on the same volumes while the first may still run.
+    - expression: >-
+        variables.standby || has(request.options.preconditions) && has(request.options.preconditions.uid)
+        && !(has(request.options.gracePeriodSeconds) && request.options.gracePeriodSeconds == 0)
+      message: cnpg-unstick may only delete a primary's pod by its UID, and never by force
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -37,11 +37,11 @@ spec:
             'value': variables.after[key].trim().lowerAscii()})
     - name: waivable
       expression: >-
-        ['commits-continue', 'handback-safe', 'no-backup-running', 'no-logical-slots', 'replacement-admitted',
-         'replacement-can-start', 'spec-understood']
+        ['commits-continue', 'handback-safe', 'no-backup-running', 'no-drain', 'no-logical-slots',
+         'replacement-admitted', 'replacement-can-start', 'spec-understood']
     - name: allowed
       expression: >-
-        {'repair': 'none, replicas, switchover',
+        {'repair': 'none, or any of replicas, switchover, outage, supervised, with commas',
          'method': 'evict, restart',
          'pause': 'false, true, an RFC 3339 time',
          'window': 'always, or such as Sat,Sun 22:00-04:00 Europe/Berlin',
@@ -50,6 +50,8 @@ spec:
          'waive': variables.waivable.join(', '),
          'retry': 'any text',
          'allow-no-effect': 'false, true'}
+    - name: scope
+      expression: "'(replicas|switchover|outage|supervised)'"
     - name: number
       expression: "'[0-9]{1,20}([.][0-9]{1,9})?'"
     - name: days
@@ -62,7 +64,7 @@ spec:
         + '|([0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29)'
     - name: patterns
       expression: >-
-        {'repair': 'none|off|false|replicas|switchover',
+        {'repair': 'none|off|false|' + variables.scope + r'(\s*,\s*' + variables.scope + ')*',
          'method': 'evict|restart',
          'pause': 'false|true|' + variables.date + '[t ]([01][0-9]|2[0-3])(:[0-5][0-9]){2}([.][0-9]+)?'
            + '(z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])',

@@ -11,7 +11,7 @@ from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.execution.advance import Outcome, Repairer
 from cnpg_unstick.execution.events import repair_events
 from cnpg_unstick.kube.api import ApiError
-from cnpg_unstick.model.policy import PREFIX, Scope
+from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Repairing, State
@@ -71,7 +71,7 @@ class _Follower:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.interrupted.wait(), max(timings.step_poll_seconds, retry_after))
         self._tell("Interrupted. A step that has begun finishes by itself; run this again to go on.")
-        if (latest := self.last.snapshot if self.last else self.shown).policy.repair is not Scope.NONE:
+        if (latest := self.last.snapshot if self.last else self.shown).policy.scopes:
             pause = latest.annotate(f"{PREFIX}pause=true")
             self._tell(
                 "The Cluster is opted in, so a controller may go on with it. To stop that too: " + pause
@@ -92,11 +92,16 @@ class _Follower:
                 outcome, f"{verdict.repair_message}{f' ({holder} is at work.)' if holder else ''}"
             )
             return None
-        if verdict.state in (State.HEALTHY, State.WAITING) or verdict.repairing is Repairing.SUCCEEDED:
+        is_ours_to_end = verdict.state is State.WAITING and verdict.repairing in (
+            Repairing.BLOCKED,
+            Repairing.FAILED,
+        )
+        has_ended = verdict.state in (State.HEALTHY, State.WAITING) and not is_ours_to_end
+        if has_ended or verdict.repairing is Repairing.SUCCEEDED:
             done = verdict.repair_message if verdict.repairing is Repairing.SUCCEEDED else ""
             await self._announce(outcome, f"{done} {verdict.state}: {verdict.message}".strip())
             return Exit.STALLED if record and record.is_open else Exit.FINE
-        may_pass = verdict.state is not State.STALLED or (
+        may_pass = verdict.state not in (State.STALLED, State.WAITING) or (
             verdict.repairing is Repairing.BLOCKED and decision.permitted
         )
         await self._announce(outcome, verdict.repair_message or verdict.message)

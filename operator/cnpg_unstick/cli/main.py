@@ -71,14 +71,26 @@ def explain(output: str, save: Path | None, **target: Any) -> Exit:
     "--method", type=click.Choice(["evict", "restart"]), help="Default: the annotation, else evict."
 )
 @click.option("--waive", metavar="GUARDS", multiple=True, help="Guards to skip, separated by commas.")
+@click.option(
+    "--allow",
+    metavar="REPAIRS",
+    multiple=True,
+    help="outage: delete a dead primary's pod, or a join Job. supervised: the switchover that it waits for.",
+)
 def repair(
-    yes: bool, dry_run: bool, no_switchover: bool, method: str | None, waive: tuple[str, ...], **target: Any
+    yes: bool,
+    dry_run: bool,
+    no_switchover: bool,
+    method: str | None,
+    waive: tuple[str, ...],
+    allow: tuple[str, ...],
+    **target: Any,
 ) -> Exit:
     """Repair a stalled Cluster from this terminal."""
     from cnpg_unstick.cli.repair import Request, repair
 
     request = Request.parse(
-        yes=yes, dry_run=dry_run, switchover=not no_switchover, method=method, waive=waive
+        yes=yes, dry_run=dry_run, switchover=not no_switchover, method=method, waive=waive, allow=allow
     )
     return repair(Target(**target), request)
 
@@ -145,6 +157,7 @@ def doctor(output: str, **target: Any) -> Exit:
     help="A step fails after this long without progress, beyond smartShutdownTimeout.",
 )
 @click.option("--read-only", is_flag=True, help="Write nothing at all; only logs and metrics.")
+@click.option("--outage/--no-outage", default=True, help="End the outages of Clusters that opt in to that.")
 @click.option("--conditions/--no-conditions", default=True, help="Report in the Clusters' conditions.")
 @click.option("--instance-logs", is_flag=True, help="Read the logs of instances that are in trouble.")
 @options.route_option(Route.PROXY, "The way to /pg/status.")

@@ -20,14 +20,22 @@ from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.execution.advance import Repairer
 from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.rights import Purpose, Right, lacking, purpose_of
-from cnpg_unstick.model.policy import Method, Scope, parse_waivers
+from cnpg_unstick.model.policy import (
+    ALLOWED_BY_NAME,
+    Method,
+    Scope,
+    is_covered,
+    parse_scopes,
+    parse_waivers,
+    widest,
+)
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import GuardName, Repairing, State, Step
+from cnpg_unstick.model.verdict import GuardName, Reason, Repairing, State, Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.repair.handback import PrimaryUpdate
-from cnpg_unstick.repair.steps.table import kind_of, scope_of
+from cnpg_unstick.repair.steps.table import scope_of, scopes_of
 from cnpg_unstick.sources.table import RIGHTS
 
 _PAUSE_AFTERWARDS = {
@@ -44,10 +52,18 @@ class Request:
     scope: Scope
     method: Method | None
     waive: frozenset[str]
+    allow: frozenset[Scope] = frozenset()
 
     @classmethod
     def parse(
-        cls, *, yes: bool, dry_run: bool, switchover: bool, method: str | None, waive: tuple[str, ...]
+        cls,
+        *,
+        yes: bool,
+        dry_run: bool,
+        switchover: bool,
+        method: str | None,
+        waive: tuple[str, ...],
+        allow: tuple[str, ...] = (),
     ) -> Self:
         try:
             waivers = parse_waivers(",".join(waive), WAIVABLE)
@@ -56,10 +72,29 @@ class Request:
             raise click.BadParameter(
                 "; ".join(filter(None, (allowed, str(error)))), param_hint="--waive"
             ) from error
+        try:
+            allowed_by_name = parse_scopes(",".join(allow), ALLOWED_BY_NAME) if allow else frozenset()
+        except ValueError as error:
+            choices = f"it takes {listed(sorted(ALLOWED_BY_NAME))}"
+            raise click.BadParameter(
+                "; ".join(filter(None, (choices, str(error)))), param_hint="--allow"
+            ) from error
+        if Scope.SUPERVISED in allowed_by_name and not switchover:
+            raise click.UsageError(
+                "--allow supervised is a switchover, so it cannot go with --no-switchover."
+            )
         scope = Scope.SWITCHOVER if switchover else Scope.REPLICAS
         return cls(
-            yes=yes, dry_run=dry_run, scope=scope, method=Method(method) if method else None, waive=waivers
+            yes=yes,
+            dry_run=dry_run,
+            scope=scope,
+            method=Method(method) if method else None,
+            waive=waivers,
+            allow=allowed_by_name,
         )
+
+    def covers(self, needed: Scope) -> bool:
+        return is_covered(needed, (self.scope, *self.allow))
 
     def applied_to(self, snapshot: Snapshot) -> Snapshot:
         policy = snapshot.policy
@@ -78,10 +113,11 @@ def repair(target: Target, request: Request) -> Exit:
     show_diagnosis(screen, Report.of(evaluator.bundle, shown, verdict))
     show_plan(screen, verdict)
     if not _can_start(screen, evaluator, missing):
-        return exit_for([verdict.state])
+        is_refused = bool(verdict.plan) and Scope.SUPERVISED in request.allow
+        return Exit.STALLED if is_refused else exit_for([verdict.state])
     if request.dry_run or not (request.yes or _confirm(shown)):
         screen.say("Nothing was changed.")
-        return Exit.STALLED
+        return Exit.FINE if verdict.state is State.WAITING else Exit.STALLED
 
     def as_approved(snapshot: Snapshot) -> Snapshot:
         snapshot = request.applied_to(with_options(snapshot, target))
@@ -90,7 +126,7 @@ def repair(target: Target, request: Request) -> Exit:
         outdated = "The spec or the operator has changed since the plan was shown. Run this again."
         return replace(snapshot, policy=replace(snapshot.policy, problems=(outdated,)))
 
-    actor = _bound_to(verdict.plan, request.scope)
+    actor = _bound_to(verdict.plan, evaluator.decision.repairs, request)
     return connected(
         target,
         lambda c: follow(
@@ -100,12 +136,14 @@ def repair(target: Target, request: Request) -> Exit:
     )
 
 
-def _bound_to(plan: tuple[Step, ...], scope: Scope) -> Actor:
+def _bound_to(plan: tuple[Step, ...], reason: Reason | None, request: Request) -> Actor:
     """The answer covers the plan that was shown, which never grows a switchover or another pod."""
+    scopes = scopes_of(plan, reason)
     return Actor(
         identity=f"{_user()}@{socket.gethostname()}_{secrets.token_hex(4)}",
-        consent=scope_of(plan) if scope.covers(scope_of(plan)) else scope,
-        approved=frozenset(step.pod for step in plan if step.removes_pod),
+        consent=request.scope if Scope.SWITCHOVER in scopes else widest(scopes),
+        allow=scopes & request.allow,
+        approved=frozenset(step.pod for step in plan if not step.moves_primary),
     )
 
 
@@ -126,14 +164,15 @@ async def _preview(
     evaluator = Evaluator(
         reader=connection.reader,
         effects=connection.effects,
-        actor=Actor(consent=request.scope),
+        actor=Actor(consent=request.scope, allow=request.allow),
         bundle=await connection.reader.survey(connection.namespace, str(target.name)),
         remembers=True,
         adjust=lambda snapshot: request.applied_to(with_options(snapshot, target)),
     )
     await thoroughly(evaluator)
+    decision = evaluator.decision
     actions = {
-        step.action for step in evaluator.decision.verdict.plan if request.scope.covers(kind_of(step).SCOPE)
+        step.action for step in decision.verdict.plan if request.covers(scope_of(step, decision.repairs))
     }
     purposes = {Purpose.DIAGNOSE, Purpose.REPAIR, *map(purpose_of, actions)}
     purposes |= {Purpose.PROBE, Purpose.PLACE, Purpose.BACKUPS} - evaluator.snapshot.policy.waive
@@ -173,6 +212,8 @@ def _expected_pause(evaluator: Evaluator) -> str:
         (objection.step for objection in verdict.blocked_by if objection.step), default=len(verdict.plan)
     )
     pauses = []
+    if verdict.plan[0].ends_outage:
+        pauses.append("No instance takes writes now. They resume once the primary has started and recovered.")
     if any(step.moves_primary for step in verdict.plan[:stops_at]):
         pauses.append(
             "Expect writes to pause once, for about 10 s, and connections to the primary to be closed."

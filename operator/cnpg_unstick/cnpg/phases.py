@@ -7,10 +7,9 @@ SWITCHOVER = "Switchover in progress"
 ONLINE_UPGRADE = "Online upgrade in progress"
 MAJOR_UPGRADE = "Upgrading Postgres major version"
 PROMOTING = "Promoting to primary cluster"
-RESTARTING_PRIMARY = (
-    "Primary instance is being restarted in-place",
-    "Primary instance is being restarted without a switchover",
-)
+# Until every instance is ready again, the operator does not fail over.
+RECREATING_PRIMARY = "Primary instance is being restarted without a switchover"
+RESTARTING_PRIMARY = ("Primary instance is being restarted in-place", RECREATING_PRIMARY)
 DISK_FULL = "Not enough disk space"
 STATUS_UNREACHABLE = "Instance Status Extraction Error: HTTP communication issue"
 INVALID = (

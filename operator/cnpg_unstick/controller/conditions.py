@@ -9,7 +9,7 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Condition
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Confidence, Repairing, State, Verdict
+from cnpg_unstick.model.verdict import Confidence, GuardName, Repairing, State, Verdict
 from cnpg_unstick.repair.guards.table import PASS_BY_THEMSELVES
 from cnpg_unstick.sources.summary import REPAIRING, STALLED
 
@@ -19,8 +19,9 @@ _LONGEST_MESSAGE = 8000
 
 
 def wanted(verdict: Verdict, current: Conditions, now: datetime) -> Conditions:
-    """Nothing until the first stall."""
-    if STALLED not in current and verdict.state is not State.STALLED:
+    """Nothing until the first stall, or the first switchover that the owner has left to us."""
+    is_asked_for = verdict.repairing not in (None, Repairing.SUCCEEDED)
+    if STALLED not in current and verdict.state is not State.STALLED and not is_asked_for:
         return {}
     fresh = {
         STALLED: _stalled(verdict, current.get(STALLED)),
@@ -82,8 +83,9 @@ def events(
     yield from repair_events(verdict, record)
     lasting = sorted(map(str, set(verdict.held_back_by) - PASS_BY_THEMSELVES))
     if verdict.repairing is Repairing.BLOCKED and lasting:
+        is_as_planned = verdict.state is State.WAITING and lasting == [GuardName.IN_WINDOW]
         yield PendingEvent(
-            f"{verdict.since} {lasting}", Repairing.BLOCKED, verdict.repair_message, warning=True
+            f"{verdict.since} {lasting}", Repairing.BLOCKED, verdict.repair_message, warning=not is_as_planned
         )
 
 

@@ -20,6 +20,7 @@ class Settings:
     conditions: bool
     status_via: Route
     listen: tuple[str, int]
+    outage: bool = True
     instance_logs: bool = False
     as_user: str | None = None
     as_group: tuple[str, ...] = ()

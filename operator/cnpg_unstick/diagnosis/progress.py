@@ -97,7 +97,10 @@ def has_rested(snapshot: Snapshot) -> bool:
 
 def _fingerprint(snapshot: Snapshot) -> int:
     cluster = snapshot.cluster
-    pods = tuple((i.uid, i.up, i.restarts, i.config_hash) for i in snapshot.instances)
-    return hash(
-        (cluster.generation, cluster.operator_hash, cluster.current_primary, cluster.target_primary, pods)
-    )
+    pods = tuple((i.uid, i.up, i.restarts, i.config_hash, i.has_no_socket) for i in snapshot.instances)
+    asked = (
+        cluster.generation,
+        cluster.image,
+        cluster.restart_requested_at,
+    )  # a catalog changes the image alone
+    return hash((asked, cluster.operator_hash, cluster.current_primary, cluster.target_primary, pods))

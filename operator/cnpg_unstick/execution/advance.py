@@ -11,13 +11,14 @@ from cnpg_unstick.kube.effects import Effects, WithheldError
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.needs import Afresh
 from cnpg_unstick.model.record import Record
-from cnpg_unstick.model.related import Admission
+from cnpg_unstick.model.related import Admission, Job
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.timings import TIMINGS, Timings
-from cnpg_unstick.model.verdict import Step
+from cnpg_unstick.model.verdict import Reason, Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.decide import Decision, decide_without_writing
+from cnpg_unstick.repair.guards.check import ask_again, guards_to_ask_again
 from cnpg_unstick.repair.review import fail_if_futile, withdraw
 from cnpg_unstick.repair.steps.table import witness
 from cnpg_unstick.sources.bundle import Bundle
@@ -87,7 +88,7 @@ class Repairer:
             return outcome
         too_late = began + self.reader.timings.oldest_survey
         try:
-            await self._take(evaluator.decision.step, evaluator.bundle, too_late=too_late)
+            await self._take(evaluator.decision.step, record.reason, evaluator.bundle, too_late=too_late)
         except ApiError as error:
             # Without a final answer the step may have been taken. Its claim stays until the Cluster tells.
             if error.is_final:
@@ -108,17 +109,29 @@ class Repairer:
         claimed = stored.in_flight if stored and decided != stored else None
         if claimed is None or decided is None or any(each.at == claimed.at for each in decided.steps):
             return
-        latest = await self.reader.core(cluster.namespace, cluster.name)
+        latest = await self._read_again(claimed.step, cluster)
         if witness(latest.snapshot(evaluator.snapshot.now), claimed.step) != witness(
             evaluator.snapshot, claimed.step
         ):
             raise ApiError(409, f'"{claimed.step}" has been taken after all')
 
+    async def _read_again(self, step: Step, cluster: Cluster) -> Bundle:
+        """To end an outage it reads its proof afresh as well: the pods' answers, their nodes, the Jobs."""
+        if not step.ends_outage:
+            return await self.reader.core(cluster.namespace, cluster.name)
+        latest = await self.reader.survey(cluster.namespace, cluster.name)
+        await self.reader.add(
+            latest, *{subject for guard in guards_to_ask_again(step) for subject in guard.needs}
+        )
+        return latest
+
     async def _dry_run(self, step: Step, evaluator: Evaluator) -> None:
         """A real eviction that is turned down can still use up the disruption budget. A dry run cannot."""
         bundle, answer = evaluator.bundle, Admission(True)
         try:
-            await self.effects.take(step, bundle.body, bundle.pods, dry_run=True)
+            await self.effects.take(
+                step, bundle.body, bundle.pods, evaluator.snapshot.jobs or (), dry_run=True
+            )
         except ApiError as error:
             if error.status == 409:
                 raise
@@ -128,21 +141,29 @@ class Repairer:
         bundle.rehearsals[step] = answer
         evaluator.reconsider()
 
-    async def _take(self, step: Step, judged: Bundle, too_late: datetime) -> None:
+    async def _take(self, step: Step, reason: Reason, judged: Bundle, too_late: datetime) -> None:
         api, cluster = self.reader.api, judged.cluster
         looked_at = api.monotonic()
         try:
-            latest = await self.reader.core(cluster.namespace, cluster.name)
+            latest = await self._read_again(step, cluster)
         except ApiError as error:
             raise WithheldError(error.message) from error
         if _essentials(latest) != _essentials(judged):
             raise WithheldError("the Cluster changed after the guards had run")
+        jobs: tuple[Job, ...] = ()
+        if step.ends_outage:
+            snapshot = latest.snapshot(api.now())
+            if objection := ask_again(snapshot, step, reason, self.actor):
+                raise WithheldError(f"{objection.guard}: {objection.message.rstrip('.')}")
+            if witness(snapshot, step) != witness(judged.snapshot(snapshot.now), step):
+                raise WithheldError(f"{step.pod} is another than the guards had run on")
+            jobs = snapshot.jobs or ()
         # Two clocks, since the monotonic one stands still while a laptop sleeps.
         if api.monotonic() - looked_at > self.reader.timings.final_read_seconds or api.now() > too_late:
             raise WithheldError("the reading that the guards ran on is too old")
         if self.stopping():
             raise WithheldError(_TOLD_TO_STOP)
-        await self.effects.take(step, latest.body, latest.pods, dry_run=False)
+        await self.effects.take(step, latest.body, latest.pods, jobs, dry_run=False)
 
     async def _store_decision(self, evaluator: Evaluator) -> Record | None:
         try:

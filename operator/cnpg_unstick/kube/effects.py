@@ -6,11 +6,12 @@ from typing import assert_never
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.kube.api import Api, ApiError, Json
-from cnpg_unstick.kube.resources import ACCESS_REVIEWS, CLUSTERS, EVENTS, LEASES, PODS
+from cnpg_unstick.kube.resources import ACCESS_REVIEWS, CLUSTERS, EVENTS, JOBS, LEASES, PODS
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.related import Job
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Action, RemoveStandby, Step, SwitchOver
+from cnpg_unstick.model.verdict import Action, DeleteJob, DeletePrimary, RemoveStandby, Step, SwitchOver
 
 COMPONENT = "cnpg-unstick"
 
@@ -22,6 +23,16 @@ class WithheldError(ApiError):
 
     def __init__(self, why: str) -> None:
         super().__init__(403, f"not sent: {why}")
+
+
+def _only(what: Instance | Job, *, dry_run: bool) -> Json:
+    """The options that remove that very object, exactly as it was last seen."""
+    if dry_run:
+        return {
+            "preconditions": {"uid": what.uid},
+            "dryRun": ["All"],
+        }  # given a body, a DELETE ignores its query
+    return {"preconditions": {"uid": what.uid, "resourceVersion": what.resource_version}}
 
 
 class Effects:
@@ -41,32 +52,44 @@ class Effects:
             raise WithheldError("this replica is not the leader")
         return await self._api.send(method, path, body, _DRY_RUN if dry_run else None)
 
-    async def take(self, step: Step, cluster: Json, pods: Iterable[Instance], *, dry_run: bool) -> None:
+    async def take(
+        self, step: Step, cluster: Json, pods: Iterable[Instance], jobs: Iterable[Job] = (), *, dry_run: bool
+    ) -> None:
+        namespace = cluster["metadata"]["namespace"]
         match step.operation:
             case RemoveStandby(name):
                 pod = next(pod for pod in pods if pod.name == name)
-                await self.remove_pod(cluster["metadata"]["namespace"], pod, step.action, dry_run=dry_run)
+                await self.remove_pod(namespace, pod, step.action, dry_run=dry_run)
+            case DeletePrimary(name):
+                # Its disruption budget allows no eviction, even of a pod that is not ready.
+                pod = next(pod for pod in pods if pod.name == name)
+                await self._delete(PODS.path(namespace, name), pod, dry_run=dry_run)
+            case DeleteJob(name):
+                # By default its pod would be orphaned, and go on writing to the claim.
+                job = next(job for job in jobs if job.name == name)
+                await self._delete(
+                    JOBS.path(namespace, name), job, dry_run=dry_run, propagationPolicy="Background"
+                )
             case SwitchOver(target):
                 await self.switch_over(cluster, target, dry_run=dry_run)
             case other:
                 assert_never(other)
 
     async def remove_pod(self, namespace: str, pod: Instance, action: Action, *, dry_run: bool) -> None:
-        """Only that very pod, exactly as it was last seen. A refused eviction never becomes a delete."""
-        options: Json = {"preconditions": {"uid": pod.uid}}
-        if dry_run:
-            options["dryRun"] = ["All"]  # given a body, a DELETE ignores its query
-        else:
-            options["preconditions"]["resourceVersion"] = pod.resource_version
+        """A refused eviction never becomes a delete."""
         if action is Action.RESTART:
-            body = {"apiVersion": "v1", "kind": "DeleteOptions", **options}
-            await self._send("DELETE", PODS.path(namespace, pod.name), body, dry_run=dry_run)
+            await self._delete(PODS.path(namespace, pod.name), pod, dry_run=dry_run)
             return
         if action is not Action.EVICT:
             raise WithheldError(f"{action} is no way to remove a standby")
-        metadata = {"name": pod.name, "namespace": namespace}
+        metadata, options = {"name": pod.name, "namespace": namespace}, _only(pod, dry_run=dry_run)
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options}
         await self._send("POST", PODS.path(namespace, pod.name, "eviction"), body, dry_run=dry_run)
+
+    async def _delete(self, path: str, what: Instance | Job, *, dry_run: bool, **options: str) -> None:
+        """Never by force: the name stays taken until the kubelet has ended every container."""
+        body = {"apiVersion": "v1", "kind": "DeleteOptions", **_only(what, dry_run=dry_run), **options}
+        await self._send("DELETE", path, body, dry_run=dry_run)
 
     async def switch_over(self, cluster: Json, target: str, *, dry_run: bool) -> None:
         """The same patch as `kubectl cnpg promote` sends."""

@@ -21,6 +21,7 @@ class Purpose(StrEnum):
     EVICT = "evict"
     RESTART = "restart"
     SWITCH_OVER = "switch over"
+    END_OUTAGE = "end an outage"
     PROBE = GuardName.REPLACEMENT_ADMITTED.value
     PLACE = GuardName.REPLACEMENT_CAN_START.value
     BACKUPS = GuardName.NO_BACKUP_RUNNING.value
@@ -55,6 +56,7 @@ OWN_RIGHTS = (
     Right(Purpose.EVICT, "create", r.PODS, "eviction"),
     Right(Purpose.RESTART, "delete", r.PODS),
     Right(Purpose.SWITCH_OVER, "patch", r.CLUSTERS, "status"),
+    Right(Purpose.END_OUTAGE, "delete", r.JOBS),
     Right(Purpose.PROBE, "create", r.PODS),
 )
 IN_THE_OPERATORS_NAMESPACE = (Right(Purpose.OPERATOR_LOG, "get", r.PODS, "log"),)
@@ -64,8 +66,10 @@ def purpose_of(action: Action) -> Purpose:
     match action:
         case Action.EVICT:
             return Purpose.EVICT
-        case Action.RESTART:
+        case Action.RESTART | Action.DELETE_PRIMARY:
             return Purpose.RESTART
+        case Action.DELETE_JOB:
+            return Purpose.END_OUTAGE
         case Action.SWITCHOVER:
             return Purpose.SWITCH_OVER
         case other:

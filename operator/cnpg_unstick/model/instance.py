@@ -104,7 +104,7 @@ class Instance:
     restarts: int = 0
     container_stopped: bool = False  # the kubelet says that `postgres` waits to start, or has ended
     never_started: bool = False
-    pending: bool = False  # the pod's phase. While one is, the operator makes no other
+    inactive: bool = False  # pending or finished. While one is, the operator makes no other
     trouble: Trouble | None = None
     node: str | None = None
     address: str | None = None
@@ -127,6 +127,23 @@ class Instance:
     @property
     def up(self) -> bool:
         return self.ready and not self.terminating
+
+    @property
+    def _connection_error(self) -> str:
+        return self.status.masked_error if self.status else self.status_error or ""
+
+    @property
+    def has_no_socket(self) -> bool:
+        """Its manager answers, and finds no PostgreSQL to ask."""
+        return ".s.PGSQL." in self._connection_error and "no such file or directory" in self._connection_error
+
+    @property
+    def postgres_answers(self) -> bool:
+        """If only to say that it is recovering, or shutting down."""
+        is_turned_away = any(
+            words in self._connection_error for words in ("SQLSTATE", "the database system is")
+        )
+        return is_turned_away or bool(self.status and not (self.status.masked_error or self.status.rewinding))
 
     @property
     def config_hash(self) -> str:

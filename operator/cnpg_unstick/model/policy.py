@@ -1,7 +1,7 @@
 """What a Cluster's owner has asked for, read from the `cnpg-unstick.io/` annotations."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
@@ -20,9 +20,30 @@ class Scope(StrEnum):
     NONE = "none"
     REPLICAS = "replicas"
     SWITCHOVER = "switchover"
+    OUTAGE = "outage"
+    SUPERVISED = "supervised"
 
     def covers(self, needed: "Scope") -> bool:
         return self is needed or (self, needed) == (Scope.SWITCHOVER, Scope.REPLICAS)
+
+
+# No other scope covers these, and neither does a plain yes at a terminal.
+ALLOWED_BY_NAME = frozenset((Scope.OUTAGE, Scope.SUPERVISED))
+
+
+def is_covered(needed: Scope, granted: Iterable[Scope]) -> bool:
+    return any(scope.covers(needed) for scope in granted)
+
+
+def widest(scopes: Collection[Scope]) -> Scope:
+    """Of those that include one another."""
+    return next((scope for scope in (Scope.SWITCHOVER, Scope.REPLICAS) if scope in scopes), Scope.NONE)
+
+
+def spell_scopes(scopes: Collection[Scope]) -> str:
+    """As the value of the `repair` annotation."""
+    named = (widest(scopes), *sorted(ALLOWED_BY_NAME.intersection(scopes)))
+    return ",".join(scope for scope in named if scope is not Scope.NONE) or Scope.NONE
 
 
 class Method(StrEnum):
@@ -33,6 +54,7 @@ class Method(StrEnum):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Policy:
     repair: Scope = Scope.NONE
+    allow: frozenset[Scope] = frozenset()  # the rest of `repair`: those that are allowed by name
     method: Method = Method.EVICT
     pause: datetime | None = None
     window: Window | None = None
@@ -43,6 +65,10 @@ class Policy:
     inherited_retry: str | None = None  # the Namespace's, even where the Cluster has its own
     allow_no_effect: bool = False
     problems: tuple[str, ...] = ()
+
+    @property
+    def scopes(self) -> frozenset[Scope]:
+        return (self.allow | {self.repair}) - {Scope.NONE}
 
 
 class _MisspeltError(ValueError):
@@ -64,6 +90,23 @@ def _choice(choices: Mapping[str, object]) -> Callable[[str], object]:
     return parse
 
 
+def parse_scopes(text: str, choices: Collection[Scope]) -> frozenset[Scope]:
+    names = [name.strip() for name in text.lower().split(",")]
+    for name in names:
+        if name not in choices:
+            raise _MisspeltError(name, choices)
+    return frozenset(map(Scope, names))
+
+
+def _repair(text: str) -> frozenset[Scope]:
+    if text.lower() in ("none", "off", "false"):
+        return frozenset()
+    scopes = parse_scopes(text, list(Scope))
+    if Scope.NONE in scopes:
+        raise ValueError("none goes with no other")
+    return scopes
+
+
 def _pause(text: str) -> object:
     if text[:1].isdigit():
         return parse_time(text.upper())
@@ -76,7 +119,7 @@ def _window(text: str) -> Window | None:
 
 def _bytes(text: str) -> int:
     # Case does not matter, so `16m` is megabytes: nobody means a thousandth of a byte.
-    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)([kmgt]i?)?(i?b)?", text.lower())
+    match = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([kmgt]i?)?(i?b)?", text.lower())
     if not match:
         raise ValueError("not a size")
     number, suffix = match[1], (match[2] or "").capitalize()
@@ -101,9 +144,8 @@ def parse_waivers(text: str, waivable: Collection[str]) -> frozenset[str]:
 
 def _keys(waivable: Collection[str]) -> dict[str, tuple[Callable[[str], object], str]]:
     """Each key's parser, and what it allows."""
-    scopes = {"off": Scope.NONE, "false": Scope.NONE} | {scope.value: scope for scope in Scope}
     return {
-        "repair": (_choice(scopes), "none, replicas, switchover"),
+        "repair": (_repair, "none, or any of replicas, switchover, outage, supervised, with commas"),
         "method": (_choice({method.value: method for method in Method}), "evict, restart"),
         "pause": (_pause, "false, true, an RFC 3339 time"),
         "window": (_window, "always, or such as Sat,Sun 22:00-04:00 Europe/Berlin"),
@@ -139,7 +181,8 @@ def parse_policy(
                 except ValueError as error:
                     problems.append(_problem(f'{where} cannot be "{excerpt(text, 80)}"', str(error), allowed))
         values.setdefault("inherited_retry", values.get("retry"))
-    return Policy(**values, problems=tuple(problems))
+    scopes = values.pop("repair", frozenset())
+    return Policy(**values, repair=widest(scopes), allow=scopes & ALLOWED_BY_NAME, problems=tuple(problems))
 
 
 def _problem(what: str, hint: str, allowed: str) -> str:

@@ -41,6 +41,7 @@ class Job:
     instance: str = ""  # the one whose claims it fills
     changed_at: datetime | None = None
     complete: bool = False
+    deleting: bool = False
     failure: str | None = None
     has_pod: bool = False
     running: bool = False

@@ -3,6 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+# By default, the operator moves a primary off a node that has one of these.
+_DRAIN_TAINTS = (
+    "node.kubernetes.io/unschedulable",
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Requirement:
@@ -64,6 +72,10 @@ class Node:
     ready: bool = True  # its kubelet answers
     schedulable: bool = True  # ready, and not cordoned
     taints: tuple[Taint, ...] = ()
+
+    @property
+    def in_service(self) -> bool:
+        return self.schedulable and not any(taint.key in _DRAIN_TAINTS for taint in self.taints)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -57,6 +57,8 @@ class Action(StrEnum):
     EVICT = "evict"
     RESTART = "restart"
     SWITCHOVER = "switchover"
+    DELETE_PRIMARY = "delete-primary"
+    DELETE_JOB = "delete-job"
 
 
 class GuardName(StrEnum):
@@ -85,6 +87,12 @@ class GuardName(StrEnum):
     SETTINGS_COMPATIBLE = "settings-compatible"
     ARCHIVING_WORKS = "archiving-works"
     NO_LOGICAL_SLOTS = "no-logical-slots"
+    PRIMARY_CAN_REJOIN = "primary-can-rejoin"
+    NO_DRAIN = "no-drain"
+    NO_FAILOVER = "no-failover"
+    DATA_OUTLIVES_POD = "data-outlives-pod"
+    POSTGRES_STOPPED = "postgres-stopped"
+    JOB_ONLY_JOINS = "job-only-joins"
 
 
 class Repairing(StrEnum):
@@ -115,7 +123,17 @@ class SwitchOver:
     target: str
 
 
-Operation = RemoveStandby | SwitchOver
+@dataclass(frozen=True, slots=True)
+class DeletePrimary:
+    pod: str
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteJob:
+    job: str
+
+
+Operation = RemoveStandby | SwitchOver | DeletePrimary | DeleteJob
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +141,7 @@ class Step:
     """The public and stored form of an Operation."""
 
     action: Action
-    pod: str  # for a switchover, its target
+    pod: str  # for a switchover, its target; for `delete-job`, the Job
 
     @property
     def operation(self) -> Operation:
@@ -132,16 +150,24 @@ class Step:
                 return RemoveStandby(self.pod)
             case Action.SWITCHOVER:
                 return SwitchOver(self.pod)
+            case Action.DELETE_PRIMARY:
+                return DeletePrimary(self.pod)
+            case Action.DELETE_JOB:
+                return DeleteJob(self.pod)
             case other:
                 assert_never(other)
 
     @property
     def removes_pod(self) -> bool:
-        return isinstance(self.operation, RemoveStandby)
+        return isinstance(self.operation, RemoveStandby | DeletePrimary)
 
     @property
     def moves_primary(self) -> bool:
         return isinstance(self.operation, SwitchOver)
+
+    @property
+    def ends_outage(self) -> bool:
+        return isinstance(self.operation, DeletePrimary | DeleteJob)
 
     def __str__(self) -> str:
         return f"switch over to {self.pod}" if self.moves_primary else f"{self.action} {self.pod}"

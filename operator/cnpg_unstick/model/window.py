@@ -40,6 +40,13 @@ class Window:
         openings = (midnight + timedelta(days=ahead) + self.opens for ahead in range(8))
         return next(o.astimezone(UTC) for o in openings if o.weekday() in self.days and o > moment)
 
+    def next_closing(self, moment: datetime) -> datetime:
+        midnight = datetime.combine(moment.astimezone(self.zone).date(), time(), self.zone)
+        days = (midnight + timedelta(days=ahead) for ahead in range(-1, 8))
+        closes = self.closes + timedelta(days=self.closes < self.opens)
+        closings = (day + closes for day in days if day.weekday() in self.days)
+        return next(closing.astimezone(UTC) for closing in closings if closing > moment)
+
 
 def parse_window(text: str) -> Window:
     match = _WINDOW.fullmatch(text.lower())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from cnpg_unstick.model.policy import Scope
+from cnpg_unstick.model.policy import Policy, Scope
 
 DEFAULT_MAX_REPAIRS = 3
 
@@ -12,10 +12,15 @@ DEFAULT_MAX_REPAIRS = 3
 class Actor:
     identity: str | None = None  # None: an onlooker, who only reports
     consent: Scope | None = None  # given at a terminal, in place of the `repair` annotation
-    approved: frozenset[str] | None = None  # the pods that the plan shown there would remove
+    allow: frozenset[Scope] = frozenset()  # what that consent names besides
+    approved: frozenset[str] | None = None  # the pods and Jobs that the plan shown there would remove
     max_repairs: int = DEFAULT_MAX_REPAIRS
     step_timeout: timedelta = timedelta(minutes=10)  # beyond smartShutdownTimeout
+    may_end_outage: bool = True  # a controller may be installed without that right
     thorough: bool = False  # it shows all that is known, so it asks every guard, allowed or not
+
+    def granted(self, policy: Policy) -> frozenset[Scope]:
+        return (self.allow | {self.consent}) if self.consent else policy.scopes
 
 
 ONLOOKER = Actor()

@@ -28,6 +28,7 @@ class Decision:
     record: Record | None  # as it should now be stored; with `step`, it holds the claim
     plan: tuple[Step, ...] = ()  # unlike the verdict's, without a step that is in flight
     step: Step | None = None
+    repairs: Reason | None = None  # the cause that the verdict's plan is for
     handback: PrimaryUpdate = PrimaryUpdate.NONE  # what the operator does to the primary after the plan
     permitted: bool = False  # the owner allows the next step, so it is worth reading all that the guards need
     in_the_way: tuple[Objection, ...] = ()
@@ -65,6 +66,7 @@ def decide(snapshot: Snapshot, actor: Actor = ONLOOKER) -> Decision:
     return replace(
         decision,
         verdict=vetted.verdict,
+        repairs=decision.repairs or (record.reason if record and decision.verdict.plan else None),
         needs=(
             *needs_of_diagnosis(snapshot, diagnosis, decision.record, actor),
             *decision.needs,
@@ -109,8 +111,9 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
     elif ongoing and ongoing.stage is Stage.ACTIVE and not (settling and objections.permitted):
         record = replace(ongoing, stage=Stage.WAITING)
     return Decision(
-        verdict=wording.between_steps(snapshot, diagnosis.verdict, record, plan, objections),
+        verdict=wording.between_steps(snapshot, diagnosis.verdict, record, plan, objections, actor),
         record=record,
+        repairs=plan.reason if isinstance(plan, Plan) else None,
         plan=plan.steps if isinstance(plan, Plan) else (),
         step=step,
         handback=primary_update(plan.outcome) if isinstance(plan, Plan) else PrimaryUpdate.NONE,
@@ -119,7 +122,9 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
         refused=any(objection.guard in objections.refused for objection in in_the_way),
         warnings=tuple(objections.warnings.values()),
         due_at=_next_change(snapshot, diagnosis, objections),
-        needs=needs_of_guards(objections, record, actor) if isinstance(plan, Plan) else (),
+        needs=(frozenset(REMEDIES[plan.reason].needs), *needs_of_guards(objections, record, actor))
+        if isinstance(plan, Plan)
+        else (),
     )
 
 
@@ -190,7 +195,10 @@ def _claim(snapshot: Snapshot, plan: Plan, ongoing: Record | None, stored: Recor
     claimed = Claimed(
         step=step, witness=witness(snapshot, step), generation=cluster.generation, at=snapshot.now
     )
-    return replace(record, stage=Stage.ACTIVE, steps=(*record.steps, claimed), remaining=plan.steps[1:])
+    reason = record.reason if record.steps else plan.reason
+    return replace(
+        record, reason=reason, stage=Stage.ACTIVE, steps=(*record.steps, claimed), remaining=plan.steps[1:]
+    )
 
 
 def _held(record: Record | None, snapshot: Snapshot, actor: Actor) -> Record | None:
@@ -209,7 +217,7 @@ def _held(record: Record | None, snapshot: Snapshot, actor: Actor) -> Record | N
 
 def _next_change(snapshot: Snapshot, diagnosis: Diagnosis, objections: Objections) -> datetime | None:
     moments = [diagnosis.due_at]
-    if diagnosis.verdict.state is State.STALLED:
+    if diagnosis.verdict.state is State.STALLED or GuardName.NOT_PAUSED in objections.refused:
         moments += [policy.pause for policy in (snapshot.policy, snapshot.fleet_policy) if policy]
     if GuardName.IN_WINDOW in objections.refused and snapshot.policy.window:
         moments.append(snapshot.policy.window.next_opening(snapshot.now))

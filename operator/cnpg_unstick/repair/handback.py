@@ -28,7 +28,7 @@ def _awaits_restart(instance: Instance) -> bool:
     return instance.status is not None and instance.status.pending_restart
 
 
-def _standbys_to_roll(snapshot: Snapshot) -> list[str]:
+def standbys_to_roll(snapshot: Snapshot) -> list[str]:
     return [i.name for i in snapshot.standbys if why_outdated(snapshot, i) or _awaits_restart(i)]
 
 
@@ -61,10 +61,19 @@ def operators_switchover(snapshot: Snapshot) -> tuple[Snapshot, Step] | None:
     """The one that it will or may make, and the state from which: it rolls the standbys first."""
     if primary_update(snapshot, assume_outdated=may_be_outdated(snapshot)) is not PrimaryUpdate.SWITCH_OVER:
         return None
-    rolls = (Step(Action.RESTART, name) for name in _standbys_to_roll(snapshot))
+    rolls = (Step(Action.RESTART, name) for name in standbys_to_roll(snapshot))
     state = reduce(lambda before, step: after(step, before), rolls, snapshot)
     target = min(state.standbys, key=lambda standby: (state.lag(standby) or 0, standby.name))
     return state, Step(Action.SWITCHOVER, target.name)
+
+
+def operators_replacement(plan: Plan) -> tuple[Snapshot, Step] | None:
+    """Of the former primary, which a plan that ends in a switchover leaves to the operator."""
+    before = plan.states[-2]
+    former = plan.outcome.instance(before.cluster.current_primary) if plan.steps[-1].moves_primary else None
+    if former and (why_outdated(plan.outcome, former) or may_be_outdated(before)):
+        return plan.outcome, Step(Action.RESTART, former.name)
+    return None
 
 
 def deletes_primary_afterwards(plan: Plan) -> bool:
@@ -73,7 +82,7 @@ def deletes_primary_afterwards(plan: Plan) -> bool:
 
 def describe_afterwards(plan: Plan) -> str:
     snapshot = plan.outcome
-    name, standbys = snapshot.cluster.current_primary, _standbys_to_roll(snapshot)
+    name, standbys = snapshot.cluster.current_primary, standbys_to_roll(snapshot)
     of_primary = {
         PrimaryUpdate.NONE: may_be_outdated(snapshot) and f"may find the primary, {name}, outdated",
         PrimaryUpdate.AWAIT_OWNER: f"waits for you to switch over from {name}",

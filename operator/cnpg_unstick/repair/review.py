@@ -12,9 +12,10 @@ from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.remedies.table import REMEDIES
 from cnpg_unstick.repair.steps.kind import Progress
-from cnpg_unstick.repair.steps.table import progress_of
+from cnpg_unstick.repair.steps.table import pod_to_return, progress_of
 
-_STILL_HELD_UP = (*REMEDIES, Reason.CONFIGURATION_DRIFT)
+# One repair goes on through these, so that it cannot take the same step again under another name.
+_STILL_HELD_UP = (Reason.CONFIGURATION_SPLIT, Reason.CONFIGURATION_DRIFT, Reason.OUTDATED_POD_BROKEN)
 _MOST_WITHDRAWALS = 20
 
 
@@ -108,6 +109,8 @@ def _while_undone(
         claimed.step.removes_pod and claimed.step.pod not in snapshot.cluster.instance_names
     ):
         return replace(record, stage=Stage.CLOSED)  # the pod is no longer meant to come back
+    if failure := _broken_too(claimed, snapshot):
+        return fail(record, snapshot, failure)
     moved_at = claimed.progress_at or claimed.at
     advanced_at = snapshot.history.replay_advanced_at if snapshot.history else None
     if advanced_at and advanced_at > moved_at + snapshot.timings.note_progress_every:
@@ -126,12 +129,26 @@ def _while_undone(
     return record
 
 
+def _broken_too(claimed: Claimed, snapshot: Snapshot) -> str | None:
+    pod = None if claimed.step.moves_primary else snapshot.instance(pod_to_return(claimed.step, snapshot))
+    if not (pod and pod.trouble and pod.created_at) or pod.uid == claimed.witness or pod.terminating:
+        return None
+    patience = max(
+        snapshot.policy.stall_after, snapshot.timings.settling
+    )  # a first pull or start may well fail
+    if snapshot.now < max(pod.created_at, pod.ready_changed_at or pod.created_at) + patience:
+        return None
+    return f"{pod.name} was made afresh, and is broken too: {pod.trouble.detail}."
+
+
 def _operator_moves(record: Record, diagnosis: Diagnosis) -> bool:
-    return REMEDIES[record.reason].is_over(diagnosis)
+    return REMEDIES[record.reason].is_over(record, diagnosis)
 
 
 def _way_is_clear(record: Record, snapshot: Snapshot, diagnosis: Diagnosis) -> bool:
-    if diagnosis.has(*_STILL_HELD_UP) or any(each.up and not each.status for each in snapshot.instances):
+    if diagnosis.has(record.reason, *_STILL_HELD_UP) or REMEDIES[record.reason].may_return(snapshot):
+        return False
+    if any(each.up and not each.status for each in snapshot.instances):
         return False
     to_remove = {record.original_pods.get(step.pod) for step in record.remaining if step.removes_pod}
     if any(instance.uid in to_remove for instance in snapshot.instances):

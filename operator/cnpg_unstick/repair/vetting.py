@@ -56,9 +56,6 @@ def _objections(snapshot: Snapshot, reason: Reason, command: Command, step: Step
     plan, objections = Plan(reason, (), (snapshot,)).then(step), Objections(offers_waivers=False)
     context = GuardContext(snapshot=snapshot, step=step, plan=plan, actor=ONLOOKER, record=None)
     guards = [g for g in table.SAFETY if command.effect is not Effect.DISCARDS or g.name in _OF_A_REBUILD]
-    if step.removes_pod and context.pod and context.pod.status and context.pod.status.replay_paused:
-        # It is no better a reserve than the others, and of two such standbys one has to go first.
-        guards = [guard for guard in guards if guard.name != GuardName.STANDBYS_CAUGHT_UP]
     objections.ask(guards, context, 0)
     return objections
 

@@ -3,15 +3,17 @@
 from dataclasses import replace
 
 from cnpg_unstick.model.advice import joined
-from cnpg_unstick.model.policy import PREFIX, Scope
+from cnpg_unstick.model.policy import ALLOWED_BY_NAME, PREFIX, Scope, spell_scopes
 from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason, Repairing, State, Verdict
+from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.guards.check import Objections
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.repair.handback import PrimaryUpdate, describe_afterwards, primary_update
 from cnpg_unstick.repair.plan import NoPlan, Plan
-from cnpg_unstick.repair.steps.table import describe_step, scope_of
+from cnpg_unstick.repair.remedies.table import REMEDIES
+from cnpg_unstick.repair.steps.table import describe_step, scopes_of
 
 
 def under_way(snapshot: Snapshot, verdict: Verdict, record: Record) -> Verdict:
@@ -52,6 +54,13 @@ def _still_stalled(verdict: Verdict, record: Record) -> Verdict:
         verdict.reason is not record.reason or record.stage is not Stage.ACTIVE
     ):
         return verdict
+    if record.reason is Reason.SUPERVISED_SWITCHOVER:  # a wait never becomes a stall by our doing
+        is_ours = record.stage is Stage.ACTIVE and record.in_flight
+        moving = "The switchover that the operator waited for is under way."
+        progressing = replace(
+            verdict, state=State.PROGRESSING, reason=None, confidence=None, message=moving, evidence=()
+        )
+        return progressing if is_ours else verdict
     if verdict.state is State.WAITING or (verdict.state is State.UNKNOWN and not record.in_flight):
         return verdict
     return replace(
@@ -71,6 +80,7 @@ def between_steps(
     record: Record | None,
     plan: Plan | NoPlan | None,
     objections: Objections,
+    actor: Actor = ONLOOKER,
 ) -> Verdict:
     if record and record.stage is Stage.ACTIVE:
         return under_way(snapshot, verdict, record)
@@ -79,6 +89,7 @@ def between_steps(
     if isinstance(plan, Plan):
         verdict = replace(
             verdict,
+            evidence=(*verdict.evidence, *REMEDIES[plan.reason].warnings(snapshot)),
             plan=plan.steps,
             afterwards=describe_afterwards(plan),
             blocked_by=tuple(objections.refused.values()),
@@ -89,16 +100,30 @@ def between_steps(
         message = f"{record.failure} Nothing more is done until the stall ends, or: " + retry
         next_step = verdict.next_step if _is_another_stall(verdict, record.reason) else message
         return replace(verdict, repairing=Repairing.FAILED, repair_message=message, next_step=next_step)
+    if verdict.state is State.WAITING and isinstance(plan, Plan) and verdict.reason is plan.reason:
+        return _while_awaited(
+            snapshot, verdict, record, _held_back(snapshot, verdict, plan, objections), actor
+        )
     if verdict.state is not State.STALLED:
         return _once_over(snapshot, verdict, record)
     if isinstance(plan, Plan):
-        held = _held_back(snapshot, verdict, objections)
+        held = _held_back(snapshot, verdict, plan, objections)
         return replace(held, next_step=verdict.next_step) if _is_another_stall(verdict, plan.reason) else held
     if record and record.is_open and plan is None and verdict.reason is record.reason:
         unrest = f"{GuardName.GATE_SHUT}: The Cluster is not at rest. The repair goes on once it is."
         return replace(verdict, repairing=Repairing.BLOCKED, repair_message=unrest, next_step="Wait.")
     why = plan.why if plan else f"{verdict.reason} is never repaired automatically."
     return replace(verdict, repairing=Repairing.NO_SAFE_REPAIR, repair_message=why)
+
+
+def _while_awaited(
+    snapshot: Snapshot, verdict: Verdict, record: Record | None, held: Verdict, actor: Actor
+) -> Verdict:
+    """A wait is no stall. Unless the owner has asked us to end it, there is advice, and no repair to report on."""
+    has_just_ended = record is not None and not record.is_open and record != snapshot.record
+    if Scope.SUPERVISED not in actor.granted(snapshot.policy) or has_just_ended:
+        return replace(_once_over(snapshot, verdict, record), next_step=held.next_step)
+    return held
 
 
 def _once_over(snapshot: Snapshot, verdict: Verdict, record: Record | None) -> Verdict:
@@ -110,7 +135,7 @@ def _once_over(snapshot: Snapshot, verdict: Verdict, record: Record | None) -> V
     return replace(verdict, repairing=Repairing.SUCCEEDED, repair_message=f"Done: {steps}.")
 
 
-def _held_back(snapshot: Snapshot, verdict: Verdict, objections: Objections) -> Verdict:
+def _held_back(snapshot: Snapshot, verdict: Verdict, plan: Plan, objections: Objections) -> Verdict:
     # What could not be checked matters only once nothing refuses outright.
     refusals = [o for o in objections.in_the_way if o.guard in objections.refused]
     # Nor is the step rehearsed until all else allows it.
@@ -126,15 +151,16 @@ def _held_back(snapshot: Snapshot, verdict: Verdict, objections: Objections) -> 
         repairing=Repairing.NOT_OPTED_IN if lacks_opt_in else Repairing.BLOCKED if obstacles else None,
         repair_message=joined([f"{o.guard}: " + o.message for o in obstacles], " "),
         held_back_by=tuple(o.guard for o in obstacles),
-        next_step=_next_step(snapshot, verdict, refusals, lacks_opt_in),
+        next_step=_next_step(snapshot, plan, refusals, lacks_opt_in),
     )
 
 
-def _next_step(snapshot: Snapshot, verdict: Verdict, refusals: list[Objection], lacks_opt_in: bool) -> str:
-    first = verdict.plan[0]
+def _next_step(snapshot: Snapshot, plan: Plan, refusals: list[Objection], lacks_opt_in: bool) -> str:
+    first, scopes = plan.steps[0], scopes_of(plan.steps, plan.reason)
     owner_switches_over = (GuardName.OPTED_IN, *[GuardName.UNSUPERVISED] * first.moves_primary)
     others = [o for o in refusals if o.guard not in owner_switches_over or snapshot.policy.problems]
-    repair = ("cnpg-unstick", "repair", snapshot.cluster.name)
+    allow = (word for scope in sorted(scopes & ALLOWED_BY_NAME) for word in ("--allow", scope.value))
+    repair = ("cnpg-unstick", "repair", snapshot.cluster.name, *allow)
     if [o.guard for o in others] == [GuardName.HANDBACK_SAFE] and _could_switch_over(snapshot):
         return (
             "Afterwards the operator would take the primary down to update it. Have it switch over instead"
@@ -151,12 +177,16 @@ def _next_step(snapshot: Snapshot, verdict: Verdict, refusals: list[Objection], 
             "Lift what holds it back, or accept the risk: "
             + snapshot.command(*repair, "--waive", waive).optional()
         )
-    if first.moves_primary and (snapshot.cluster.supervised or snapshot.policy.repair is Scope.REPLICAS):
+    is_the_owners = snapshot.cluster.supervised or snapshot.policy.repair is Scope.REPLICAS
+    if first.moves_primary and is_the_owners and Scope.SUPERVISED not in scopes:
         return "Switch over when it suits you, and the repair can go on: " + snapshot.promote(first.pod)
     from_here = "Repair it from here: " + snapshot.command(*repair)
-    if not lacks_opt_in:
+    if Scope.SUPERVISED in scopes:
+        from_here = "Switch over when it suits you: " + snapshot.command(*repair)
+    wanted = spell_scopes(snapshot.policy.scopes | scopes)
+    if not lacks_opt_in or wanted == spell_scopes(snapshot.policy.scopes):
         return from_here
-    opt_in = snapshot.annotate(f"{PREFIX}repair={scope_of(verdict.plan)}")
+    opt_in = snapshot.annotate(f"{PREFIX}repair={wanted}")
     return from_here + "\nOr opt in to the controller: " + opt_in
 
 

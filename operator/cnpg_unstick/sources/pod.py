@@ -22,6 +22,7 @@ _IMAGE_TROUBLE = (
     "ImageInspectError",
 )
 _NO_TROUBLE = ("", "ContainerCreating", "PodInitializing")
+_INACTIVE = ("Pending", "Failed", "Succeeded")
 _ONE_POD = {"pods": Fraction(1), "count/pods": Fraction(1)}
 _LONGEST_GRACE = 365 * 24 * 3600
 
@@ -56,7 +57,7 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         restarts=running.integer("restartCount"),
         container_stopped=stopped,
         never_started=stopped and not has_run,
-        pending=pending,
+        inactive=status.text("phase") in _INACTIVE,
         trouble=None if ready.text("status") == "True" else read_trouble(fields),
         node=spec.text("nodeName") or None,
         address=status.text("podIP") or None,

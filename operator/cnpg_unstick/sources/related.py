@@ -113,6 +113,7 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
         instance=job["metadata"]["labels"].text("cnpg.io/instanceName"),
         role=job["spec"]["template"]["metadata"]["labels"].text("cnpg.io/jobRole"),
         changed_at=status.time("completionTime") or job["metadata"].time("creationTimestamp"),
+        deleting="deletionTimestamp" in job["metadata"],
         complete=status.integer("succeeded") >= job["spec"].integer("completions", 1),
         failure=excerpt(failed.text("reason", "Failed"), 80) if failed.text("status") == "True" else None,
         has_pod=bool(own or status.integer("active") or status.integer("failed")),

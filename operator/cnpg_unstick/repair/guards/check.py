@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from cnpg_unstick.model.needs import Afresh, Need
 from cnpg_unstick.model.record import Record
-from cnpg_unstick.model.verdict import Objection
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.verdict import Objection, Reason, Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards import table
 from cnpg_unstick.repair.guards.context import GuardContext, Refuse
-from cnpg_unstick.repair.handback import operators_switchover
+from cnpg_unstick.repair.handback import operators_replacement, operators_switchover
 from cnpg_unstick.repair.plan import Plan
 
 
@@ -76,12 +77,23 @@ def check(plan: Plan, actor: Actor, record: Record | None, *, settled: bool) -> 
         # Where the last step's outcome could not be forecast, a guard has stopped it for that very gap.
         if index == 0 or plan.states[index] is not plan.states[index - 1]:
             objections.ask(table.SAFETY, situation, index)
-    if plan.steps and (handback := operators_switchover(plan.outcome)):
+    if plan.steps and (handback := operators_switchover(plan.outcome) or operators_replacement(plan)):
         state, step = handback
         objections.ask(
             (guard for guard in table.SAFETY if guard.judges_handback),
             GuardContext(snapshot=state, step=step, plan=plan, actor=actor, record=record),
             len(plan.steps) - 1,
-            "The operator would then switch over. ",
+            f"The operator would then {'switch over' if step.moves_primary else f'replace {step.pod}'}. ",
         )
     return objections
+
+
+def guards_to_ask_again(step: Step) -> list[table.Guard]:
+    return [guard for guard in table.SAFETY if guard.asked_again and guard.applies.to(step)]
+
+
+def ask_again(snapshot: Snapshot, step: Step, reason: Reason, actor: Actor) -> Objection | None:
+    plan, objections = Plan(reason, (), (snapshot,)).then(step), Objections()
+    situation = GuardContext(snapshot=snapshot, step=step, plan=plan, actor=actor, record=None)
+    objections.ask(guards_to_ask_again(step), situation, 0)
+    return next(iter(objections.in_the_way), None)

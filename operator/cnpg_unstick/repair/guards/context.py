@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.plan import Plan
+from cnpg_unstick.repair.steps.table import scope_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,25 @@ class GuardContext:
     @property
     def pod(self) -> Instance | None:
         return self.snapshot.instance(self.step.pod)
+
+    @property
+    def scope(self) -> Scope:
+        return scope_of(self.step, self.plan.reason)
+
+    @property
+    def removes_a_dead_standby(self) -> bool:
+        """It serves no reads, confirms no commits and could not be promoted, so its removal takes nothing down."""
+        pod, primary = self.pod, self.snapshot.primary
+        if not (self.step.removes_pod and pod and primary and primary.status) or pod is primary:
+            return False
+        return not (pod.ready or pod.postgres_answers or pod.name in primary.status.standbys)
+
+    @property
+    def relied_on(self) -> list[Instance]:
+        """The instances that must be sound. Where the step takes nothing down, others may be down as well."""
+        if self.step.ends_outage or self.removes_a_dead_standby:
+            return [i for i in self.others if i.ready or i.status or i is self.snapshot.primary]
+        return self.others
 
     @property
     def others(self) -> list[Instance]:

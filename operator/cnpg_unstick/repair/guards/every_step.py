@@ -1,5 +1,7 @@
 """Is the Cluster at rest and sound enough to be disturbed?"""
 
+from dataclasses import replace
+
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import RELEASES, parse_version
@@ -7,8 +9,9 @@ from cnpg_unstick.cnpg.waits import Unseen, plugins_with_unknown_hooks, what_kee
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.model.policy import PREFIX
-from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.guards.context import (
     UNKNOWN_OPERATOR,
     Answer,
@@ -24,7 +27,9 @@ from cnpg_unstick.repair.handback import (
     may_be_outdated,
     primary_update,
 )
+from cnpg_unstick.repair.remedies.supervised import backups_awaiting_switchover
 from cnpg_unstick.repair.remedies.table import REMEDIES
+from cnpg_unstick.repair.steps.delete_job import without_job
 
 
 def gate_shut(s: GuardContext) -> Answer:
@@ -37,10 +42,11 @@ def gate_shut(s: GuardContext) -> Answer:
             f"pg_rewind is at work on {s.step.pod}, and cutting it short can ruin the data. Wait for it."
         )
     remedy = REMEDIES.get(s.plan.reason)  # advice has none
-    answers = (*(unrest(s.snapshot, other) for other in s.others), remedy.gate_shut(s) if remedy else None)
+    answers = (*(unrest(s.snapshot, other) for other in s.relied_on), remedy.gate_shut(s) if remedy else None)
     if answer := next(filter(None, answers), None):
         return answer
-    if cluster.phase in phases.RESTARTING_PRIMARY:
+    # A restart that fails leaves this phase behind.
+    if cluster.phase in phases.RESTARTING_PRIMARY and not s.step.ends_outage:
         return Refuse("The primary is being restarted. Wait for it.")
     if cluster.spec_changed_at and s.snapshot.now - cluster.spec_changed_at < s.snapshot.timings.rest:
         return Refuse("The spec has just changed. Wait for the pods to apply it.")
@@ -66,10 +72,19 @@ def operator_running(s: GuardContext) -> Answer:
 
 
 def operator_would_recreate(s: GuardContext) -> Answer:
-    wait = what_keeps_a_pod_away(s.snapshot)
+    wait = what_keeps_a_pod_away(_without_waits_that_end(s))
     if isinstance(wait, Unseen):
         return CannotTell(wait.why)
     return Refuse(f"The operator would not recreate a pod while {wait}. End that first.") if wait else None
+
+
+def _without_waits_that_end(s: GuardContext) -> Snapshot:
+    snapshot, cluster = s.snapshot, s.snapshot.cluster
+    if s.step.ends_outage:  # it waits for a silent primary only while that is ready
+        return without_job(replace(snapshot, cluster=replace(cluster, reported_primary={})), s.step)
+    if s.removes_a_dead_standby and cluster.phase != phases.HEALTHY and not cluster.is_hibernating:
+        return replace(snapshot, cluster=replace(cluster, hibernation_requested=False))  # it waits for health
+    return snapshot
 
 
 def log_for_hooks(s: GuardContext) -> list[Subject]:
@@ -79,7 +94,8 @@ def log_for_hooks(s: GuardContext) -> list[Subject]:
 
 def others_ready(s: GuardContext) -> Answer:
     snapshot, cluster = s.snapshot, s.snapshot.cluster
-    if snapshot.missing or len(snapshot.instances) != cluster.instances:
+    is_whole = not snapshot.missing and len(snapshot.instances) == cluster.instances
+    if not (is_whole or s.removes_a_dead_standby):
         return Refuse(f"The Cluster does not have its {cluster.instances} pods. Wait until it has.")
     if fenced := [i.name for i in snapshot.instances if cluster.is_fenced(i.name)]:
         return Refuse(f"PostgreSQL is fenced on {listed(fenced)}. Lift that first.")
@@ -88,6 +104,8 @@ def others_ready(s: GuardContext) -> Answer:
             "cnpg.io/fencedInstances is not a JSON list of names, so it fences nothing, but someone may "
             "have meant it to. Correct it or remove it."
         )
+    if s.removes_a_dead_standby:
+        return _others_let_it_return(s)
     for instance in s.others:
         if not instance.up:
             return Refuse(f"{instance.name} is not ready. Wait for it, or fix it.")
@@ -95,6 +113,16 @@ def others_ready(s: GuardContext) -> Answer:
             return no_status(instance)
     if idle := [standby.name for standby in s.other_standbys if not snapshot.streams(standby)]:
         return Refuse(f"The primary is not streaming to {listed(idle)}. Wait for that, or fix it.")
+    return None
+
+
+def _others_let_it_return(s: GuardContext) -> Answer:
+    if not (s.snapshot.primary and s.snapshot.primary.up):
+        return Refuse(f"The primary, {s.snapshot.cluster.current_primary}, is not ready. That comes first.")
+    if inactive := [i.name for i in s.others if i.inactive or i.terminating]:
+        return Refuse(
+            f"The operator makes no pod while {listed(inactive)} is pending, finished or terminating. Fix that first."
+        )
     return None
 
 
@@ -106,7 +134,7 @@ def primary_stable(s: GuardContext) -> Answer:
         )
     if [i.name for i in s.others if i.role == "primary"] != [current]:
         return Refuse(f"The role labels do not show {current} as the one primary. Wait until they do.")
-    for instance in s.others:
+    for instance in s.relied_on:
         if instance.status is None:
             return no_status(instance)
         if instance.status.is_primary != (instance.name == current):
@@ -117,6 +145,10 @@ def primary_stable(s: GuardContext) -> Answer:
 
 
 def standbys_caught_up(s: GuardContext) -> Answer:
+    # Such a pod is no better a reserve than the others, and of two that are paused one has to go first.
+    is_paused = s.pod and s.pod.status and s.pod.status.replay_paused
+    if s.removes_a_dead_standby or (s.step.removes_pod and is_paused):
+        return None
     for standby in s.other_standbys:
         if not s.step.moves_primary or standby.name == s.step.pod:
             lag = s.snapshot.lag(standby)
@@ -133,10 +165,16 @@ def standbys_caught_up(s: GuardContext) -> Answer:
 
 
 def no_backup_running(s: GuardContext) -> Answer:
+    if s.removes_a_dead_standby and s.pod and s.pod.never_started:
+        return None
+    awaiting = (
+        backups_awaiting_switchover(s.plan.states[0]) if s.plan.reason is Reason.SUPERVISED_SWITCHOVER else []
+    )
     # A switchover restarts the old primary, and a promotion aborts a backup of the new one.
     disturbed = {s.step.pod, s.snapshot.cluster.current_primary} if s.step.moves_primary else {s.step.pod}
     for backup in s.snapshot.backups or ():
-        if backup.pod is None or backup.pod in disturbed:
+        may_pick_it = backup.pod is None and not s.removes_a_dead_standby and backup.name not in awaiting
+        if may_pick_it or backup.pod in disturbed:
             return Refuse(
                 f"Backup {backup.name} has not finished, and may be using {listed(sorted(disturbed))}."
             )

@@ -1,30 +1,45 @@
 """Has the owner allowed this step, now?"""
 
+from collections.abc import Collection
 from datetime import datetime
 
-from cnpg_unstick.model.policy import FOR_EVER, PREFIX, Policy, Scope
+from cnpg_unstick.model.policy import ALLOWED_BY_NAME, FOR_EVER, PREFIX, Policy, Scope, is_covered
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse
-from cnpg_unstick.repair.steps.table import kind_of
 
 
 def opted_in(s: GuardContext) -> Answer:
     policy = s.snapshot.policy
     if policy.problems:
         return Refuse(" ".join(policy.problems))
-    scope = s.actor.consent or policy.repair
-    if scope is Scope.NONE and Subject.NAMESPACE in s.snapshot.gaps:
+    granted = s.actor.granted(policy)
+    if not granted and Subject.NAMESPACE in s.snapshot.gaps:
         return CannotTell(s.snapshot.why_unknown(Subject.NAMESPACE))
-    if scope is Scope.NONE:
-        return Refuse(f"The owner has not opted in with {PREFIX}repair.")
-    if not scope.covers(kind_of(s.step).SCOPE):
-        return Refuse("Only standbys may be replaced. " + _over_to_the_owner(s))
-    if s.step.removes_pod and s.actor.approved is not None and s.step.pod not in s.actor.approved:
+    if not is_covered(s.scope, granted):
+        return Refuse(_what_is_lacking(s, granted))
+    if s.scope is Scope.OUTAGE and not s.actor.may_end_outage:
+        return Refuse("The controller was installed without the right to end an outage (rights.outage).")
+    if not s.step.moves_primary and s.actor.approved is not None and s.step.pod not in s.actor.approved:
         return Refuse(f"The plan that was shown did not replace {s.step.pod}. Run this again.")
     return None
+
+
+def _what_is_lacking(s: GuardContext, granted: Collection[Scope]) -> str:
+    if s.scope is Scope.SWITCHOVER and Scope.REPLICAS in granted:
+        return "Only standbys may be replaced. " + _over_to_the_owner(s)
+    if s.actor.consent:
+        is_named = s.scope in ALLOWED_BY_NAME
+        return (
+            f"This takes --allow {s.scope}."
+            if is_named
+            else "The plan that was shown has changed. Run this again."
+        )
+    if granted or s.scope in ALLOWED_BY_NAME:
+        return f"The owner has not opted in with {s.scope} in {PREFIX}repair."
+    return f"The owner has not opted in with {PREFIX}repair."
 
 
 def _over_to_the_owner(s: GuardContext) -> str:
@@ -68,7 +83,10 @@ def in_window(s: GuardContext) -> Answer:
         )
     if window.contains(s.snapshot.now):
         return None
-    return Refuse(f"Steps start only within {window.text}. Wait, or change {PREFIX}window.")
+    opens = format_time(window.next_opening(s.snapshot.now))
+    return Refuse(
+        f"Steps start only within {window.text}, which next opens at {opens}. Wait, or change {PREFIX}window."
+    )
 
 
 def fleet_budget(s: GuardContext) -> Answer:
@@ -98,7 +116,7 @@ def not_failed(s: GuardContext) -> Answer:
 
 def unsupervised(s: GuardContext) -> Answer:
     cluster = s.snapshot.cluster
-    if cluster.supervised:
+    if cluster.supervised and s.scope is not Scope.SUPERVISED:
         return Refuse("primaryUpdateStrategy is supervised. " + _over_to_the_owner(s))
     if any(field.startswith("spec.primaryUpdateStrategy") for field in cluster.unknown_fields):
         return CannotTell("primaryUpdateStrategy has a value that is not known here.")

@@ -8,6 +8,7 @@ from cnpg_unstick.model.scheduling import Node, any_matches
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse, no_status
+from cnpg_unstick.repair.steps.table import pod_to_return
 
 
 def not_primary(s: GuardContext) -> Answer:
@@ -16,7 +17,7 @@ def not_primary(s: GuardContext) -> Answer:
         return CannotTell(f"{s.step.pod} or the primary has no pod.")
     named = pod.name in (cluster.current_primary, cluster.target_primary)
     if named or pod.role not in ("replica", None) or (pod.status and pod.status.is_primary):
-        return Refuse(f"{pod.name} is, or may be, the primary, and a primary's pod is never removed.")
+        return Refuse(f"{pod.name} is, or may be, the primary, and only a standby's pod is replaced.")
     if primary.status is None:
         return no_status(primary)
     if not primary.status.is_primary:
@@ -27,20 +28,20 @@ def not_primary(s: GuardContext) -> Answer:
 
 
 def replacement_admitted(s: GuardContext) -> Answer:
-    answer = s.snapshot.admission.get(s.step.pod)
+    name = pod_to_return(s.step, s.snapshot)
+    answer = s.snapshot.admission.get(name)
     if answer is None or answer.accepted is None:
-        return CannotTell(f"No dry run of {s.step.pod} was made{f': {answer.message}' if answer else '.'}")
+        return CannotTell(f"No dry run of {name} was made{f': {answer.message}' if answer else '.'}")
     if answer.accepted:
         return None
-    cause, remedy = explain_refusal(s.snapshot, s.step.pod, answer.message)
-    return Refuse(
-        f'{s.step.pod} would not come back. {cause} It says "{answer.message}". ' + remedy, proven=True
-    )
+    cause, remedy = explain_refusal(s.snapshot, name, answer.message)
+    return Refuse(f'{name} would not come back. {cause} It says "{answer.message}". ' + remedy, proven=True)
 
 
 def dry_run_and_suspects(s: GuardContext) -> list[Need]:
-    answer = s.snapshot.admission.get(s.step.pod)
-    return [Subject.WEBHOOKS] if answer and answer.accepted is False else [TryReplacement(s.step.pod)]
+    name = pod_to_return(s.step, s.snapshot)
+    answer = s.snapshot.admission.get(name)
+    return [Subject.WEBHOOKS] if answer and answer.accepted is False else [TryReplacement(name)]
 
 
 def replacement_can_start(s: GuardContext) -> Answer:
@@ -50,7 +51,9 @@ def replacement_can_start(s: GuardContext) -> Answer:
     if snapshot.operator and snapshot.operator.available:
         running.add(snapshot.operator.image)
     needed = (snapshot.cluster.image, fresh_bootstrap_image(snapshot))
-    if untried := [image for image in needed if image and image not in running]:
+    untried = [image for image in needed if image and image not in running]
+    # A pod that is dead already is no worse off on an image that turns out not to start.
+    if untried and not (s.removes_a_dead_standby or s.step.ends_outage):
         return Refuse(
             f"The replacement would use {listed(untried)}, which is not seen running. Check that it can."
         )
@@ -60,6 +63,11 @@ def replacement_can_start(s: GuardContext) -> Answer:
         return CannotTell(snapshot.why_unknown(Subject.NODES))
     if own_node_will_do(snapshot, s.pod):
         return None
+    if any(node.name == s.pod.node and not node.ready for node in snapshot.nodes):
+        stays = (
+            f"Node {s.pod.node} does not answer, so {s.step.pod} would never finish terminating. Restore it."
+        )
+        return Refuse(stays, proven=True)
     if Subject.VOLUMES in snapshot.gaps or snapshot.claims is None:
         return CannotTell(f"{s.step.pod} would need another node. {snapshot.why_unknown(Subject.VOLUMES)}")
     if any(_could_move_to(snapshot, s.pod, node) for node in snapshot.nodes):

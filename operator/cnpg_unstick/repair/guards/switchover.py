@@ -1,8 +1,12 @@
 """Will every instance follow the new primary, with nothing left behind on the old one?"""
 
 from cnpg_unstick.diagnosis.archiving import FEW_WAL_FILES
+from cnpg_unstick.model.needs import Afresh, Need
+from cnpg_unstick.model.policy import Scope
+from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse, no_status
+from cnpg_unstick.repair.remedies.supervised import is_being_drained
 
 _PRIMARY_UNKNOWN = CannotTell("There is no /pg/status from the primary.")
 
@@ -41,3 +45,40 @@ def no_logical_slots(s: GuardContext) -> Answer:
             "Drop them, or make sure that they are synchronized to the standbys."
         )
     return None
+
+
+def primary_can_rejoin(s: GuardContext) -> Answer:
+    """Demoted, it first archives what it has left, and for that it needs the archiver beside it."""
+    archiver, primary, target = s.snapshot.cluster.archiver_plugin, s.snapshot.primary, s.pod
+    if archiver is None:
+        return None
+    if primary is None or target is None:
+        return CannotTell(f"{s.step.pod} or the primary has no pod.")
+    has, should = primary.template, target.template
+    if has.has_sidecar >= should.has_sidecar and has.sidecars.keys() >= should.sidecars.keys():
+        return None
+    return Refuse(
+        f"{primary.name} lacks the sidecar of {archiver}, so it could neither archive its last WAL nor rejoin. Its "
+        "pod has to be made afresh while it is the primary. When downtime suits you, leave that to the operator, "
+        "with primaryUpdateStrategy: unsupervised and primaryUpdateMethod: restart.",
+        proven=True,
+    )
+
+
+def no_drain(s: GuardContext) -> Answer:
+    """Off a node that is being drained the operator moves the primary unasked, however supervised it is."""
+    if s.scope is not Scope.SUPERVISED:
+        return None
+    if s.snapshot.nodes is None:
+        return CannotTell(s.snapshot.why_unknown(Subject.NODES))
+    for pod in filter(None, (s.snapshot.primary, s.pod)):
+        if is_being_drained(s.snapshot, pod):
+            return Refuse(
+                f"The node of {pod.name}, {pod.node}, is cordoned or being drained, so the operator may switch "
+                "over by itself. Wait until that is over."
+            )
+    return None
+
+
+def nodes_if_supervised(s: GuardContext) -> list[Need]:
+    return [Afresh(Subject.NODES)] if s.scope is Scope.SUPERVISED else []

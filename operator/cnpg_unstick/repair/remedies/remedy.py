@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.policy import Method
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.record import Record
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.verdict import Action, Reason, State, Step
 from cnpg_unstick.repair.guards.context import Answer, GuardContext
 from cnpg_unstick.repair.plan import NoPlan, Plan
@@ -14,6 +15,8 @@ _OPERATOR_HAS_MOVED_ON = (Reason.SUPERVISED_SWITCHOVER, Reason.ROLLOUT_DELAYED, 
 
 
 class Remedy(ABC):
+    needs: tuple[Subject, ...] = ()  # for its warnings, whether or not it may run
+
     @abstractmethod
     def plan(self, empty: Plan, finding: Finding) -> Plan | NoPlan: ...
 
@@ -24,11 +27,19 @@ class Remedy(ABC):
         """Whether this cause holds the operator up right now, beyond what every repair asks."""
         return None
 
+    def warnings(self, snapshot: Snapshot) -> tuple[str, ...]:
+        """What goes wrong for as long as the repair is put off."""
+        return ()
+
+    def may_return(self, snapshot: Snapshot) -> bool:
+        """Whether the cause is still there, though nothing is found at this moment."""
+        return False
+
     def shows_a_failure(self, snapshot: Snapshot) -> bool:
         """Whether a plan that is made now can show that an earlier step has not worked."""
         return True
 
-    def is_over(self, diagnosis: Diagnosis) -> bool:
+    def is_over(self, record: Record, diagnosis: Diagnosis) -> bool:
         return diagnosis.verdict.state is State.HEALTHY or diagnosis.verdict.reason in _OPERATOR_HAS_MOVED_ON
 
 

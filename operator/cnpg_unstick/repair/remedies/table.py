@@ -6,13 +6,17 @@ from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.plan import NoPlan, Plan
-from cnpg_unstick.repair.remedies.broken_standby import ReplaceStandby
+from cnpg_unstick.repair.remedies.paused_replay import ResumeReplay
 from cnpg_unstick.repair.remedies.remedy import Remedy
 from cnpg_unstick.repair.remedies.split import EndSplit
+from cnpg_unstick.repair.remedies.stranded import ReplaceStranded
+from cnpg_unstick.repair.remedies.supervised import SwitchOverWhenAllowed
 
 REMEDIES: Mapping[Reason, Remedy] = {
     Reason.CONFIGURATION_SPLIT: EndSplit(),
-    Reason.OUTDATED_POD_BROKEN: ReplaceStandby(),
+    Reason.OUTDATED_POD_BROKEN: ReplaceStranded(),
+    Reason.REPLAY_PAUSED: ResumeReplay(),
+    Reason.SUPERVISED_SWITCHOVER: SwitchOverWhenAllowed(),
 }
 REPAIRABLE = tuple(REMEDIES)
 

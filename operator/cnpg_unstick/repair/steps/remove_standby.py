@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cnpg_unstick.cnpg.hashes import fresh_hash
-from cnpg_unstick.cnpg.operator import RESTARTED_AT, operator_version
-from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
-from cnpg_unstick.model.instance import PgStatus, Replication, Template
+from cnpg_unstick.model.instance import Replication
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.record import Claimed
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Step
+from cnpg_unstick.repair.steps.fresh_pod import fresh_pod
 from cnpg_unstick.repair.steps.kind import Progress
 
 SCOPE = Scope.REPLICAS
@@ -29,31 +27,10 @@ def progress(snapshot: Snapshot, claimed: Claimed) -> Progress:
 
 def after(snapshot: Snapshot, step: Step) -> Snapshot:
     name = step.pod
-    cluster, old, primary = snapshot.cluster, snapshot.instance(name), snapshot.primary
+    old, primary = snapshot.instance(name), snapshot.primary
     if old is None or primary is None or primary.status is None:
         return snapshot
-    restarted = {RESTARTED_AT: cluster.restart_requested_at} if cluster.restart_requested_at else {}
-    new = replace(
-        old,
-        ready=True,
-        role="replica",
-        trouble=None,
-        annotations={**old.annotations, **restarted},
-        image=None,
-        bootstrap_image=None,
-        template=Template(
-            image=cluster.image,
-            bootstrap_image=fresh_bootstrap_image(snapshot),
-            has_sidecar=bool(cluster.plugins),
-        ),
-        status=PgStatus(
-            manager_version=str(operator_version(snapshot)),
-            executable=min(cluster.operator_executables, default=""),
-            config_hash=fresh_hash(snapshot) or "",
-            lsn=primary.status.lsn,
-            receiving_wal=True,
-        ),
-    )
+    new = fresh_pod(snapshot, name, primary.status.lsn)
     link = snapshot.replication(old)
     caught_up = Replication(True, bool(link and link.synchronous), primary.status.lsn)
     standbys = {**primary.status.standbys, name: caught_up}

@@ -39,6 +39,13 @@ def roll_one_pod(cluster: Cluster) -> bool:
     return True
 
 
+def would_disturb(cluster: Cluster) -> bool:
+    """Whether, with every gate open, it would take an instance down unasked."""
+    is_supervised = cluster.spec.get("primaryUpdateStrategy") == "supervised"
+    rolled = (each for each in cluster.instances.values() if not (is_supervised and each is cluster.primary))
+    return any(_need(cluster, each) for each in rolled)
+
+
 def upgrade_managers_in_place(cluster: Cluster) -> bool:
     operator = cluster.environment.operator
     if not operator.updates_in_place:

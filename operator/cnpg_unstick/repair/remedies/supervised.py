@@ -1,0 +1,71 @@
+"""The switchover that `primaryUpdateStrategy: supervised` waits for. The operator does the rest."""
+
+from cnpg_unstick.diagnosis.diagnose import Diagnosis
+from cnpg_unstick.model.finding import Finding
+from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.record import Record
+from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.verdict import Action, Reason, State, Step
+from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse
+from cnpg_unstick.repair.handback import PrimaryUpdate, may_be_outdated, primary_update, standbys_to_roll
+from cnpg_unstick.repair.plan import NoPlan, Plan
+from cnpg_unstick.repair.remedies.remedy import Remedy
+
+
+class SwitchOverWhenAllowed(Remedy):
+    needs = (Subject.BACKUPS,)
+
+    def plan(self, empty: Plan, finding: Finding) -> Plan | NoPlan:
+        snapshot = empty.outcome
+        if not snapshot.standbys:
+            return NoPlan("No standby could take over from the primary.")
+        target = min(
+            snapshot.standbys, key=lambda i: (is_being_drained(snapshot, i), snapshot.switchover_rank(i))
+        )
+        return empty.then(Step(Action.SWITCHOVER, target.name))
+
+    def gate_shut(self, s: GuardContext) -> Answer:
+        """The phase outlasts the wait wherever the operator's loop ends early, so the pods must bear it out."""
+        snapshot = s.snapshot
+        if outdated := standbys_to_roll(snapshot):
+            return Refuse(f"The operator has yet to replace {listed(outdated)}. Wait for it.")
+        if (
+            primary_update(snapshot, assume_outdated=may_be_outdated(snapshot))
+            is not PrimaryUpdate.AWAIT_OWNER
+        ):
+            return CannotTell(
+                "Nothing but the phase says that the primary is outdated, and that may be stale."
+            )
+        return None
+
+    def warnings(self, snapshot: Snapshot) -> tuple[str, ...]:
+        return tuple(
+            f"Backup {name} stays pending until the switchover, since the primary's image is outdated. "
+            "Its ScheduledBackup makes no other meanwhile."
+            for name in backups_awaiting_switchover(snapshot)
+        )
+
+    def may_return(self, snapshot: Snapshot) -> bool:
+        """After a switchover that was taken back, the phase takes a moment to say so again."""
+        return (
+            primary_update(snapshot, assume_outdated=may_be_outdated(snapshot)) is PrimaryUpdate.AWAIT_OWNER
+        )
+
+    def is_over(self, record: Record, diagnosis: Diagnosis) -> bool:
+        """A wait that follows our switchover belongs to the next rollout."""
+        verdict = diagnosis.verdict
+        has_switched = bool(record.steps) and record.in_flight is None
+        return has_switched or verdict.state is State.HEALTHY or verdict.reason is Reason.HIBERNATED
+
+
+def is_being_drained(snapshot: Snapshot, pod: Instance) -> bool:
+    return any(node.name == pod.node and not node.in_service for node in snapshot.nodes or ())
+
+
+def backups_awaiting_switchover(snapshot: Snapshot) -> list[str]:
+    """The operator takes none from a pod on another image than the Cluster's."""
+    primary = snapshot.primary
+    if primary is None or primary.template.image in (None, snapshot.cluster.image):
+        return []
+    return [backup.name for backup in snapshot.backups or () if backup.pending and backup.pod is None]
