@@ -1,6 +1,5 @@
 """The rights that each job takes, and whether the current user has them."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -77,6 +76,8 @@ def purpose_of(action: Action) -> Purpose:
 
 
 async def lacking(effects: Effects, rights: Sequence[Right], namespace: str | None) -> list[Right]:
+    import asyncio  # slow to load, and a command on files needs only the table
+
     def attributes(right: Right) -> dict[str, str]:
         return {
             "verb": right.verb,
