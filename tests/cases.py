@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from cnpg_unstick.diagnosis.progress import remember
+from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
+from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.units import format_time
@@ -20,6 +22,7 @@ from cnpg_unstick.repair.guards.check import check
 from cnpg_unstick.repair.plan import Plan
 from cnpg_unstick.saved.load import load
 from cnpg_unstick.sources.bundle import Bundle
+from cnpg_unstick.sources.instance_logs import instance_lines
 
 RECORDINGS = Path(__file__).parent / "data" / "recordings"
 CONTROLLER = Actor(identity="controller")
@@ -128,6 +131,33 @@ class Case:
         ready.update(status="False", lastTransitionTime=self.ago(since))
         status["containerStatuses"][0].update(ready=False, **container)
 
+    def logs(self, *lines):
+        """In place of the recording's."""
+        self.gaps.pop(Subject.INSTANCE_LOGS, None)
+        self.objects[Subject.INSTANCE_LOGS] = [
+            x for each in instance_lines("\n".join(lines)).values() for x in each
+        ]
+        return self
+
+    def operator_logs(self, message, detail="", ago=1):
+        self.objects[Subject.OPERATOR_LOG] = [{"message": message, "detail": detail, "at": self.ago(ago)}]
+        return self
+
+    def without_logs(self):
+        self.forbid(Subject.INSTANCE_LOGS)
+        self.forbid(Subject.OPERATOR_LOG)
+        self.extras["logged_refusal"] = None
+        return self
+
+    def edited_spec(self, ago):
+        self.cluster["metadata"]["managedFields"] = [{"time": self.ago(ago), "fieldsV1": {"f:spec": {}}}]
+        return self
+
+    def reported(self, reason, ago):
+        stalled = {"type": "cnpg-unstick.io/Stalled", "status": "True", "reason": reason}
+        self.status["conditions"].append({**stalled, "lastTransitionTime": self.ago(ago)})
+        return self
+
     def remove_pod(self, name):
         self.objects[Subject.PODS].remove(self.pod(name))
 
@@ -136,6 +166,8 @@ class Case:
         self.gaps[subject] = "forbidden"
 
     def bundle(self):
+        for each in self.objects.get(Subject.JOBS, ()):
+            each["metadata"]["namespace"] = self.cluster["metadata"]["namespace"]
         return Bundle(
             body=self.cluster,
             objects=self.objects,
@@ -149,7 +181,9 @@ class Case:
         snapshot = self.bundle().snapshot(self.now)
         if self.steady_for is None:
             return snapshot
-        return replace(snapshot, history=remember(None, replace(snapshot, now=self.now - self.steady_for)))
+        history = remember(None, replace(snapshot, now=self.now - self.steady_for))
+        all_along = {each.name: snapshot.cluster.created_at for each in (*DETECTORS, *LAST_RESORTS)}
+        return replace(snapshot, history=replace(history, first_seen=all_along))
 
     def decision(self):
         return decide(self.snapshot(), self.actor)
@@ -172,3 +206,20 @@ def plan_of(verdict):
 
 def words_of(verdict):
     return " ".join((verdict.message, *verdict.evidence, verdict.next_step))
+
+
+def commands_of(verdict):
+    """Those that change anything."""
+    return [str(each.run) for each in instructions_in(verdict.next_step) if each.run.effect != "reads"]
+
+
+def log_line(source, at, message, *, severity="LOG", **record):
+    """Of PostgreSQL, as its manager writes it."""
+    record = {"error_severity": severity, "message": message, **record}
+    return json.dumps(
+        {"ts": at, "logger": "postgres", "msg": "record", "logging_pod": source, "record": record}
+    )
+
+
+def manager_line(source, at, message, **fields):
+    return json.dumps({"ts": at, "msg": message, "logging_pod": source, **fields})

@@ -28,11 +28,10 @@ FILLED_BY = {(Snapshot, source.field): subject for subject, source in SOURCES.it
 }
 
 # A read that depends on the Cluster counts as declared once any case calls for it. These add to the recordings.
-CALLING_FOR_MORE = [("healthy-with-plugin", forbid(Subject.OBJECT_STORES))]
-
-
-def name_of(detector):
-    return f"{detector.detect.__module__.rpartition('.')[2]}.{detector.detect.__name__}"
+CALLING_FOR_MORE = [
+    ("healthy-with-plugin", forbid(Subject.OBJECT_STORES)),
+    ("parameter-rejected", lambda case: case.reported("ConfigurationRejected", ago=20)),
+]
 
 
 @cache
@@ -87,9 +86,12 @@ def undeclared(rule, inputs, needs, also_needs):
     return {subject: by for subject, by in reads_of(rule, inputs).items() if subject not in declared}
 
 
-@pytest.mark.parametrize("detector", [*DETECTORS, *LAST_RESORTS], ids=name_of)
+@pytest.mark.parametrize("detector", [*DETECTORS, *LAST_RESORTS], ids=lambda detector: detector.name)
 def test_a_detector_reads_only_what_its_row_declares(detector):
-    assert undeclared(detector.detect, snapshots(), detector.needs, detector.confirms_with) == {}
+    def later_needs(snapshot):
+        return (*detector.also_needs(snapshot), *detector.confirms_with(snapshot))
+
+    assert undeclared(detector.detect, snapshots(), detector.needs, later_needs) == {}
 
 
 @pytest.mark.parametrize("guard", GUARDS, ids=lambda guard: guard.name)

@@ -130,6 +130,7 @@ def a_standby(*, ready=True, **says):
         pod, claim = healthy.pod("pg-2"), healthy.find(Subject.PVCS, "pg-2")
         for body in (pod, claim):
             body["metadata"]["ownerReferences"][0]["uid"] = case.cluster["metadata"]["uid"]
+            body["metadata"]["namespace"] = case.cluster["metadata"]["namespace"]
         case.objects[Subject.PODS].append(pod)
         case.objects[Subject.PVCS].append(claim)
         case.spec.update(instances=2, storage=healthy.spec["storage"] | {"resizeInUseVolumes": False})

@@ -7,7 +7,6 @@ from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources.summary import is_quiet, summarize_cluster, summarize_pod
 from tests.cases import Case, every_recording
-from tests.core.test_declared_reads import name_of
 from tests.edits import annotate, answer, both, status
 
 LEFT_HEALTHY = status(phase=phases.HEALTHY)  # as the operator leaves it in most stalls
@@ -45,9 +44,7 @@ def firing_while_quiet(recording, edit):
 
 @pytest.mark.parametrize("case", CASES)
 def test_no_detector_fires_on_a_quiet_cluster_unless_its_row_says_so(case):
-    assert [
-        name_of(detector) for detector in firing_while_quiet(*CASES[case]) if not detector.when_quiet
-    ] == []
+    assert [detector.name for detector in firing_while_quiet(*CASES[case]) if not detector.when_quiet] == []
 
 
 @pytest.mark.parametrize("case", ["replay paused", "drifted"])

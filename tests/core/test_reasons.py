@@ -173,10 +173,11 @@ def test_an_unschedulable_pod_is_broken_only_once_the_spec_has_been_corrected():
     assert plan_of(assert_stalled(case, "OutdatedPodBroken", "node selector")) == ["evict pg-2"]
 
 
-def test_a_broken_primary_is_not_for_us_to_replace():
-    case = Case("bad-image-reverted")
+def test_a_broken_primary_is_not_replaced_as_if_it_were_a_standby():
+    case = Case.ready_to_repair("bad-image-reverted")
     case.status.update(currentPrimary="pg-2", targetPrimary="pg-2")
-    assert assert_stalled(case, "PodNeverReady").plan == ()
+    assert plan_of(assert_stalled(case, "OutdatedPodBroken")) == ["delete-primary pg-2"]
+    assert case.decision().step is None
 
 
 def test_a_demoted_primary_that_lacks_the_archiver_is_replaced():
@@ -254,13 +255,15 @@ def test_a_long_shutdown_is_progress_until_its_time_is_up():
     assert_stalled(case, "InstanceUnreachable", "still terminating")
 
 
-def test_a_running_job_is_progress_and_a_failed_one_is_not():
+def test_a_job_that_advances_is_progress_and_a_failed_one_is_not():
     case = rolling()
     case.objects[Subject.JOBS] = [job("pg-4-join", active=1)]
+    case.answers["pg-1"]["pgStatBasebackupsInfo"] = [{"application_name": "pg-4-join"}]
     assert case.verdict().state == "Progressing"
+    case.spec["imageName"] = "localhost/postgresql:17"
     failed = [{"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}]
     case.objects[Subject.JOBS] = [job("pg-1-major-upgrade", "major-upgrade", failed=7, conditions=failed)]
-    assert_stalled(case, "JobFailed", "BackoffLimitExceeded", "restore the former image")
+    assert_stalled(case, "JobFailed", "BackoffLimitExceeded", "Go back to the former image")
 
 
 def test_a_job_that_gets_no_pod_quotes_its_event():

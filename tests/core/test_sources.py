@@ -17,7 +17,7 @@ from cnpg_unstick.saved.save import save
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reach, Reader
 from cnpg_unstick.sources.table import RIGHTS, SOURCES
-from tests.cases import RECORDINGS
+from tests.cases import RECORDINGS, log_line
 from tests.manifests.rendering import CHART
 
 # Bundles in users' hands hold these. Add to them, and change none.
@@ -39,9 +39,15 @@ STORED_AS = {
     "settings": Subject.SETTINGS,
     "object_stores": Subject.OBJECT_STORES,
     "operator_log": Subject.OPERATOR_LOG,
+    "instance_logs": Subject.INSTANCE_LOGS,
+    "budgets": Subject.BUDGETS,
 }
 # What the API server has besides the objects of the released bundle. A new source adds a sample here.
-LATER_OBJECTS = {Subject.OBJECT_STORES: [{"metadata": {"name": "backups", "namespace": "shop"}}]}
+OWN = {"namespace": "shop", "labels": {"cnpg.io/cluster": "pg"}}
+LATER_OBJECTS = {
+    Subject.OBJECT_STORES: [{"metadata": {"name": "backups", "namespace": "shop"}}],
+    Subject.BUDGETS: [{"metadata": {"name": "pg-primary", **OWN}, "status": {"expectedPods": 1}}],
+}
 LOG_LINE = {"controller": "cluster", "namespace": "shop", "name": "pg", "msg": "Waiting", "level": "error"}
 
 every_source = pytest.mark.parametrize("source", SOURCES.values(), ids=lambda source: source.stored_as)
@@ -87,7 +93,7 @@ class Server:
         return self._bundle.files[pod.name]
 
     async def tail(self, *_, **__):
-        return json.dumps(LOG_LINE)
+        return json.dumps(LOG_LINE) + "\n" + log_line("pg-1", "2026-12-26T16:00:00Z", "redo starts at 0/28")
 
 
 def selects(selector, body):

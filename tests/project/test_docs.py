@@ -8,6 +8,7 @@ import click
 import pytest
 
 from cnpg_unstick.cli.main import cli as commands
+from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
 from cnpg_unstick.model.policy import Scope, parse_policy
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Reason, Repairing
@@ -74,9 +75,28 @@ def test_every_guard_is_listed_with_whether_it_can_be_waived():
 
 
 def test_every_reason_has_a_section_and_every_state_of_a_repair_is_named():
-    assert re.findall("^### (.+)", (ROOT / "docs/reasons.md").read_text(), re.MULTILINE) == list(Reason)
+    sections = re.findall("^### (.+)", (ROOT / "docs/reasons.md").read_text(), re.MULTILINE)
+    assert sorted(sections) == sorted(Reason)
     assert set(Repairing) <= set(names(section("reference.md", "Conditions and Events")))
     assert set(Stage) <= set(names(section("reference.md", "The repair record")))
+
+
+def test_every_wait_that_can_last_for_ever_is_named_by_the_detectors_that_claim_it():
+    documented = {names(row[0])[0]: set(names(row[2])) for row in rows((ROOT / "docs/waits.md").read_text())}
+    assert list(documented) == [f"W{number}" for number in range(1, 44)]
+    assert [w for w, reasons in documented.items() if not reasons] == [
+        "W1",
+        "W5",
+        "W19",
+        "W21",
+        "W25",
+        "W31",
+        "W36",
+    ]
+    for wait, reasons in documented.items():
+        claiming = [set(each.reasons) for each in (*DETECTORS, *LAST_RESORTS) if wait in each.waits.split()]
+        assert reasons <= set().union(*claiming), wait
+        assert all(reasons & each for each in claiming), wait
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

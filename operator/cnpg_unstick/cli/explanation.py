@@ -13,6 +13,7 @@ from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.units import format_size
 from cnpg_unstick.model.verdict import Difference, Impact, Objection, Repairing, State, Verdict
 
 _HEADERS = ("INSTANCE", "ROLE", "POD", "MANAGER", "HASH", "REPLICATION", "NOTES")
@@ -127,16 +128,8 @@ def _replication(snapshot: Snapshot, pod: Instance) -> str:
     link = snapshot.replication(pod)
     if link is None or not link.streaming:
         return "not streaming" if snapshot.primary and snapshot.primary.status else "?"
-    return f"{'sync' if link.synchronous else 'async'}, lag {_size(snapshot.lag(pod))}"
-
-
-def _size(count: int | None) -> str:
-    if count is None:
-        return "?"
-    return next(
-        (f"{count >> bits}{unit}" for unit, bits in (("Gi", 30), ("Mi", 20), ("Ki", 10)) if count >> bits),
-        str(count),
-    )
+    lag = snapshot.lag(pod)
+    return f"{'sync' if link.synchronous else 'async'}, lag {'?' if lag is None else format_size(lag)}"
 
 
 def _notes(snapshot: Snapshot, pod: Instance) -> Iterable[str]:

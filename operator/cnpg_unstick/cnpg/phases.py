@@ -10,6 +10,8 @@ PROMOTING = "Promoting to primary cluster"
 # Until every instance is ready again, the operator does not fail over.
 RECREATING_PRIMARY = "Primary instance is being restarted without a switchover"
 RESTARTING_PRIMARY = ("Primary instance is being restarted in-place", RECREATING_PRIMARY)
+UNRECOVERABLE = "Cluster is unrecoverable and needs manual intervention"
+ARCHITECTURE_MISSING = "Cluster cannot execute instance online upgrade due to missing architecture binary"
 DISK_FULL = "Not enough disk space"
 STATUS_UNREACHABLE = "Instance Status Extraction Error: HTTP communication issue"
 INVALID = (

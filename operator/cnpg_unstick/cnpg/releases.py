@@ -157,3 +157,19 @@ def version_of_commit(commit: str) -> Version | None:
 def recreates_primary_for_archiver(version: Version | None) -> bool:
     """Whether it deletes a primary that lacks the archiver's sidecar, where it would otherwise switch over."""
     return version is None or version >= Version(1, 29, 2) or Version(1, 28, 4) <= version < Version(1, 29, 0)
+
+
+def recreates_pod_of_resizing_claim(version: Version | None) -> bool:
+    return version is not None and (
+        version >= Version(1, 29, 1) or Version(1, 28, 3) <= version < Version(1, 29, 0)
+    )
+
+
+def clears_a_failed_upgrade(version: Version | None) -> bool:
+    """Whether it deletes the Job of a major upgrade that the spec has taken back."""
+    return version is not None and version >= Version(1, 28, 2)
+
+
+def knows_unrecoverable(version: Version | None) -> bool:
+    """The pod annotation."""
+    return version is not None and version >= Version(1, 28, 0)

@@ -8,8 +8,10 @@ from cnpg_unstick.cnpg.diff import differences
 from cnpg_unstick.cnpg.hashes import Rebuilt, hashes_differ, rebuild_all, reporting
 from cnpg_unstick.cnpg.operator import manager_version, operator_version
 from cnpg_unstick.cnpg.releases import FIRST_BYPASS, Gate, gate_of
-from cnpg_unstick.model.finding import AtOnce, Finding, SinceLastProgress
+from cnpg_unstick.diagnosis.evidence import log_of
+from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, SinceLastProgress
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.verdict import Confidence, Difference, Reason
@@ -30,6 +32,11 @@ def find(snapshot: Snapshot) -> Finding | None:
         if len({instance.config_hash for instance in group}) > 1:
             return _drift(snapshot, group)
     return None if gate is Gate.BYPASS else _split(snapshot, gate)
+
+
+def confirms_with(snapshot: Snapshot) -> list[Subject]:
+    is_split = len({_version(instance) for instance in reporting(snapshot)}) != 1
+    return [Subject.SETTINGS] if is_split else [Subject.SETTINGS, Subject.INSTANCE_LOGS]
 
 
 def _never_reports_a_hash(instance: Instance) -> bool:
@@ -143,17 +150,20 @@ def _drift(snapshot: Snapshot, group: list[Instance]) -> Finding:
     if 0 < len(astray) < len(group):
         evidence.append(f"The current spec has not been applied by {listed(astray)}.")
     suspect = (astray or [group[0].name])[0]
+    log = log_of(snapshot, suspect)
+    if line := log.after(Sign.RELOADING).last(Sign.UNAUTHORIZED, Sign.MANAGER_FAILS):
+        evidence += log.quote(line)
     return Finding(
         reason=Reason.CONFIGURATION_DRIFT,
         confidence=Confidence.LIKELY,
-        onset=SinceLastProgress(),
+        onset=FirstSeen(),
         message=(
             f"Pods on the same instance manager ({_version(group[0])}) report different configuration hashes, "
             "and the operator waits for them to agree. One manager is probably failing before it writes its file."
         ),
         evidence=(*evidence, *about_diff),
         next_step="Look for its error, such as an unreadable Secret, a failing plugin or no access to the API: "
-        + snapshot.command("kubectl", "logs", suspect, "-c", "postgres"),
+        + snapshot.logs(suspect),
         diff=diff,
     )
 

@@ -8,6 +8,21 @@ from cnpg_unstick.model.verdict import Confidence, Reason
 
 def find(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
+    has, wanted = cluster.postgres.major, cluster.requested_major
+    if has and wanted and wanted < has:
+        return Finding(
+            reason=Reason.INVALID_DEFINITION,
+            confidence=Confidence.PROVEN,
+            onset=SinceLastProgress(),
+            message=f"The spec asks for PostgreSQL {wanted}, and the data is of {has}. The operator never downgrades, "
+            "and does nothing else meanwhile.",
+            next_step=f"Ask for PostgreSQL {has} again"
+            + (
+                snapshot.patch_spec(imageName=cluster.data_image)
+                if cluster.requested_image and cluster.data_image
+                else "."
+            ),
+        )
     if cluster.phase not in phases.INVALID:
         return None
     return Finding(

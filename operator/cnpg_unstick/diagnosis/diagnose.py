@@ -1,10 +1,13 @@
 """Finds the first of the operator's gates that is shut."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
 from cnpg_unstick.diagnosis import cluster_alone, unreachable
+from cnpg_unstick.diagnosis.archiving import ARCHIVING, what_it_says
+from cnpg_unstick.diagnosis.clock import Timed, patience, timed
+from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.impact import impact_of
 from cnpg_unstick.diagnosis.progress import last_progress, work_under_way
 from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS, Detector
@@ -27,7 +30,8 @@ class Diagnosis:
     findings: tuple[Finding, ...] = ()
     lasting: tuple[Finding, ...] = ()  # those that are no passing moment
     due_at: datetime | None = None  # when one of the others will have lasted long enough
-    detector: Detector | None = None  # of the verdict's reason
+    detector: Detector | None = None  # of the verdict's reason, or of the one that slow work keeps waiting
+    first_seen: Mapping[str, datetime] = field(default_factory=dict)  # for the next reading's History
 
     @property
     def two_readings(self) -> bool:
@@ -45,47 +49,52 @@ class Diagnosis:
 
 
 def diagnose(snapshot: Snapshot) -> Diagnosis:
-    diagnosis = _diagnose(snapshot)
-    return replace(diagnosis, verdict=replace(diagnosis.verdict, impact=impact_of(snapshot)))
+    impact = impact_of(snapshot)
+    diagnosis = _diagnose(snapshot, patience(snapshot, impact))
+    return replace(diagnosis, verdict=replace(diagnosis.verdict, impact=impact))
 
 
-def _diagnose(snapshot: Snapshot) -> Diagnosis:
+def _diagnose(snapshot: Snapshot, wait: timedelta) -> Diagnosis:
     if snapshot.is_being_deleted:
         what = "The Namespace" if snapshot.namespace_deleting else "The Cluster"
         return Diagnosis(_verdict(snapshot, State.PROGRESSING, f"{what} is being deleted."))
     if Subject.PODS in snapshot.gaps:
         return _without_pods(snapshot)
-    found = _detect(snapshot, DETECTORS) or _detect(snapshot, LAST_RESORTS)[:1]
-    findings = tuple(finding for _, finding in found)
-    if not findings:
+    found = _detect(snapshot, DETECTORS, wait) or _detect(snapshot, LAST_RESORTS, wait)[:1]
+    if not found:
         return Diagnosis(_unless_unasked(snapshot, _at_rest(snapshot)))
 
-    moved_at, busy = last_progress(snapshot), work_under_way(snapshot)
-    lasting, due = [], []
-    for finding in findings:
-        due_at = _since(finding, moved_at) + snapshot.policy.stall_after
-        if finding.at_once or (due_at <= snapshot.now and (finding.own_clock or not busy)):
-            lasting.append(finding)
-        elif due_at > snapshot.now:
-            due.append(due_at)
-    if lasting:
-        verdict = _of_finding(snapshot, lasting[0], tuple(lasting), _since(lasting[0], moved_at))
-    else:
-        verdict = _too_early(snapshot, findings[0], busy, moved_at)
+    busy = work_under_way(snapshot)
+    overdue = [each for each in found if each.due_at <= snapshot.now]
+    lasting = [each for each in overdue if each.finding.own_clock or not busy]
+    verdict = (
+        _of_lasting(snapshot, lasting) if lasting else _too_early(snapshot, found[0].finding, busy, wait)
+    )
     if verdict.state is State.WAITING or (busy and not lasting):
         verdict = _unless_unasked(snapshot, verdict)
-    lead = next((detector for detector, finding in found if finding in lasting), None)
-    return Diagnosis(verdict, findings, tuple(lasting), min(due, default=None), lead)
+    seen = snapshot.history.first_seen if snapshot.history else {}
+    return Diagnosis(
+        verdict,
+        findings=tuple(each.finding for each in found),
+        lasting=tuple(each.finding for each in lasting),
+        due_at=min((each.due_at for each in found if each not in overdue), default=None),
+        # A log may show that what passes for slow work is going nowhere.
+        detector=next((each.detector for each in (*lasting, *overdue)), None),
+        first_seen={each.detector.name: seen.get(each.detector.name, snapshot.now) for each in found},
+    )
 
 
-def _detect(snapshot: Snapshot, detectors: Iterable[Detector]) -> list[tuple[Detector, Finding]]:
-    return [(detector, finding) for detector in detectors if (finding := detector.detect(snapshot))]
+def _detect(snapshot: Snapshot, detectors: Iterable[Detector], wait: timedelta) -> list[Timed]:
+    return [timed(snapshot, each, finding, wait) for each in detectors if (finding := each.detect(snapshot))]
 
 
-def _since(finding: Finding, moved_at: datetime) -> datetime:
-    if finding.began is None:
-        return moved_at
-    return finding.began if finding.own_clock else max(finding.began, moved_at)
+def _of_lasting(snapshot: Snapshot, lasting: list[Timed]) -> Verdict:
+    lead = lasting[0]
+    verdict = _of_finding(snapshot, lead.finding, tuple(each.finding for each in lasting), lead.since)
+    if lead.is_dated:
+        return verdict
+    undated = "Nothing shows how long it has been so."
+    return replace(verdict, since=None, confidence=Confidence.LIKELY, evidence=(*verdict.evidence, undated))
 
 
 def _verdict(snapshot: Snapshot, state: State, message: str) -> Verdict:
@@ -97,7 +106,11 @@ def _verdict(snapshot: Snapshot, state: State, message: str) -> Verdict:
 def _of_finding(
     snapshot: Snapshot, lead: Finding, findings: tuple[Finding, ...], since: datetime | None
 ) -> Verdict:
-    others = (f"Also {finding.reason}: {finding.message}" for finding in findings if finding is not lead)
+    others = (
+        f"Also {finding.reason}: {finding.message}"
+        for finding in findings
+        if finding.reason is not lead.reason
+    )
     return replace(
         _verdict(snapshot, lead.state, lead.message),
         reason=lead.reason,
@@ -109,15 +122,15 @@ def _of_finding(
     )
 
 
-def _too_early(snapshot: Snapshot, first: Finding, busy: str | None, moved_at: datetime) -> Verdict:
+def _too_early(snapshot: Snapshot, first: Finding, busy: str | None, wait: timedelta) -> Verdict:
+    moved_at = last_progress(snapshot)
     if busy:
         return replace(_verdict(snapshot, State.PROGRESSING, busy), since=moved_at)
-    patience = format_duration(snapshot.policy.stall_after)
     return replace(
-        _verdict(snapshot, first.meanwhile, _watching(snapshot, first)),
-        since=moved_at,
+        _verdict(snapshot, first.meanwhile, first.interim or _watching(snapshot, first)),
+        since=max(first.began or moved_at, moved_at),
         evidence=tuple(filter(None, [_blindness(snapshot)])),
-        next_step=f"Wait. After {patience} without progress this counts as a stall ({first.reason}).",
+        next_step=f"Wait. After {format_duration(wait)} without progress this counts as a stall ({first.reason}).",
     )
 
 
@@ -162,11 +175,25 @@ def _at_rest(snapshot: Snapshot) -> Verdict:
             confidence=Confidence.LIKELY,
             next_step="Check the way to the pods: " + snapshot.command("cnpg-unstick", "doctor"),
         )
-    ready = snapshot.cluster.conditions.get("Ready")
+    ready, unseen = snapshot.cluster.conditions.get("Ready"), tuple(_not_ruled_out(snapshot))
+    remarks = [what_it_says(snapshot)] if snapshot.cluster.condition_is(ARCHIVING, "False") else []
     return replace(
         _verdict(snapshot, State.HEALTHY, ALL_IS_WELL),
         since=ready.changed_at if ready else None,
+        confidence=Confidence.LIKELY if unseen else None,
+        evidence=(*unseen, *remarks),
     )
+
+
+def _not_ruled_out(snapshot: Snapshot) -> Iterator[str]:
+    """Healthy is a claim, so it says what it rests on."""
+    cluster = snapshot.cluster
+    if not log_of(snapshot, cluster.current_primary):
+        yield "A rejected parameter or pg_hba line shows only in the primary's log, which was not seen."
+    if cluster.object_stores and snapshot.object_stores is None:
+        yield f"ObjectStore {listed(cluster.object_stores)} was not seen. If it is missing, the operator does nothing."
+    if snapshot.claims is None:
+        yield "A refused resize shows only in the claims, which were not seen."
 
 
 def _without_pods(snapshot: Snapshot) -> Diagnosis:

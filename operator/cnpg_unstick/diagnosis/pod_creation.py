@@ -1,12 +1,17 @@
 """PodCreationRefused: the API server turns the operator's pod away, and only the operator's log says so."""
 
 from cnpg_unstick.cnpg.operator import plugin_outage
+from cnpg_unstick.cnpg.waits import what_keeps_a_pod_away
+from cnpg_unstick.diagnosis.bootstrap import unnoticed
+from cnpg_unstick.diagnosis.claims import orphaned_claims
+from cnpg_unstick.diagnosis.evidence import operator_says, quote_operator
 from cnpg_unstick.diagnosis.webhooks import matching_webhooks
 from cnpg_unstick.model.advice import Command
-from cnpg_unstick.model.finding import Finding, SinceLastProgress
+from cnpg_unstick.model.finding import Finding, FirstSeen, SinceLastProgress
+from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.needs import Need, TryReplacement
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.verdict import Confidence, Reason
 
 _NATIVE_SIDECARS = (1, 29)
@@ -16,24 +21,29 @@ _LOST_RESTART_POLICY = "may not be set for init containers"
 def awaited_pod(snapshot: Snapshot) -> str | None:
     """The pod that the operator should be creating right now."""
     cluster = snapshot.cluster
-    if cluster.hibernation_requested or cluster.loop_disabled or cluster.deleting or plugin_outage(snapshot):
+    if cluster.is_hibernating or cluster.loop_disabled or cluster.deleting or plugin_outage(snapshot):
         return None
     unfinished = [job for job in snapshot.jobs or () if not job.complete]
     if unfinished:
         return next((job.name for job in unfinished if not job.has_pod and not job.failure), None)
-    # It creates none while another is pending or terminating, nor one whose volume is being resized.
-    if any(
-        i.terminating or (not i.ready and i.running_since is None and not i.restarts)
-        for i in snapshot.instances
-    ):
+    # It creates none while another is pending, terminating, fenced or restarting.
+    if any(not i.active or (not i.ready and _is_held_back(snapshot, i)) for i in snapshot.instances):
         return None
-    return next((name for name in snapshot.missing if name not in cluster.resizing_claims), None)
+    if cluster.is_changing_primary or isinstance(what_keeps_a_pod_away(snapshot), str):
+        return None
+    orphan = orphaned_claims(snapshot)
+    not_its_turn = (*cluster.resizing_claims, *unnoticed(snapshot), orphan and orphan[0])
+    return next((name for name in snapshot.missing if name not in not_its_turn), None)
+
+
+def _is_held_back(snapshot: Snapshot, pod: Instance) -> bool:
+    return snapshot.cluster.is_fenced(pod.name) or (pod.status is not None and pod.status.restarting)
 
 
 def find(snapshot: Snapshot) -> Finding | None:
     pod = awaited_pod(snapshot)
     if pod is None:
-        return None
+        return _job_refused(snapshot)
     refusal, source, confidence = _refusal(snapshot, pod)
     cause, remedy = explain_refusal(snapshot, pod, refusal) if refusal else _guess(snapshot, pod)
     is_job = pod not in snapshot.missing
@@ -41,16 +51,36 @@ def find(snapshot: Snapshot) -> Finding | None:
     return Finding(
         reason=Reason.POD_CREATION_REFUSED,
         confidence=confidence,
-        onset=SinceLastProgress(),
+        onset=SinceLastProgress() if is_job else FirstSeen(),
         message=f"{subject}. {cause}",
         evidence=(f"{source}: {refusal}" if refusal else source,),
         next_step="Delete no other pod: it would not come back either. " + remedy,
     )
 
 
+def _job_refused(snapshot: Snapshot) -> Finding | None:
+    is_due = len(snapshot.cluster.instance_names) < snapshot.cluster.instances and not snapshot.jobs
+    line = operator_says(snapshot, "Unable to create Job", "unable to create Job") if is_due else None
+    if line is None:
+        return None
+    cause, remedy = explain_refusal(snapshot, snapshot.cluster.name, line.detail)
+    return Finding(
+        reason=Reason.POD_CREATION_REFUSED,
+        confidence=Confidence.PROVEN,
+        onset=FirstSeen(),
+        message=f"The operator cannot create the Job of a new instance. {cause}",
+        evidence=quote_operator(snapshot, line),
+        next_step=remedy,
+    )
+
+
 def confirms_with(snapshot: Snapshot) -> list[Need]:
     pod = awaited_pod(snapshot)
-    return [Subject.WEBHOOKS, *([TryReplacement(pod)] if pod and pod in snapshot.missing else [])]
+    return [
+        Subject.WEBHOOKS,
+        Subject.OPERATOR_LOG,
+        *([TryReplacement(pod)] if pod and pod in snapshot.missing else []),
+    ]
 
 
 def _refusal(snapshot: Snapshot, pod: str) -> tuple[str | None, str, Confidence]:
@@ -61,8 +91,9 @@ def _refusal(snapshot: Snapshot, pod: str) -> tuple[str | None, str, Confidence]
     probe = snapshot.admission.get(pod)
     if probe and probe.accepted is False:
         return probe.message, "A dry run of that pod is refused", Confidence.PROVEN
-    if snapshot.logged_refusal:
-        return snapshot.logged_refusal, "The operator's log says", Confidence.LIKELY
+    line = operator_says(snapshot, "unable to create Pod")
+    if logged := (line and line.detail) or snapshot.logged_refusal:
+        return logged, "The operator's log says", Confidence.LIKELY
     if probe and probe.accepted:
         return None, "A dry run is accepted, so the refusal may depend on who asks.", Confidence.LIKELY
     return None, f"No dry run was made{f': {probe.message}' if probe else ''}.", Confidence.LIKELY
@@ -77,6 +108,12 @@ def explain_refusal(snapshot: Snapshot, pod: str, refusal: str) -> tuple[str, st
         return (
             "A ResourceQuota refuses it.",
             "Raise the quota, or give the pod the resources it demands: " + look,
+        )
+    if "no PriorityClass with name" in refusal:
+        return (
+            "Its PriorityClass does not exist.",
+            "Create that class, or take priorityClassName out of the spec. Those that exist: "
+            + snapshot.command("kubectl", "get", "priorityclasses"),
         )
     if "violates PodSecurity" in refusal:
         return (
@@ -110,12 +147,14 @@ def _lost_restart_policy(snapshot: Snapshot, pod: str) -> tuple[str, str]:
     unseen = f" {snapshot.why_unknown(Subject.WEBHOOKS)}" if snapshot.webhooks is None else ""
     return (
         f"{culprits} drops restartPolicy from a plugin's sidecar.{unseen}",
-        f"{remedy} To find it: " + Command.of(["kubectl", "get", "mutatingwebhookconfigurations"]),
+        f"{remedy} To find it: " + snapshot.command("kubectl", "get", "mutatingwebhookconfigurations"),
     )
 
 
 def _guess(snapshot: Snapshot, pod: str) -> tuple[str, str]:
     cause = "The API server is probably refusing it."
+    if priority := snapshot.cluster.pod_fields.get("priorityClassName"):
+        cause += f" It would if PriorityClass {excerpt(str(priority), 80)} is gone."
     if snapshot.cluster.plugins:
         cause += f" A common cause with plugins: {_lost_restart_policy(snapshot, pod)[0]}"
     elif suspects := matching_webhooks(snapshot, pod):

@@ -4,22 +4,25 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from cnpg_unstick.cnpg.outdated import why_outdated
+from cnpg_unstick.diagnosis.jobs import is_advancing
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import History, Snapshot
 
 _RECOVERING = ("is starting up", "is not yet accepting connections", "consistent recovery state")
+_SEGMENT = 16 * 2**20
 _CRASH_LOOP = 3  # restarts
 _FIRST_RESTART_WITHIN = timedelta(minutes=1)
 
 
-def last_progress(snapshot: Snapshot) -> datetime:
+def last_progress(snapshot: Snapshot, *, counting_edits: bool = True) -> datetime:
     """The latest sign of movement, and no earlier than the trouble began."""
-    return min(max(filter(None, _moments(snapshot)), default=snapshot.now), snapshot.now)
+    moments = (*_moments(snapshot), snapshot.cluster.spec_changed_at if counting_edits else None)
+    return min(max(filter(None, moments), default=snapshot.now), snapshot.now)
 
 
 def _moments(snapshot: Snapshot) -> Iterator[datetime | None]:
     cluster = snapshot.cluster
-    yield from (cluster.created_at, cluster.spec_changed_at, cluster.primary_changed_at, snapshot.progress_at)
+    yield from (cluster.created_at, cluster.primary_changed_at, snapshot.progress_at)
     if cluster.condition_is("Ready", "False"):
         yield cluster.conditions["Ready"].changed_at
     for instance in snapshot.instances:
@@ -41,22 +44,41 @@ def work_under_way(snapshot: Snapshot) -> str | None:
     for instance in snapshot.instances:
         if instance.deletion_deadline and snapshot.now < instance.deletion_deadline:
             return f"{instance.name} is shutting down, and is within its time for that."
-        if _is_recovering(snapshot, instance):
+        if is_recovering(snapshot, instance):
             return f"{instance.name} is recovering its data, and is within startDelay."
     for job in snapshot.jobs or ():
-        if job.running and not job.complete and not job.failure:
+        if is_advancing(snapshot, job):
             return f"Job {job.name} is running."
     return None
 
 
-def _is_recovering(snapshot: Snapshot, instance: Instance) -> bool:
+def is_recovering(snapshot: Snapshot, instance: Instance) -> bool:
     if instance.ready or instance.running_since is None or _keeps_restarting(instance):
         return False
     if snapshot.now - instance.running_since > snapshot.cluster.start_delay:
         return False
     if instance.status:
         return instance.status.rewinding
+    return says_it_recovers(instance)
+
+
+def says_it_recovers(instance: Instance) -> bool:
     return any(words in (instance.status_error or "").lower() for words in _RECOVERING)
+
+
+def is_replaying(standby: Instance) -> bool:
+    """It holds more than a segment of WAL that it has yet to apply."""
+    status = standby.status
+    return bool(
+        status and not status.replay_paused and (status.received_lsn or 0) - (status.lsn or 0) > _SEGMENT
+    )
+
+
+def _is_catching_up(snapshot: Snapshot, instance: Instance) -> bool:
+    """A standby that is cut off also follows the archive, a segment or two behind, for ever."""
+    is_far_behind = snapshot.is_connected(instance) is False and (snapshot.lag(instance) or 0) > 4 * _SEGMENT
+    is_chosen = instance.name == snapshot.cluster.target_primary and is_replaying(instance)
+    return not instance.ready or is_chosen or is_far_behind
 
 
 def _keeps_restarting(instance: Instance) -> bool:
@@ -70,7 +92,8 @@ def remember(earlier: History | None, snapshot: Snapshot) -> History:
     """Folds this reading into the earlier ones."""
     now, fingerprint = snapshot.now, _fingerprint(snapshot)
     pods = frozenset(instance.uid for instance in snapshot.instances)
-    replayed = {i.uid: i.status.lsn for i in snapshot.instances if not i.ready and i.status and i.status.lsn}
+    behind = (i for i in snapshot.instances if _is_catching_up(snapshot, i))
+    replayed = {i.uid: i.status.lsn for i in behind if i.status and i.status.lsn}
     if earlier is None:
         return History(fingerprint=fingerprint, steady_since=now, pods=pods, replayed=replayed)
     advanced = any(lsn > earlier.replayed.get(uid, lsn) for uid, lsn in replayed.items())
@@ -83,6 +106,7 @@ def remember(earlier: History | None, snapshot: Snapshot) -> History:
         replayed=replayed,
         progress_at=now if advanced or vanished else earlier.progress_at,
         replay_advanced_at=now if advanced else earlier.replay_advanced_at,
+        first_seen=earlier.first_seen,
     )
 
 

@@ -1,6 +1,6 @@
 """ReplayPaused: a standby that looks ready and streams, but applies nothing."""
 
-from cnpg_unstick.model.finding import AtOnce, Finding, SinceLastProgress
+from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason
@@ -20,8 +20,9 @@ def find(snapshot: Snapshot) -> Finding | None:
             "It stays ready and counts towards the quorum, while its data grows stale and WAL piles up.",
         ),
         next_step="Unless it was paused on purpose, restart it: " + snapshot.restart(first),
+        pods=tuple(paused),
         # The operator itself restarts a standby that has a restart pending.
         onset=AtOnce()
         if snapshot.all_up and not any(status.pending_restart for status in paused.values())
-        else SinceLastProgress(),
+        else FirstSeen(),
     )

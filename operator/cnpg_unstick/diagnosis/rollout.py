@@ -1,13 +1,16 @@
-"""RolloutLoop, RolloutNotStarted and Unexplained: the gates are open, and still the rollout gets nowhere."""
+"""The gates are open, and still the rollout gets nowhere."""
 
 from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.outdated import why_outdated
+from cnpg_unstick.diagnosis.evidence import last_event, log_of, proven_by, quote_event, quote_operator
+from cnpg_unstick.diagnosis.waiting import has_lowered_limit
 from cnpg_unstick.diagnosis.webhooks import matching_webhooks
-from cnpg_unstick.model.finding import AtOnce, Finding, Since, SinceLastProgress
+from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, Since, SinceLastProgress
 from cnpg_unstick.model.instance import Instance
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.log import Sign
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason
 
@@ -82,10 +85,13 @@ def not_started(snapshot: Snapshot) -> Finding | None:
         reason=Reason.ROLLOUT_NOT_STARTED,
         confidence=Confidence.LIKELY,
         message=f"The operator has yet to update {listed(outdated)}.",
-        evidence=tuple(f"{pod}: {listed(reasons)}." for pod, reasons in outdated.items()),
+        evidence=(
+            *(f"{pod}: {listed(reasons)}." for pod, reasons in outdated.items()),
+            *_last_word(snapshot),
+        ),
         next_step="Check that the operator watches this namespace, and look for errors about this Cluster: "
         + snapshot.operator_command("logs"),
-        onset=SinceLastProgress(snapshot.operator.lease_acquired_at if snapshot.operator else None),
+        onset=FirstSeen(not_before=snapshot.operator.lease_acquired_at if snapshot.operator else None),
     )
 
 
@@ -94,21 +100,79 @@ def _needs(snapshot: Snapshot, instance: Instance) -> list[str]:
     return why_outdated(snapshot, instance) + ["a setting awaits a restart"] * restart
 
 
+def restart_pending(snapshot: Snapshot) -> Finding | None:
+    cluster = snapshot.cluster
+    is_asked_to = cluster.phase == phases.RESTARTING_PRIMARY[0]
+    if not snapshot.all_up or not (is_asked_to or (has_lowered_limit(snapshot) and not cluster.supervised)):
+        return None
+    log = log_of(snapshot, cluster.current_primary)
+    return Finding(
+        reason=Reason.RESTART_PENDING,
+        confidence=Confidence.LIKELY,
+        onset=FirstSeen(),
+        message=f"The operator waits for the manager of {cluster.current_primary} to restart PostgreSQL, "
+        "and it has not.",
+        evidence=log.quote(log.after(Sign.ACCEPTING).cause),
+        next_step="Promote nothing. See why its manager does not act: "
+        + snapshot.logs(cluster.current_primary),
+    )
+
+
+def manager_upgrade_failed(snapshot: Snapshot) -> Finding | None:
+    cluster = snapshot.cluster
+    if cluster.phase not in (phases.ONLINE_UPGRADE, phases.ARCHITECTURE_MISSING) or not snapshot.all_up:
+        return None
+    event = last_event(snapshot, cluster.name, "InstanceManagerUpgradeFailed")
+    return Finding(
+        reason=Reason.MANAGER_UPGRADE_FAILED,
+        confidence=proven_by(event or cluster.phase == phases.ARCHITECTURE_MISSING),
+        onset=SinceLastProgress(snapshot.operator.lease_acquired_at if snapshot.operator else None),
+        message="The operator cannot update the instance managers in place.",
+        interim="The operator is updating the instance managers in place.",
+        evidence=(*quote_event(event), *_phase_reason(snapshot)),
+        next_step="Mend what it names, or turn ENABLE_INSTANCE_MANAGER_INPLACE_UPDATES off, which rolls the pods of "
+        "every Cluster. Its log has more: " + snapshot.operator_command("logs"),
+    )
+
+
+def _phase_reason(snapshot: Snapshot) -> list[str]:
+    return [f"The phase's reason: {snapshot.cluster.phase_reason}"] * bool(snapshot.cluster.phase_reason)
+
+
+def _last_word(snapshot: Snapshot) -> tuple[str, ...]:
+    last = next(reversed(snapshot.operator_log or ()), None)
+    return (f"The operator's last word on this Cluster: {last}",) if last else quote_operator(snapshot, None)
+
+
 def unexplained(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
     if cluster.phase == phases.HEALTHY and snapshot.all_up:
         return None
-    ruled_out = ["a switchover in progress", "a missing or unready pod", "a full disk", "fencing"]
-    ruled_out += ["an operator that is down"] * (snapshot.operator is not None)
-    ruled_out += ["a failed Job"] * (snapshot.jobs is not None)
-    ruled_out += ["a rollout loop"] * (snapshot.events is not None)
-    ruled_out += ["differing hashes", "paused replay"] * any(i.status for i in snapshot.instances)
+    all_answer = bool(snapshot.instances) and all(i.status for i in snapshot.instances)
+    checked = {
+        "a switchover in progress": cluster.current_primary == cluster.target_primary,
+        "a missing or unready pod": snapshot.all_up,
+        "a full disk": snapshot.all_up,
+        "fencing": not cluster.fenced,
+        "an operator that is down": snapshot.operator is not None,
+        "a failed Job": snapshot.jobs is not None,
+        "a rollout loop": snapshot.events is not None,
+        "a claim that cannot grow": snapshot.claims is not None,
+        "differing hashes": all_answer,
+        "paused replay": all_answer,
+    }
+    unseen = (subject for subject in snapshot.gaps if subject is not Subject.OPERATOR_LOG)
     return Finding(
         reason=Reason.UNEXPLAINED,
         confidence=Confidence.LIKELY,
-        onset=SinceLastProgress(),
+        onset=FirstSeen(),
         message=f'The Cluster rests in the phase "{cluster.phase}", for no reason that is known here.',
-        evidence=(f"Ruled out: {listed(ruled_out)}.", *map(snapshot.why_unknown, snapshot.gaps)),
+        evidence=(
+            *_phase_reason(snapshot),
+            *_last_word(snapshot),
+            f"Ruled out: {listed(cause for cause, is_ruled_out in checked.items() if is_ruled_out)}.",
+            *map(snapshot.why_unknown, unseen),
+        ),
         next_step="Delete no pod on a guess. Look for errors about this Cluster: "
         + snapshot.operator_command("logs"),
     )

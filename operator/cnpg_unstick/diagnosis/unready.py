@@ -1,108 +1,272 @@
-"""A pod that does not become ready: OutdatedPodBroken, ArchivingFailing or PodNeverReady."""
+"""A pod that does not become ready. The first cause that fits is the one."""
 
-from cnpg_unstick.cnpg.outdated import changes, has_old_manager
-from cnpg_unstick.model.finding import Finding, SinceLastProgress
+from datetime import timedelta
+
+from cnpg_unstick.cnpg.outdated import spec_changes
+from cnpg_unstick.cnpg.waits import what_keeps_a_pod_away
+from cnpg_unstick.diagnosis import replication, stranded
+from cnpg_unstick.diagnosis.archiving import ARCHIVING, what_it_says
+from cnpg_unstick.diagnosis.drain import node_of
+from cnpg_unstick.diagnosis.evidence import last_event, log_of, proven_by, quote_event
+from cnpg_unstick.diagnosis.progress import is_recovering, says_it_recovers
+from cnpg_unstick.diagnosis.rebuild import rebuild
+from cnpg_unstick.diagnosis.storage import is_out_of_space
+from cnpg_unstick.model.finding import Finding, Onset, Since, SinceLastProgress
 from cnpg_unstick.model.instance import Instance, Part
+from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Action, Confidence, Reason, Step
 
-_ARCHIVING = "ContinuousArchiving"
-_CAN_BREAK_A_POD = (Part.IMAGE, Part.RESOURCES, Part.NODE_SELECTOR)
+# A primary is unready from before the operator names another, at the latest until that one has been promoted.
+_AROUND_A_DEMOTION = timedelta(minutes=5)
 
 
 def find(snapshot: Snapshot) -> Finding | None:
+    cluster = snapshot.cluster
     unready = [
         i
         for i in snapshot.instances
-        if not i.ready and not i.terminating and not snapshot.cluster.is_fenced(i.name)
+        if not (i.ready or i.terminating or cluster.is_fenced(i.name) or is_out_of_space(snapshot, i))
     ]
+    if cluster.is_changing_primary:  # it has been told to stop
+        unready = [i for i in unready if i.name != cluster.current_primary]
     # With the primary down, the standbys' troubles follow from that.
-    unready.sort(key=lambda instance: instance.name != snapshot.cluster.current_primary)
-    if not unready:
-        return None
-    instance = unready[0]
+    suspects = [i for i in unready if i.name == cluster.current_primary] or unready
+    findings = (cause(snapshot, pod) for cause in _CAUSES for pod in suspects)
+    return next(filter(None, findings), None)
+
+
+def _onset(snapshot: Snapshot, pod: Instance) -> Onset:
+    """A pod that visibly fails is not waiting for anything else in the Cluster."""
+    began = pod.ready_changed_at or pod.created_at
+    fails = pod.trouble and not is_recovering(snapshot, pod)
+    return Since(began) if began and fails else SinceLastProgress(began)
+
+
+def _since_unready(snapshot: Snapshot, pod: Instance) -> Since:
+    return Since(pod.ready_changed_at or pod.created_at or snapshot.now)
+
+
+def _was_demoted(snapshot: Snapshot, pod: Instance) -> bool:
+    """It was there when the primary changed, and has been unready since about then."""
+    cluster = snapshot.cluster
+    changed_at, unready_at = cluster.primary_changed_at, pod.ready_changed_at
+    if pod.name == cluster.current_primary or not (changed_at and unready_at and pod.created_at):
+        return False
+    asked_at = min(cluster.target_changed_at or changed_at, changed_at)
     return (
-        _broken(snapshot, instance) or _cannot_archive(snapshot, instance) or _never_ready(snapshot, instance)
+        pod.created_at < changed_at
+        and asked_at - _AROUND_A_DEMOTION <= unready_at <= changed_at + timedelta(minutes=1)
     )
 
 
-def _was_demoted(snapshot: Snapshot, instance: Instance) -> bool:
-    """It is no longer the primary, and was there when the primary changed."""
-    changed_at = snapshot.cluster.primary_changed_at
-    is_standby = instance.name != snapshot.cluster.current_primary
-    return is_standby and bool(changed_at and instance.created_at and instance.created_at < changed_at)
-
-
-def _cures(snapshot: Snapshot, instance: Instance) -> list[str]:
-    """The ways in which a replacement would differ that bear on this pod's trouble."""
-    cures = []
-    if trouble := instance.trouble:
-        cures += [how for part, how in changes(snapshot, instance).items() if part in _CAN_BREAK_A_POD]
-        if trouble.container == "bootstrap-controller" and has_old_manager(snapshot, instance):
-            cures.append("its bootstrap image is no longer the operator's")
-    archiver = snapshot.cluster.archiver_plugin
-    if archiver and not instance.template.has_sidecar and _was_demoted(snapshot, instance):
-        cures.append(f"it lacks the sidecar of {archiver}, without which it cannot archive its WAL")
-    return cures
-
-
-def _broken(snapshot: Snapshot, instance: Instance) -> Finding | None:
-    cluster, cures = snapshot.cluster, _cures(snapshot, instance)
-    if not cures or instance.name in (cluster.current_primary, cluster.target_primary):
+def _start_delay_too_short(snapshot: Snapshot, pod: Instance) -> Finding | None:
+    log, delay = log_of(snapshot, pod.name), snapshot.cluster.start_delay
+    kill = last_event(snapshot, pod.name, "Killing", saying="startup probe")
+    is_raised = Part.PROBES in (pod.template.stale_parts or ())
+    started, ended = pod.last_run or (None, None)
+    ran_out = (
+        started
+        and ended
+        and pod.ready_changed_at
+        and pod.ready_changed_at <= started
+        and (is_raised or ended - started >= delay)
+    )
+    replays = log.last(Sign.REPLAYING)
+    if not (kill or ran_out) or not (replays or says_it_recovers(pod)) or log.faults:
         return None
+    if not kill and not (pod.trouble and pod.trouble.exit_code in (0, 137, 143)):
+        return None
+    replace_it = snapshot.command("kubectl", "delete", "pod", pod.name).optional()
+    restarts = [line for line in log.all(Sign.REPLAYING) if line.text.startswith("redo starts")]
+    raise_it = (
+        ""
+        if is_raised
+        else f"First raise spec.startDelay, now {format_duration(delay)}, to well over what recovery takes. "
+    )
+    return Finding(
+        reason=Reason.START_DELAY_TOO_SHORT,
+        confidence=proven_by(kill and replays),
+        onset=_since_unready(snapshot, pod),
+        message=f"Crash recovery on {pod.name} takes longer than its startup probe allows, so the kubelet kills it, "
+        "and it starts over.",
+        evidence=(*quote_event(kill), *log.quote(restarts[-1] if restarts else replays)),
+        next_step="See how far it gets: "
+        + snapshot.logs(pod.name, previous=True)
+        + f" {raise_it}Only a new pod gets the longer startDelay. Replace it just after the kubelet's next kill: "
+        + replace_it,
+    )
+
+
+def _replace(snapshot: Snapshot, pod: Instance, *, proven: bool) -> str:
+    cluster = snapshot.cluster
+    if pod.name not in (cluster.current_primary, cluster.target_primary):
+        step = Step(Action.RESTART, pod.name)
+        return "Replace that pod; its data stays: " + snapshot.command(
+            "kubectl", "delete", "pod", pod.name, performs=step
+        )
+    wait = what_keeps_a_pod_away(snapshot)
+    if isinstance(wait, str):
+        return f"Only a new pod will start, but the operator would make none while {wait}. End that first."
+    delete = snapshot.command("kubectl", "delete", "pod", pod.name)
+    node = node_of(snapshot, pod)
+    never_ran = pod.running_since is None and not pod.restarts and not pod.exited_at
+    if proven and never_ran and wait is None and (node is None or node.ready):
+        return "PostgreSQL has never started in that pod. Replace it; its data stays: " + delete
+    return (
+        "Once you are sure that PostgreSQL does not run in it, replace that pod; its data stays: "
+        + delete.optional()
+    )
+
+
+def _outdated(snapshot: Snapshot, pod: Instance) -> Finding | None:
+    cures = stranded.by_the_spec(snapshot, pod)
+    archiver = snapshot.cluster.archiver_plugin
+    if archiver and not pod.template.has_sidecar and _was_demoted(snapshot, pod):
+        how = f"it lacks the sidecar of {archiver}, without which it cannot archive its WAL"
+        cures.append(stranded.Cure(how, proven=True))
+    if not cures:
+        return None
+    proven = any(cure.proven for cure in cures)
     return Finding(
         reason=Reason.OUTDATED_POD_BROKEN,
-        confidence=Confidence.PROVEN,
-        message=f"{instance.name} cannot start on a spec that has since changed, and the operator replaces "
+        confidence=proven_by(proven),
+        message=f"{pod.name} cannot start on a spec that has since changed, and the operator replaces "
         "only pods that are ready.",
-        evidence=(*_symptoms(instance), *(f"A replacement would differ: {cure}." for cure in cures)),
-        next_step="Replace that pod: "
-        + snapshot.command(
-            "kubectl", "delete", "pod", instance.name, performs=Step(Action.RESTART, instance.name)
-        ),
-        pods=(instance.name,),
-        onset=SinceLastProgress(instance.ready_changed_at),
+        evidence=(*_symptoms(snapshot, pod), *(f"A replacement would differ: {cure.how}." for cure in cures)),
+        next_step=_replace(snapshot, pod, proven=proven),
+        pods=(pod.name,),
+        onset=_onset(snapshot, pod),
     )
 
 
-def _cannot_archive(snapshot: Snapshot, instance: Instance) -> Finding | None:
-    cluster = snapshot.cluster
-    if not (cluster.condition_is(_ARCHIVING, "False") and _was_demoted(snapshot, instance)):
+def _stranded(snapshot: Snapshot, pod: Instance) -> Finding | None:
+    cure = stranded.by_its_state(snapshot, pod)
+    if cure is None:
         return None
-    if instance.trouble and instance.trouble.kind != "crash":
+    return Finding(
+        reason=Reason.POD_STRANDED,
+        confidence=proven_by(cure.proven),
+        message=f"{pod.name} will never be ready: {cure.how}. The operator replaces only pods that are ready.",
+        evidence=() if pod.exited_at and not cure.line else log_of(snapshot, pod.name).quote(cure.line),
+        next_step=_replace(snapshot, pod, proven=cure.proven),
+        pods=(pod.name,),
+        onset=_since_unready(snapshot, pod),
+    )
+
+
+def _cannot_follow(snapshot: Snapshot, pod: Instance) -> Finding | None:
+    is_standby = pod.name not in (snapshot.cluster.current_primary, snapshot.cluster.target_primary)
+    return replication.cannot_follow(snapshot, pod, _since_unready(snapshot, pod)) if is_standby else None
+
+
+def _cannot_rewind(snapshot: Snapshot, pod: Instance) -> Finding | None:
+    log = log_of(snapshot, pod.name).after(Sign.ACCEPTING, Sign.REPLAYING)
+    errors = log.all(Sign.REWIND_FAILED)
+    if not errors or pod.name in (snapshot.cluster.current_primary, snapshot.cluster.target_primary):
+        return None
+    line = next((e for e in reversed(errors) if e.text.startswith("pg_rewind")), errors[-1])
+    cure: str
+    if any(words in line.text for words in ("connect", "authentication", "certificate", "No space left")):
+        cure = "Mend what that error names, and it tries again. Discard nothing: " + snapshot.logs(pod.name)
+    else:
+        cure = rebuild(snapshot, pod, keep_volumes=True, proven=line.text.startswith("pg_rewind"))
+    return Finding(
+        reason=Reason.REWIND_FAILED,
+        confidence=Confidence.PROVEN,
+        message=f"{pod.name} was the primary, and cannot rejoin because pg_rewind fails. It may hold committed writes "
+        "that are missing from the primary.",
+        evidence=log.quote(line),
+        next_step=cure,
+        onset=_since_unready(snapshot, pod),
+    )
+
+
+def _cannot_archive(snapshot: Snapshot, pod: Instance) -> Finding | None:
+    log = log_of(snapshot, pod.name)
+    line = log.after(Sign.ACCEPTING, Sign.REPLAYING).last(Sign.CANNOT_ARCHIVE)
+    is_failing = snapshot.cluster.condition_is(ARCHIVING, "False")
+    if not (line or (is_failing and _was_demoted(snapshot, pod))) or (
+        pod.trouble and pod.trouble.kind != "crash"
+    ):
         return None
     return Finding(
         reason=Reason.ARCHIVING_FAILING,
-        confidence=Confidence.LIKELY,
-        message=f"{instance.name} has not rejoined since the primary changed. A former primary first archives "
+        confidence=proven_by(line),
+        message=f"{pod.name} has not rejoined since the primary changed. A former primary first archives "
         "its remaining WAL, and archiving is failing.",
-        evidence=(f"{_ARCHIVING} is False: {cluster.conditions[_ARCHIVING].message}",),
+        evidence=(*([what_it_says(snapshot)] if is_failing else []), *log.quote(line)),
         next_step="Fix archiving, and it rejoins by itself. Deleting the pod does not help, and deleting its "
-        "volume loses that WAL: " + snapshot.command("kubectl", "logs", instance.name, "--all-containers"),
-        onset=SinceLastProgress(instance.ready_changed_at),
+        "volume loses that WAL: " + snapshot.command("kubectl", "logs", pod.name, "--all-containers"),
+        onset=SinceLastProgress(pod.ready_changed_at),
     )
 
 
-def _never_ready(snapshot: Snapshot, instance: Instance) -> Finding:
-    trouble = instance.trouble
-    if trouble is None or trouble.kind == "crash":
-        container = trouble.container if trouble else "postgres"
-        look = snapshot.command("kubectl", "logs", instance.name, "-c", container)
+def _never_ready(snapshot: Snapshot, pod: Instance) -> Finding:
+    trouble, node = pod.trouble, node_of(snapshot, pod)
+    has_run = trouble.kind == "crash" if trouble else pod.active
+    cause = log_of(snapshot, pod.name).after(Sign.ACCEPTING).cause if has_run else None
+    if node and not node.ready:
+        advice = "Force nothing while PostgreSQL may still be running there. See to the node: "
+        look = snapshot.describe("node", node.name)
+    elif has_run:
+        advice = "Find the cause: " if cause is None else "Correct what that line names. The rest is in: "
+        look = snapshot.logs(pod.name, trouble.container if trouble else "postgres")
     else:
-        look = snapshot.command("kubectl", "describe", "pod", instance.name)
+        advice, look = "Correct what it names: ", snapshot.describe("pod", pod.name)
+    needs_a_new_pod = stranded.manager_hangs(snapshot, pod) or (trouble and trouble.kind != "crash")
+    then = " If you correct the spec, explain again: this pod will not pick that up." * bool(needs_a_new_pod)
+    unrelated = [
+        f"It is outdated too ({how}), but nothing ties that to its fault."
+        for how in spec_changes(snapshot, pod)
+    ]
+    hangs = stranded.manager_hangs(snapshot, pod)
     return Finding(
         reason=Reason.POD_NEVER_READY,
-        confidence=Confidence.PROVEN if trouble else Confidence.LIKELY,
-        message=f"{instance.name} is not ready, and the operator waits for it.",
-        evidence=_symptoms(instance),
-        next_step="Deleting the pod is unlikely to help. Fix the cause: " + look,
-        onset=SinceLastProgress(instance.ready_changed_at or instance.created_at),
+        confidence=proven_by(
+            cause
+            or (trouble and trouble.kind != "crash")
+            or stranded.mount_failure(snapshot, pod)
+            or (trouble and "OOM" in trouble.detail)
+        ),
+        message=f"PostgreSQL has failed to start on {pod.name}, and its manager hangs on."
+        if hangs
+        else f"{pod.name} is not ready, and the operator waits for it.",
+        evidence=(*_symptoms(snapshot, pod), *unrelated[:1]),
+        next_step=advice + look + then,
+        onset=_onset(snapshot, pod),
     )
 
 
-def _symptoms(instance: Instance) -> tuple[str, ...]:
-    if instance.trouble:
-        return (f"{instance.name}: {instance.trouble.detail}.",)
-    if instance.running_since and instance.status_error:
-        return (f"{instance.name} runs, but /pg/status fails: {instance.status_error}",)
-    return ()
+def _symptoms(snapshot: Snapshot, pod: Instance) -> tuple[str, ...]:
+    node, trouble = node_of(snapshot, pod), pod.trouble
+    if node and not node.ready:
+        return (f"Its node, {node.name}, is not ready.",)
+    if mount := stranded.mount_failure(snapshot, pod):
+        return (f"{pod.name}: {mount}",)
+    if trouble and (trouble.kind != "crash" or trouble.container != "postgres"):
+        return (f"{pod.name}: {trouble.detail}.",)
+    if not trouble and not pod.active:
+        return (f"{pod.name} is Pending{'' if pod.node else ', and no scheduler has taken it'}.",)
+    log = log_of(snapshot, pod.name)
+    cause = log.after(Sign.ACCEPTING).cause
+    if trouble:
+        # The manager exits with 0 whatever became of PostgreSQL, so that says nothing.
+        exits = f"{pod.name}: {trouble.detail if trouble.exit_code else 'PostgreSQL keeps stopping'}."
+        return (*log.quote(cause), exits) if cause else (exits, *log.quote(None))
+    fails = [f"{pod.name} runs, but /pg/status fails: {pod.status_error}"] * bool(
+        pod.status_error and not cause
+    )
+    return (*fails, *log.quote(cause))
+
+
+_CAUSES = (
+    _start_delay_too_short,
+    _stranded,
+    _outdated,
+    _cannot_follow,
+    _cannot_rewind,
+    _cannot_archive,
+    _never_ready,
+)

@@ -32,7 +32,8 @@ def reconciliation_disabled(snapshot: Snapshot) -> Finding | None:
 def hibernated(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
     is_about_to = cluster.hibernation_requested and cluster.phase == phases.HEALTHY and snapshot.all_up
-    if not (cluster.is_hibernating or is_about_to):
+    is_overdue = any(i.deletion_deadline and i.deletion_deadline <= snapshot.now for i in snapshot.instances)
+    if not (cluster.is_hibernating or is_about_to) or is_overdue:
         return None
     return _wait(
         Reason.HIBERNATED,
@@ -43,12 +44,15 @@ def hibernated(snapshot: Snapshot) -> Finding | None:
 
 def fenced(snapshot: Snapshot) -> Finding | None:
     names = [name for name in snapshot.cluster.instance_names if snapshot.cluster.is_fenced(name)]
-    if not names:
+    if not names or snapshot.cluster.becoming_replica:  # the operator has then fenced it itself
         return None
+    kept_away = f" Nor does the operator create the pod of {listed(snapshot.missing)}." * bool(
+        snapshot.missing
+    )
     which = "*" if "*" in snapshot.cluster.fenced else names[0]
     return _wait(
         Reason.FENCED,
-        f"PostgreSQL is fenced on {listed(names)}, and no rollout goes on until every instance is ready.",
+        f"PostgreSQL is fenced on {listed(names)}, and no rollout goes on until every instance is ready.{kept_away}",
         "To lift it: "
         + snapshot.command("kubectl", "cnpg", "fencing", "off", snapshot.cluster.name, which).optional(),
     )
@@ -69,9 +73,28 @@ def rollout_delayed(snapshot: Snapshot) -> Finding | None:
     )
 
 
+def has_lowered_limit(snapshot: Snapshot) -> bool:
+    return any(i.status and i.status.pending_decrease for i in snapshot.instances)
+
+
+def supervised_restart(snapshot: Snapshot) -> Finding | None:
+    cluster = snapshot.cluster
+    if not (cluster.supervised and snapshot.all_up and has_lowered_limit(snapshot)):
+        return None
+    return _wait(
+        Reason.SUPERVISED_RESTART,
+        f"A limit such as max_connections was lowered, so the primary, {cluster.current_primary}, has to restart "
+        "before the standbys can, and primaryUpdateStrategy is supervised.",
+        "Promote nothing: the former primary could not start as a standby. Restart the primary in place when it "
+        "suits you: " + snapshot.restart(cluster.current_primary),
+    )
+
+
 def supervised_switchover(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
     if not _rollout_rests_in(phases.WAITING_FOR_USER, snapshot) or not snapshot.standbys:
+        return None
+    if has_lowered_limit(snapshot):
         return None
     target = min(snapshot.standbys, key=snapshot.switchover_rank)
     return _wait(

@@ -189,8 +189,11 @@ class Repairer:
 
 def _outcome(evaluator: Evaluator, record: Record | None) -> Outcome:
     dry_runs = (*evaluator.snapshot.rehearsals.values(), *evaluator.snapshot.admission.values())
+    history = evaluator.snapshot.history
     return Outcome(
-        snapshot=evaluator.snapshot,
+        snapshot=replace(
+            evaluator.snapshot, history=history and replace(history, first_seen=evaluator.decision.first_seen)
+        ),
         decision=evaluator.decision,
         body=evaluator.bundle.body,
         record=record,

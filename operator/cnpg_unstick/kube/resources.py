@@ -22,6 +22,7 @@ class Resource:
 
 ACCESS_REVIEWS = Resource("authorization.k8s.io", "selfsubjectaccessreviews")
 BACKUPS = Resource("postgresql.cnpg.io", "backups")
+BUDGETS = Resource("policy", "poddisruptionbudgets")
 PVCS = Resource("", "persistentvolumeclaims")
 CLUSTERS = Resource("postgresql.cnpg.io", "clusters")
 DEPLOYMENTS = Resource("apps", "deployments")

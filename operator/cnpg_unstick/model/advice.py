@@ -85,6 +85,8 @@ def joined(texts: Sequence[str], separator: str = "") -> Advice:
     parts: list[str] = []
     for index, text in enumerate(texts):
         for part in filter(None, (separator * bool(index), *parts_of(text))):
+            if parts and isinstance(parts[-1], Command) and part.startswith(" "):
+                part = "\n" + part[1:]  # so that nobody takes what follows for an argument
             is_prose = parts and not isinstance(part, Command) and not isinstance(parts[-1], Command)
             parts.append(parts.pop() + part if is_prose else part)
     advice = Advice("".join(parts))

@@ -98,6 +98,7 @@ class Cluster:
     source_plugins: tuple[str, ...] = ()  # of `externalClusters`
     object_stores: tuple[str, ...] = ()  # those that the Barman Cloud plugin looks for
     runs_barman_sidecar: bool = False
+    restores_from: str | None = None  # the Backup or VolumeSnapshot, as kubectl names it
     archiver_plugin: str | None = None
     smart_shutdown: timedelta = timedelta(seconds=180)
     start_delay: timedelta = timedelta(seconds=3600)
@@ -125,6 +126,7 @@ class Cluster:
     ready_instances: int = 0
     topology: Mapping[str, Mapping[str, str]] | None = None
     image: str | None = None
+    data_image: str | None = None  # the last that ran on the data
     dangling_claims: tuple[str, ...] = ()
     resizing_claims: tuple[str, ...] = ()
     operator_hash: str = ""
@@ -148,6 +150,10 @@ class Cluster:
     @property
     def needed_plugins(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.plugins, *self.source_plugins)))
+
+    @property
+    def is_changing_primary(self) -> bool:
+        return self.current_primary not in ("", self.target_primary)
 
     @property
     def is_hibernating(self) -> bool:

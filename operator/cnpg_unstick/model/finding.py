@@ -27,7 +27,19 @@ class SinceLastProgress:
     began: datetime | None = None
 
 
-Onset = AtOnce | Since | SinceLastProgress
+@dataclass(frozen=True, slots=True)
+class FirstSeen:
+    """No object says when it began, so it counts from the first reading that showed it, or any later progress."""
+
+    not_before: datetime | None = None
+    began: None = None
+
+
+Onset = AtOnce | Since | SinceLastProgress | FirstSeen
+
+
+def since_or_first_seen(began: datetime | None) -> Since | FirstSeen:
+    return Since(began) if began else FirstSeen()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +52,7 @@ class Finding:
     evidence: tuple[str, ...] = ()  # each says where it was seen
     state: State = State.STALLED
     meanwhile: State = State.PROGRESSING  # until it has lasted
+    interim: str = ""  # the message until then, where `message` would overstate it
     pods: tuple[str, ...] = ()
     diff: tuple[Difference, ...] = ()
 
@@ -53,4 +66,4 @@ class Finding:
 
     @property
     def own_clock(self) -> bool:
-        return not isinstance(self.onset, SinceLastProgress)
+        return isinstance(self.onset, AtOnce | Since)

@@ -26,6 +26,8 @@ class PgStatus:
     config_hash: str = ""
     is_primary: bool = False
     lsn: int | None = None  # written by a primary, replayed by a standby
+    received_lsn: int | None = None
+    timeline: int = 0  # of the last checkpoint, so a standby's lags after a promotion
     receiving_wal: bool = False
     replay_paused: bool = False
     pending_restart: bool = False
@@ -36,6 +38,7 @@ class PgStatus:
     upgrading: bool = False
     standbys: Mapping[str, Replication] = field(default_factory=dict)
     logical_slots: tuple[str, ...] = ()
+    lost_slots: tuple[str, ...] = ()
     waiting_wal_files: int = 0
     serving_base_backup: bool = False
 
@@ -102,6 +105,8 @@ class Instance:
     ready_changed_at: datetime | None = None
     running_since: datetime | None = None
     restarts: int = 0
+    exited_at: datetime | None = None  # of a postgres container that has not been started again
+    last_run: tuple[datetime, datetime] | None = None  # of the one before this
     container_stopped: bool = False  # the kubelet says that `postgres` waits to start, or has ended
     never_started: bool = False
     inactive: bool = False  # pending or finished. While one is, the operator makes no other
@@ -123,6 +128,11 @@ class Instance:
     @property
     def terminating(self) -> bool:
         return self.deletion_deadline is not None
+
+    @property
+    def active(self) -> bool:
+        """The operator's loop stops at any pod that is not."""
+        return not self.inactive and not self.terminating
 
     @property
     def up(self) -> bool:

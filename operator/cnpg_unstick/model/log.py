@@ -2,6 +2,43 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
+
+
+class Sign(StrEnum):
+    """What a line of an instance's log shows. Bundles hold these values."""
+
+    EXTENT = "extent"  # no line: the log was read, and runs from `first_at` to `at`
+
+    STARTING = "starting"
+    RELOADING = "reloading"
+    ACCEPTING = "accepting"
+    STREAMING = "streaming"
+    REPLAYING = "replaying"
+
+    BAD_PARAMETER = "bad-parameter"
+    BAD_HBA = "bad-hba"
+    MISSING_LIBRARY = "missing-library"
+    CANNOT_START = "cannot-start"
+    EXITED = "exited"
+    NO_SPACE = "no-space"
+    CANNOT_CONNECT = "cannot-connect"
+    WAL_REMOVED = "wal-removed"
+    FORKED = "forked"
+    REWIND_FAILED = "rewind-failed"
+    CANNOT_ARCHIVE = "cannot-archive"
+    UNAUTHORIZED = "unauthorized"
+    MANAGER_FAILS = "manager-fails"
+    PROMOTION_WAITS = "promotion-waits"
+    ARCHIVE_NOT_EMPTY = "archive-not-empty"
+    JOB_FAILS = "job-fails"
+
+    @property
+    def is_fault(self) -> bool:
+        return self not in _ORDINARY
+
+
+_ORDINARY = (Sign.EXTENT, Sign.STARTING, Sign.RELOADING, Sign.ACCEPTING, Sign.STREAMING, Sign.REPLAYING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,3 +49,13 @@ class LogLine:
 
     def __str__(self) -> str:
         return f"{self.message}: {self.detail}" if self.detail else self.message
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class InstanceLine:
+    source: str  # an instance, or a Job
+    sign: Sign
+    text: str
+    subject: str = ""  # the parameter or library that it names
+    at: datetime
+    first_at: datetime  # of a line that keeps coming

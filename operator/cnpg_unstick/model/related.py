@@ -43,7 +43,10 @@ class Job:
     complete: bool = False
     deleting: bool = False
     failure: str | None = None
+    failed_at: datetime | None = None
     has_pod: bool = False
+    pod: str = ""  # the latest
+    container: str = ""
     running: bool = False
     trouble: Trouble | None = None
 
@@ -58,6 +61,8 @@ class PVC:
     usable: bool = True  # bound, marked ready by the operator, and not being deleted
     resizing: bool = False
     resizing_since: datetime | None = None
+    awaits_remount: bool = False
+    initializing: bool = False  # its Job has yet to finish
     request: str | None = None
     attributes_class: str | None = None
     is_owned: bool = True
@@ -90,6 +95,15 @@ class Webhook:
     name: str
     namespace_selector: Selector = field(default_factory=Selector)
     object_selector: Selector = field(default_factory=Selector)
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """A PodDisruptionBudget."""
+
+    name: str
+    disruptions_allowed: int
+    expected_pods: int | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 # By default, the operator moves a primary off a node that has one of these.
 _DRAIN_TAINTS = (
@@ -49,6 +50,7 @@ class Taint:
     key: str
     value: str
     effect: str
+    added_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +78,14 @@ class Node:
     @property
     def in_service(self) -> bool:
         return self.schedulable and not any(taint.key in _DRAIN_TAINTS for taint in self.taints)
+
+    @property
+    def draining(self) -> bool:
+        return self.ready and not self.in_service
+
+    @property
+    def draining_since(self) -> datetime | None:
+        return min((t.added_at for t in self.taints if t.key in _DRAIN_TAINTS and t.added_at), default=None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

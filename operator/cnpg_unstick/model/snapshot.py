@@ -9,13 +9,14 @@ from enum import StrEnum
 from cnpg_unstick.model.advice import Advice, Command
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance, Replication
-from cnpg_unstick.model.log import LogLine
+from cnpg_unstick.model.log import InstanceLine, LogLine
 from cnpg_unstick.model.policy import Policy, Scope
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.related import (
     PVC,
     Admission,
     Backup,
+    Budget,
     Event,
     Fleet,
     Job,
@@ -52,6 +53,8 @@ class Subject(StrEnum):
     SETTINGS = "custom.conf"
     OBJECT_STORES = "ObjectStores"
     OPERATOR_LOG = "the operator's log"
+    INSTANCE_LOGS = "the instances' logs"
+    BUDGETS = "disruption budgets"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,6 +67,7 @@ class History:
     replayed: Mapping[str, int]
     progress_at: datetime | None = None
     replay_advanced_at: datetime | None = None
+    first_seen: Mapping[str, datetime] = field(default_factory=dict)  # of each trouble that is still there
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -101,6 +105,8 @@ class Snapshot:
     kubernetes: tuple[int, int] | None = None
     object_stores: tuple[str, ...] | None = None
     operator_log: tuple[LogLine, ...] | None = None  # its last lines about this Cluster
+    instance_logs: tuple[InstanceLine, ...] | None = None
+    budgets: tuple[Budget, ...] | None = None
     namespace_deleting: bool = False
     record_is_corrupt: bool = False
     timings: Timings = TIMINGS
@@ -176,15 +182,18 @@ class Snapshot:
         where = ("-n", namespace or self.cluster.namespace, *context, *self.login_flags)
         return Command.of((program, *words, *where), performs=performs)
 
+    def describe(self, kind: str, name: str) -> Command:
+        return self.command("kubectl", "describe", kind, name)
+
     def annotate(self, change: str) -> Command:
         """An annotation of the Cluster is always the owner's choice."""
         words = ("annotate", "--overwrite", CLUSTERS, self.cluster.name, change)
         return self.command("kubectl", *words).optional()
 
-    def patch_spec(self, **fields: object) -> Advice:
+    def patch_spec(self, *, optional: bool = False, **fields: object) -> Advice:
         patch = json.dumps({"spec": fields}, separators=(",", ":"))
         command = self.command("kubectl", "patch", CLUSTERS, self.cluster.name, "--type=merge", "-p", patch)
-        return " (the same change belongs in Git): " + command
+        return " (the same change belongs in Git): " + (command.optional() if optional else command)
 
     def logs(self, pod: str, container: str = "postgres", *, previous: bool = False) -> Command:
         return self.command("kubectl", "logs", pod, "-c", container, *["--previous"] * previous)

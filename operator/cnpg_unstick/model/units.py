@@ -16,7 +16,9 @@ _FACTORS: dict[str, Fraction | int] = {
     **{suffix: 1000**power for power, suffix in enumerate("kMGTPE", 1)},
     **{f"{suffix}i": 1024**power for power, suffix in enumerate("KMGTPE", 1)},
 }
-_QUANTITY = re.compile(r"(\+?(?:[0-9]{1,20}\.?[0-9]{0,9}|\.[0-9]{1,9})(?:[eE][+-]?[0-9]{1,2})?)([a-zA-Z]*)")
+_QUANTITY = re.compile(
+    r"(\+?(?:[0-9]{1,20}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})(?:[eE][+-]?[0-9]{1,2})?)([a-zA-Z]*)"
+)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
 
 
@@ -61,3 +63,8 @@ def format_duration(span: timedelta) -> str:
     hours, minutes = divmod(minutes, 60)
     parts = [f"{count}{unit}" for count, unit in ((hours, "h"), (minutes, "m"), (seconds, "s")) if count]
     return "".join(parts) or "0s"
+
+
+def format_size(count: int) -> str:
+    units = (("Gi", 30), ("Mi", 20), ("Ki", 10))
+    return next((f"{count >> bits}{unit}" for unit, bits in units if count >> bits), str(count))

@@ -42,7 +42,15 @@ _ASKED_OF_INSTANCES = (
 # The owner's own doing, and no stall. But no rollout gets past them.
 _HOLDS = (Reason.FENCED, Reason.RECONCILIATION_DISABLED)
 # No rollout passes through these, so there is no need to see whether they last.
-_NEVER_PASSING = (Reason.REPLAY_PAUSED,)
+_NEVER_PASSING = (
+    Reason.REPLAY_PAUSED,
+    Reason.STANDBY_NOT_STREAMING,
+    Reason.STANDBY_WAL_REMOVED,
+    Reason.STANDBY_DIVERGED,
+    Reason.ARCHIVING_FAILING,
+    Reason.OBJECT_STORE_MISSING,
+    Reason.VOLUME_RESIZE_REFUSED,
+)
 
 
 @dataclass(frozen=True, slots=True)

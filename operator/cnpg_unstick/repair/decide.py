@@ -1,6 +1,7 @@
 """The core's one entry point: from a Snapshot to a Verdict, and at most one step."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from cnpg_unstick.diagnosis.diagnose import Diagnosis, diagnose
@@ -40,6 +41,7 @@ class Decision:
         False  # one reading cannot show replay that advances, or a pod gone only for a moment
     )
     is_final: bool = False  # only an edit changes the verdict
+    first_seen: Mapping[str, datetime] = field(default_factory=dict)  # for the next reading's History
 
     @property
     def step_to_try(self) -> Step | None:
@@ -74,6 +76,7 @@ def decide(snapshot: Snapshot, actor: Actor = ONLOOKER) -> Decision:
         ),
         two_readings=stands and diagnosis.two_readings,
         is_final=stands and diagnosis.is_final,
+        first_seen=diagnosis.first_seen,
     )
 
 

@@ -12,22 +12,27 @@ from cnpg_unstick.repair.guards.check import Objections
 
 Rounds = tuple[frozenset[Need], ...]
 
-_OF_EVERY_DETECTOR = frozenset(subject for each in (*DETECTORS, *LAST_RESORTS) for subject in each.needs)
-
 
 def needs_of_diagnosis(
     snapshot: Snapshot, diagnosis: Diagnosis, record: Record | None, actor: Actor
 ) -> Rounds:
     is_being_repaired = record is not None and record.stage is Stage.ACTIVE
     has_begun = record is not None and record.is_open
-    is_plain = diagnosis.is_final or (diagnosis.verdict.state is State.HEALTHY and not has_begun)
-    if not actor.thorough and (is_plain or is_being_repaired):
+    if not actor.thorough and (diagnosis.is_final or is_being_repaired):
         return ()
+    is_quiet = diagnosis.verdict.state is State.HEALTHY and not has_begun and not actor.thorough
+    asked = [each for each in (*DETECTORS, *LAST_RESORTS) if each.when_quiet or not is_quiet]
+    first = frozenset(
+        need for each in asked for need in each.needs if not (is_quiet and need is Subject.EVENTS)
+    )
+    second = frozenset(need for each in asked for need in each.also_needs(snapshot))
+    if actor.thorough:  # a rejected reload shows nowhere else
+        second |= {Subject.INSTANCE_LOGS}
     lead = diagnosis.detector
     # In mid-repair a proof comes and goes within moments, which is no reason to exec into a pod.
     if lead is None or (lead.proof_is_final and has_begun and not actor.thorough):
-        return (_OF_EVERY_DETECTOR,)
-    return _OF_EVERY_DETECTOR, frozenset(lead.confirms_with(snapshot))
+        return first, second
+    return first, second, frozenset(lead.confirms_with(snapshot))
 
 
 def needs_of_guards(objections: Objections, record: Record | None, actor: Actor) -> Rounds:

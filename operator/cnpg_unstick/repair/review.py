@@ -15,7 +15,12 @@ from cnpg_unstick.repair.steps.kind import Progress
 from cnpg_unstick.repair.steps.table import pod_to_return, progress_of
 
 # One repair goes on through these, so that it cannot take the same step again under another name.
-_STILL_HELD_UP = (Reason.CONFIGURATION_SPLIT, Reason.CONFIGURATION_DRIFT, Reason.OUTDATED_POD_BROKEN)
+_STILL_HELD_UP = (
+    Reason.POD_STRANDED,
+    Reason.CONFIGURATION_SPLIT,
+    Reason.CONFIGURATION_DRIFT,
+    Reason.OUTDATED_POD_BROKEN,
+)
 _MOST_WITHDRAWALS = 20
 
 

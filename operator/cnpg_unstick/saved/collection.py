@@ -17,6 +17,7 @@ from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.objects import objects_in, past_times
 from cnpg_unstick.saved.unrendered import KUSTOMIZATIONS, Overlays, is_manifest
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
+from cnpg_unstick.sources.instance_logs import instance_lines
 from cnpg_unstick.sources.logs import operator_lines
 from cnpg_unstick.sources.table import SOURCES
 
@@ -56,6 +57,9 @@ class Collection:
         self._objects: dict[str, dict[str, dict[str, Found]]] = defaultdict(dict)  # by kind, namespace, name
         self._concerning: dict[tuple[str, str, str], list[str]] = defaultdict(list)  # names, by subject
         self._about_pods: dict[tuple[str, str], dict[PurePosixPath, Json | str]] = defaultdict(dict)
+        self._instance_lines: dict[str, dict[PurePosixPath, list[Json]]] = defaultdict(
+            dict
+        )  # by source, folder
         self._pods_named: dict[str, int] = defaultdict(int)
         self._overlays = Overlays()
         self._manifests: dict[PurePosixPath, list[Json]] = defaultdict(list)
@@ -92,6 +96,17 @@ class Collection:
         is_unambiguous = len(by_folder) == 1 and self._pods_named[pod.name] == 1
         return by_folder.get(pod.path.parent, next(iter(by_folder.values())) if is_unambiguous else None)
 
+    def lines_of(self, source: Found) -> list[Json]:
+        """Of an instance or a Job. Where several namespaces share its name, only a log beside its own file counts."""
+        by_folder = self._instance_lines.get(source.name, {})
+        namesakes = (
+            sum(source.name in by_name for by_name in self._objects[source.body["kind"]].values())
+            if by_folder
+            else 0
+        )
+        folders = by_folder.values() if namesakes == 1 else [by_folder.get(source.path.parent, [])]
+        return [line for lines in folders for line in lines]
+
     def _add_or_skip(self, file: File) -> None:
         """A repository holds all sorts of files. One that may bear on a verdict is never passed over."""
         try:
@@ -116,7 +131,7 @@ class Collection:
         elif name.endswith(STATUS):
             self._about_pods[name.removesuffix(STATUS), STATUS][folder] = _answer_in(file)
         elif file.is_log:
-            self._add_log(file.text)
+            self._add_log(file.text, folder)
         elif cause := why_not_objects(file.text):
             raise InputError(f"{file.path}: {cause}.")
         else:
@@ -133,7 +148,9 @@ class Collection:
         except ValueError:
             self.report_time = None
 
-    def _add_log(self, text: str) -> None:
+    def _add_log(self, text: str, folder: PurePosixPath) -> None:
+        for source, lines in instance_lines(text).items():
+            self._instance_lines[source].setdefault(folder, []).extend(lines)
         self.operator_lines |= operator_lines(text)
         for line in _REFUSAL.findall(text):
             try:

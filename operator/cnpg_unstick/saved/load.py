@@ -20,7 +20,7 @@ from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.sources.bundle import Bundle, operators_in
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.record import lease_name
-from cnpg_unstick.sources.related import OPERATOR_LEASE, is_controlled_by
+from cnpg_unstick.sources.related import OPERATOR_LEASE, is_controlled_by, read_budget
 from cnpg_unstick.sources.scheduling import read_node
 from cnpg_unstick.sources.source import IfAbsent, Source, Where
 from cnpg_unstick.sources.table import SOURCES
@@ -145,6 +145,12 @@ def _objects(
     return bundle.objects | {
         Subject.OPERATOR: _bodies(operator),
         Subject.OPERATOR_LOG: collection.operator_lines.get(bundle.cluster.key, []),
+        Subject.INSTANCE_LOGS: [
+            line
+            for kind in ("Pod", "Job")
+            for source in collection.concerning(kind, bundle.cluster.namespace, bundle.cluster.name)
+            for line in collection.lines_of(source)
+        ],
     }
 
 
@@ -173,9 +179,12 @@ def _infer_gaps(bundle: Bundle, objects: dict[Subject, list[Json]]) -> None:
     bundle.gaps = dict.fromkeys(unread, _NOT_THERE)
     left_out = set(bundle.cluster.healthy_names) - {pod.name for pod in bundle.pods}
     could_have_none = objects[Subject.PVCS] and not bundle.cluster.ready_instances
-    if not bundle.pods and not could_have_none:
+    budgets = [read_budget(body) for body in objects[Subject.BUDGETS]]
+    # The budgets count the pods that there are, and the status may be stale.
+    has_none = budgets and all(budget.expected_pods == 0 for budget in budgets)
+    if not bundle.pods and not (could_have_none or has_none):
         bundle.gaps[Subject.PODS] = _NOT_THERE
-    elif left_out:
+    elif left_out and not has_none:
         bundle.gaps[Subject.PODS] = f"the files lack {listed(sorted(left_out))}"
     jobs = sum(is_controlled_by(job, bundle.cluster.name) for job in objects[Subject.JOBS])
     if jobs < fields_of("Cluster", bundle.body)["status"].integer("jobCount"):
@@ -195,6 +204,7 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
         Subject.FLEET: [_slot_holder(key) for key in note.texts("placeHolders")],
         Subject.OWN_NAMESPACE: [dict(note["ownNamespace"].data)] if note["ownNamespace"] else [],
         Subject.OPERATOR_LOG: [dict(line.data) for line in note.each("operatorLog")],
+        Subject.INSTANCE_LOGS: [dict(line.data) for line in note.each("instanceLogs")],
     }
     bundle.objects = {
         subjects[name]: objects.get(subjects[name], []) for name in note.texts("read") if name in subjects

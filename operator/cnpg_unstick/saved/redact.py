@@ -28,6 +28,9 @@ _KEPT = {
         spec.{nodeMaintenanceWindow,replicationSlots} spec.replica.{enabled,self,primary,source,minApplyDelay}
         spec.plugins.{name,enabled,isWALArchiver} spec.tablespaces.{name,temporary,storage}
         spec.{plugins,externalClusters.plugin}.{name,enabled,parameters.barmanObjectName}
+        spec.env.{name,valueFrom} spec.{envFrom,priorityClassName}
+        spec.projectedVolumeTemplate.sources.{secret,configMap}.name
+        spec.bootstrap.recovery.{backup.name,volumeSnapshots.storage.name}
         spec.externalClusters.name spec.bootstrap.recovery.source status.pluginStatus.{name,capabilities}
         status.{instancesReportedState,currentPrimaryFailingSinceTimestamp}
         spec.postgresql.{shared_preload_libraries,enableAlterSystem,synchronous,syncReplicaElectionConstraint}

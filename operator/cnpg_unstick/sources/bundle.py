@@ -118,6 +118,17 @@ class Bundle:
         )
         return {self.cluster.name: self.cluster.uid} | {each.text("name"): each.text("uid") for each in owned}
 
+    def subjects_of_events(self) -> dict[tuple[str, str], str]:
+        """UIDs by kind and name: a pod and its claim share a name. That of a pod that is gone is unknown."""
+        known = {
+            (str(SOURCES[subject].kind), name): uid
+            for subject in (Subject.PODS, Subject.JOBS, Subject.PVCS)
+            for name, uid in self.uids(subject).items()
+        }
+        claims = {("PersistentVolumeClaim", name): "" for name in self.cluster.resizing_claims}
+        pods = {("Pod", name): "" for name in self.cluster.instance_names}
+        return claims | pods | known | {("Cluster", self.cluster.name): self.cluster.uid}
+
     def _metadata(self, subject: Subject) -> tuple[dict[str, str], dict[str, str]] | None:
         """A Namespace's annotations and labels."""
         for body in self.objects.get(subject, ()):

@@ -70,6 +70,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         ),
         object_stores=tuple(sorted({own_store, recovery_store, replica_store} - {""})),
         runs_barman_sidecar=bool(own_store or replica_store),
+        restores_from=_restores_from(spec["bootstrap"]["recovery"]),
         archiver_plugin=next(
             (plugin.text("name") for plugin in plugins if plugin.flag("isWALArchiver")), None
         ),
@@ -97,6 +98,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         ready_instances=status.integer("readyInstances"),
         topology=_topology(topology["instances"]) if topology.flag("successfullyExtracted") else None,
         image=status.choice("image") or None,
+        data_image=status["pgDataImageInfo"].choice("image") or None,
         dangling_claims=status.texts("danglingPVC"),
         resizing_claims=status.texts("resizingPVC"),
         operator_hash=status.text("cloudNativePGOperatorHash"),
@@ -134,6 +136,13 @@ def _object_stores(spec: Fields, sources: Mapping[str, Fields]) -> tuple[str, ..
         p["parameters"].text("barmanObjectName") if is_loaded and p.text("name") == BARMAN_CLOUD else ""
         for p in named
     )
+
+
+def _restores_from(recovery: Fields) -> str | None:
+    if backup := recovery["backup"].text("name"):
+        return f"backups.postgresql.cnpg.io/{backup}"
+    snapshot = recovery["volumeSnapshots"]["storage"].text("name")
+    return f"volumesnapshots/{snapshot}" if snapshot else None
 
 
 def _seconds(count: int) -> timedelta:

@@ -1,18 +1,25 @@
 """The live reads that take more than one list or a GET by name."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
+from cnpg_unstick.cnpg.pod_spec import POSTGRES
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import ApiError, Json, list_items
-from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.related import Job
+from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.sources.instance_logs import instance_lines
 from cnpg_unstick.sources.logs import operator_lines
-from cnpg_unstick.sources.related import read_pvc
+from cnpg_unstick.sources.related import read_job, read_pvc
 
 if TYPE_CHECKING:
     from cnpg_unstick.sources.bundle import Bundle
     from cnpg_unstick.sources.live import Reader
 
 _OPERATOR_LOG_LINES = 2000
+_INSTANCE_LOG_LINES = 1000
+_MOST_LOGS = 6
+_MOST_SUSPECTS = 4
 
 
 async def own_namespace(reader: "Reader", bundle: "Bundle") -> list[Json]:
@@ -30,11 +37,25 @@ async def backups(reader: "Reader", bundle: "Bundle") -> list[Json]:
 
 
 async def events(reader: "Reader", bundle: "Bundle") -> list[Json]:
-    selectors = [f"reason=UpgradingInstance,involvedObject.name={bundle.cluster.name}"]
+    """Of the Cluster, and of whatever of its own is in trouble."""
+    cluster = bundle.cluster
+    selectors = [f"reason=UpgradingInstance,involvedObject.name={cluster.name}"]
+    if cluster.updates_in_place:
+        selectors.append(f"reason=InstanceManagerUpgradeFailed,involvedObject.name={cluster.name}")
     if bundle.objects.get(Subject.JOBS):
         selectors.append("reason=FailedCreate,involvedObject.kind=Job")
-    path = resources.EVENTS.path(bundle.cluster.namespace)
+    ready = {pod.name for pod in bundle.pods if pod.ready}
+    troubled = [name for name in cluster.instance_names if name not in ready]
+    troubled += [job.pod for job in _unfinished_jobs(bundle) if job.pod and not job.running]
+    names = [*dict.fromkeys((*troubled, *cluster.resizing_claims))][:_MOST_SUSPECTS]
+    selectors += [f"involvedObject.name={name}" for name in names]
+    path = resources.EVENTS.path(cluster.namespace)
     return await reader.lists((path, {"fieldSelector": selector}) for selector in selectors)
+
+
+def _unfinished_jobs(bundle: "Bundle") -> list[Job]:
+    jobs = (read_job(body, bundle.objects.get(Subject.PODS, ())) for body in bundle.owned(Subject.JOBS))
+    return [job for job in jobs if not job.complete]
 
 
 async def own_nodes(reader: "Reader", bundle: "Bundle") -> list[Json]:
@@ -69,3 +90,39 @@ async def operator_log(reader: "Reader", bundle: "Bundle") -> list[Json]:
     except ApiError as error:  # the kubelet serves it, and a verdict must not hang on that
         raise ApiError(404, error.message) from error
     return operator_lines(text).get(bundle.cluster.key, [])
+
+
+async def instance_logs(reader: "Reader", bundle: "Bundle") -> list[Json]:
+    logs, namespace = reader.logs, bundle.cluster.namespace
+    if logs is None or not reader.reach.instance_logs:
+        raise ApiError(403, "the chart's rights.logs is off")
+    wanted = _logs_worth_reading(bundle.snapshot(reader.api.now()))[:_MOST_LOGS]
+    tails = await asyncio.gather(
+        *(
+            logs.tail(namespace, pod, container, _INSTANCE_LOG_LINES, previous=old)
+            for pod, container, old in wanted
+        ),
+        return_exceptions=True,
+    )
+    errors = [tail for tail in tails if isinstance(tail, BaseException)]
+    for error in errors:
+        if not isinstance(error, ApiError):
+            raise error
+    if errors and len(errors) == len(tails):  # the kubelet serves them, and a verdict must not hang on that
+        raise ApiError(404, str(getattr(errors[0], "message", "")))
+    found = (instance_lines(tail).values() for tail in tails if isinstance(tail, str))
+    return [line for sources in found for lines in sources for line in lines]
+
+
+def _logs_worth_reading(snapshot: Snapshot) -> list[tuple[str, str, bool]]:
+    """Each a pod, a container, and whether it is that container's previous run."""
+    cluster = snapshot.cluster
+    hashes = [pod.config_hash for pod in snapshot.instances]
+    wanted = [(job.pod, job.container, False) for job in snapshot.jobs or () if job.pod and not job.complete]
+    for pod in sorted(snapshot.instances, key=lambda pod: (pod is not snapshot.primary, pod.up)):
+        is_primary = pod.name in (cluster.current_primary, cluster.target_primary)
+        stands_out = len(set(hashes)) > 1 and hashes.count(pod.config_hash) == 1
+        if pod.active and (is_primary or not pod.ready or stands_out or not snapshot.is_connected(pod)):
+            wanted.append((pod.name, POSTGRES, False))
+            wanted += [(pod.name, POSTGRES, True)] * bool(pod.restarts and not pod.ready)
+    return wanted

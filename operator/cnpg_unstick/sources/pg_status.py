@@ -26,6 +26,8 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
         config_hash=fields.text("loadedConfigurationHash"),
         is_primary=is_primary,
         lsn=_lsn(fields, "currentLsn" if is_primary else "replayLsn"),
+        received_lsn=_lsn(fields, "receivedLsn"),
+        timeline=fields.integer("timeLineID"),
         receiving_wal=fields.flag("isWalReceiverActive"),
         replay_paused=fields.flag("replayPaused"),
         pending_restart=fields.flag("pendingRestart"),
@@ -46,6 +48,11 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
             excerpt(slot.text("slotName"), 63)
             for slot in fields.each("replicationSlotsInfo")
             if slot.text("slotType") == "logical"
+        ),
+        lost_slots=tuple(
+            slot.text("slotName")
+            for slot in fields.each("replicationSlotsInfo")
+            if slot.text("walStatus") == "lost"
         ),
         waiting_wal_files=fields.integer("readyWalFiles"),
         serving_base_backup=bool(fields.each("pgStatBasebackupsInfo")),

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import Any
 
@@ -59,6 +59,8 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         never_started=stopped and not has_run,
         inactive=status.text("phase") in _INACTIVE,
         trouble=None if ready.text("status") == "True" else read_trouble(fields),
+        exited_at=running["state"]["terminated"].time("finishedAt"),
+        last_run=_span(running["lastState"]["terminated"]),
         node=spec.text("nodeName") or None,
         address=status.text("podIP") or None,
         tolerations=tuple(each for each in read_tolerations(spec) if each not in read_tolerations(declared)),
@@ -71,6 +73,11 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         template=_template(spec_json, declared, spec),
         status_scheme=status_scheme(postgres),
     )
+
+
+def _span(run: Fields) -> tuple[datetime, datetime] | None:
+    started, finished = run.time("startedAt"), run.time("finishedAt")
+    return (started, finished) if started and finished else None
 
 
 def _named(parent: Fields, key: str, name: str) -> Fields:

@@ -1,10 +1,11 @@
 """Reads the objects around a Cluster."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
+from typing import Any
 
 from cnpg_unstick.kube.api import Json
-from cnpg_unstick.model.related import PVC, Backup, Event, Job, Operator, Quota, Webhook
+from cnpg_unstick.model.related import PVC, Backup, Budget, Event, Job, Operator, Quota, Webhook
 from cnpg_unstick.model.scheduling import Selector
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.fields import Fields, fields_of
@@ -13,7 +14,14 @@ from cnpg_unstick.sources.scheduling import read_amounts, read_node_terms, read_
 
 OPERATOR_LEASE = "db9c8771.cnpg.io"
 OLM_TARGETS = "olm.targetNamespaces"
-TELLING_EVENTS = ("UpgradingInstance", "FailedCreate")
+# By the kind that they are about. Any other says nothing that an object does not.
+_TELLING = {
+    "Cluster": ("UpgradingInstance", "InstanceManagerUpgradeFailed"),
+    "Job": ("FailedCreate",),
+    "Pod": ("Killing", "FailedMount", "FailedAttachVolume"),
+    "PersistentVolumeClaim": ("VolumeResizeFailed", "FileSystemResizeRequired"),
+}
+TELLING_EVENTS = {reason: kind for kind, reasons in _TELLING.items() for reason in reasons}
 
 _CNPG = "postgresql.cnpg.io/v1"
 _BACKUP_IS_OVER = ("completed", "failed", "walArchivingFailing", "invalid backup definition")
@@ -104,6 +112,7 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
         if pod["metadata"]["labels"].text("job-name") == name
     ]
     phases = {pod["status"].text("phase"): pod for pod in own}
+    latest = max(own, key=lambda pod: pod["metadata"].text("creationTimestamp"), default=Fields({}, ""))
     failed = status.condition("Failed")
     troubled = phases.get("Pending") or (None if "Running" in phases else phases.get("Failed"))
     return Job(
@@ -116,6 +125,9 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
         deleting="deletionTimestamp" in job["metadata"],
         complete=status.integer("succeeded") >= job["spec"].integer("completions", 1),
         failure=excerpt(failed.text("reason", "Failed"), 80) if failed.text("status") == "True" else None,
+        failed_at=failed.time("lastTransitionTime"),
+        pod=latest["metadata"].text("name"),
+        container=next((container.text("name") for container in latest["spec"].each("containers")), ""),
         has_pod=bool(own or status.integer("active") or status.integer("failed")),
         running="Running" in phases or (not own and status.integer("active") > 0),
         trouble=read_trouble(troubled) if troubled else None,
@@ -137,6 +149,8 @@ def read_pvc(body: Json) -> PVC:
         and "deletionTimestamp" not in metadata,
         resizing=bool(resizing),
         resizing_since=resizing.time("lastTransitionTime"),
+        awaits_remount=bool(status.condition("FileSystemResizePending")),
+        initializing=metadata["annotations"].text("cnpg.io/pvcStatus") == "initializing",
         request=claim["spec"]["resources"]["requests"].text("storage") or None,
         attributes_class=claim["spec"].text("volumeAttributesClassName") or None,
         is_owned=bool(metadata.each("ownerReferences")),
@@ -158,12 +172,14 @@ def read_backups(bodies: Iterable[Json], cluster: str) -> Iterator[Backup]:
             yield Backup(backup["metadata"].text("name"), pod, status.text("phase") == "pending")
 
 
-def read_events(bodies: Iterable[Json], about: dict[str, str]) -> Iterator[Event]:
-    """`about` maps names to UIDs, since an earlier object of the same name may have left Events behind."""
+def read_events(bodies: Iterable[Json], about: Mapping[Any, str]) -> Iterator[Event]:
+    """`about` gives UIDs by kind and name, or by name, since an earlier namesake may have left Events behind."""
     for event in (fields_of("Event", body) for body in bodies):
         subject = event["involvedObject"]
         name, uid = subject.text("name"), subject.text("uid")
-        if event.text("reason") in TELLING_EVENTS and name in about and (not uid or about[name] in ("", uid)):
+        kind = TELLING_EVENTS.get(event.text("reason"))
+        current = about.get((kind, name), about.get(name))
+        if kind and current is not None and (not uid or current in ("", uid)):
             yield Event(
                 about=name,
                 reason=event.text("reason"),
@@ -203,3 +219,13 @@ def read_quota(body: Json) -> Quota:
     quota = fields_of("ResourceQuota", body)
     status = quota["status"]
     return Quota(quota["metadata"].text("name"), read_amounts(status, "hard"), read_amounts(status, "used"))
+
+
+def read_budget(body: Json) -> Budget:
+    budget = fields_of("PodDisruptionBudget", body)
+    status = budget["status"]
+    return Budget(
+        budget["metadata"].text("name"),
+        status.integer("disruptionsAllowed"),
+        status.optional_integer("expectedPods"),
+    )

@@ -75,5 +75,8 @@ def read_node(body: Mapping[str, Any]) -> Node:
         labels={**fields["metadata"].mapping("labels"), "metadata.name": name},  # for `matchFields`
         ready=ready,
         schedulable=ready and not spec.flag("unschedulable"),
-        taints=tuple(Taint(t.text("key"), t.text("value"), t.text("effect")) for t in spec.each("taints")),
+        taints=tuple(
+            Taint(t.text("key"), t.text("value"), t.text("effect"), t.time("timeAdded"))
+            for t in spec.each("taints")
+        ),
     )

@@ -6,6 +6,7 @@ from cnpg_unstick.model.related import Fleet
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources import fetch, related
 from cnpg_unstick.sources.fields import fields_of
+from cnpg_unstick.sources.instance_logs import read_instance_lines
 from cnpg_unstick.sources.logs import read_line
 from cnpg_unstick.sources.record import cluster_key, lease_name
 from cnpg_unstick.sources.scheduling import read_node
@@ -20,7 +21,7 @@ SOURCES = {source.subject: source for source in (
             spec.{containers,initContainers}.{name,image,resources,restartPolicy} spec.{nodeName,tolerations}
             spec.volumes.persistentVolumeClaim status.{phase,conditions,podIP}
             status.{containerStatuses,initContainerStatuses}.{name,image,ready,restartCount,state.running,state.waiting}
-            status.{containerStatuses,initContainerStatuses}.{state,lastState}.terminated.{exitCode,reason}""",
+            status.{containerStatuses,initContainerStatuses}.{state,lastState}.terminated.{exitCode,reason,startedAt,finishedAt}""",
     ),
     Source(
         subject=Subject.JOBS, stored_as="jobs", resource=r.JOBS, where=Where.OWN, purpose=Purpose.DIAGNOSE,
@@ -69,8 +70,8 @@ SOURCES = {source.subject: source for source in (
     Source(
         subject=Subject.EVENTS, stored_as="events", resource=r.EVENTS, where=Where.OWN, fetch=fetch.events,
         purpose=Purpose.NAME_CAUSES,
-        names=lambda bundle: bundle.uids(Subject.PODS, Subject.JOBS, Subject.PVCS),
-        field="events", parse=lambda bodies, bundle: tuple(related.read_events(bodies, bundle.uids(Subject.JOBS))),
+        names=lambda bundle: [name for _, name in bundle.subjects_of_events()],
+        field="events", parse=lambda bodies, bundle: tuple(related.read_events(bodies, bundle.subjects_of_events())),
         kind="Event", file="events.yaml",
         kept_fields="involvedObject reason message count series firstTimestamp lastTimestamp eventTime",
     ),
@@ -110,6 +111,16 @@ SOURCES = {source.subject: source for source in (
         subject=Subject.OPERATOR_LOG, stored_as="operator_log", resource=r.PODS, subresource="log",
         fetch=fetch.operator_log,
         field="operator_log", parse=lambda lines, _: tuple(map(read_line, lines)), if_absent=IfAbsent.UNREMARKABLE,
+    ),
+    Source(
+        subject=Subject.INSTANCE_LOGS, stored_as="instance_logs", resource=r.PODS, subresource="log",
+        fetch=fetch.instance_logs, field="instance_logs", parse=lambda lines, _: read_instance_lines(lines),
+    ),
+    Source(
+        subject=Subject.BUDGETS, stored_as="budgets", resource=r.BUDGETS, where=Where.OWN, purpose=Purpose.NAME_CAUSES,
+        field="budgets", parse=lambda bodies, _: tuple(map(related.read_budget, bodies)),
+        kind="PodDisruptionBudget", kept_fields="status.{disruptionsAllowed,expectedPods}",
+        if_absent=IfAbsent.UNREMARKABLE,
     ),
 )}
 # fmt: on

@@ -1,6 +1,8 @@
 """Can the Cluster do without this pod, and will it come back?"""
 
+from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
+from cnpg_unstick.cnpg.releases import recreates_pod_of_resizing_claim
 from cnpg_unstick.diagnosis.pod_creation import explain_refusal
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.needs import Need, TryReplacement
@@ -131,7 +133,8 @@ def volumes_safe(s: GuardContext) -> Answer:
     for name in s.pod.claims:
         if name not in claims:
             return CannotTell(f"Claim {name} was not found.")
-        if claims[name].resizing or name in cluster.resizing_claims:
+        is_resizing = claims[name].resizing or name in cluster.resizing_claims
+        if is_resizing and not recreates_pod_of_resizing_claim(operator_version(snapshot)):
             return Refuse(
                 f"Claim {name} is being resized, and its pod might not be recreated. Wait for that."
             )

@@ -6,6 +6,7 @@ from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.plan import NoPlan, Plan
+from cnpg_unstick.repair.remedies.blocking_job import DeleteBlockingJob
 from cnpg_unstick.repair.remedies.paused_replay import ResumeReplay
 from cnpg_unstick.repair.remedies.remedy import Remedy
 from cnpg_unstick.repair.remedies.split import EndSplit
@@ -15,6 +16,8 @@ from cnpg_unstick.repair.remedies.supervised import SwitchOverWhenAllowed
 REMEDIES: Mapping[Reason, Remedy] = {
     Reason.CONFIGURATION_SPLIT: EndSplit(),
     Reason.OUTDATED_POD_BROKEN: ReplaceStranded(),
+    Reason.POD_STRANDED: ReplaceStranded(),
+    Reason.JOB_BLOCKS_PRIMARY: DeleteBlockingJob(),
     Reason.REPLAY_PAUSED: ResumeReplay(),
     Reason.SUPERVISED_SWITCHOVER: SwitchOverWhenAllowed(),
 }

@@ -1,0 +1,100 @@
+"""Finds the line of a log, or the Event, that shows a cause."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from cnpg_unstick.model.log import InstanceLine, LogLine, Sign
+from cnpg_unstick.model.related import Event
+from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.verdict import Confidence
+
+# A loop that keeps failing backs off to 1000 s.
+_STILL_SAID = timedelta(minutes=20)
+_SAME_MOMENT = timedelta(seconds=10)
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    """Of one instance or Job, oldest line first."""
+
+    source: str
+    lines: tuple[InstanceLine, ...]
+    why_unseen: str
+
+    def __bool__(self) -> bool:
+        return bool(self.lines)
+
+    def after(self, *signs: Sign) -> "Log":
+        """What it has said since the last of these."""
+        start = max((n + 1 for n, line in enumerate(self.lines) if line.sign in signs), default=0)
+        return Log(self.source, self.lines[start:], self.why_unseen)
+
+    def all(self, *signs: Sign) -> list[InstanceLine]:
+        return [line for line in self.lines if line.sign in signs]
+
+    def last(self, *signs: Sign) -> InstanceLine | None:
+        return next(reversed(self.all(*signs)), None)
+
+    @property
+    def faults(self) -> list[InstanceLine]:
+        return [line for line in self.lines if line.sign.is_fault]
+
+    @property
+    def cause(self) -> InstanceLine | None:
+        """Of the last burst of errors the first, since the others only report it again."""
+        faults = [line for line in self.faults if line.sign is not Sign.EXITED] or self.faults
+        return next((line for line in faults if faults[-1].at - line.at < _SAME_MOMENT), None)
+
+    def began(self, *signs: Sign) -> datetime | None:
+        """When those lines set in. Unknown if they are there from the very start of the tail."""
+        began = min((line.first_at for line in self.all(*signs)), default=None)
+        start = min((line.first_at for line in self.all(Sign.EXTENT)), default=None)
+        return began if began and start and began - start > _SAME_MOMENT else None
+
+    def quote(self, line: InstanceLine | None) -> tuple[str, ...]:
+        """The line, or failing that, whether the log could have one."""
+        if line:
+            return (f"The log of {self.source} says: {line.text}",)
+        return () if self.lines else (f"The log of {self.source} would say more. {self.why_unseen}",)
+
+
+def log_of(snapshot: Snapshot, source: str) -> Log:
+    """An earlier pod of the same name may have left a file behind."""
+    pod = snapshot.instance(source)
+    born = pod.created_at if pod else None
+    lines = (line for line in snapshot.instance_logs or () if line.source == source)
+    is_read = snapshot.instance_logs is not None
+    why = "It could not be read." if is_read else snapshot.why_unknown(Subject.INSTANCE_LOGS)
+    return Log(source, tuple(line for line in lines if born is None or line.at >= born), why)
+
+
+def operator_says(snapshot: Snapshot, *words: str) -> LogLine | None:
+    """Its latest line about this Cluster that has any of those words, unless that is from earlier trouble."""
+    for line in reversed(snapshot.operator_log or ()):
+        is_current = line.at is None or snapshot.now - line.at < _STILL_SAID
+        if is_current and any(each in str(line) for each in words):
+            return line
+    return None
+
+
+def quote_operator(snapshot: Snapshot, line: LogLine | None) -> tuple[str, ...]:
+    if line:
+        return (f"The operator's log says: {line}",)
+    if snapshot.operator_log is not None:
+        return ()
+    return (f"The operator's log would settle it. {snapshot.why_unknown(Subject.OPERATOR_LOG)}",)
+
+
+def last_event(snapshot: Snapshot, about: str, *reasons: str, saying: str = "") -> Event | None:
+    events = (e for e in snapshot.events or () if e.about == about and e.reason in reasons)
+    return max(
+        (e for e in events if saying in e.message), key=lambda e: e.last_at or snapshot.now, default=None
+    )
+
+
+def quote_event(event: Event | None) -> tuple[str, ...]:
+    return (f"An Event of {event.about} says: {event.message}",) if event else ()
+
+
+def proven_by(evidence: object) -> Confidence:
+    return Confidence.PROVEN if evidence else Confidence.LIKELY

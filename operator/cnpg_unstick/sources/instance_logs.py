@@ -1,0 +1,101 @@
+"""Reduces the tail of an instance's log to the few lines that are known, and so may be quoted."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from cnpg_unstick.cnpg.instance_log import recognize
+from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.log import InstanceLine, Sign
+from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.model.units import format_time
+from cnpg_unstick.sources.fields import Fields
+
+_LONGEST_LINE = 20_000
+_VARIANTS_KEPT, _MOST_LINES = 3, 40
+_A_NEW_SPELL = timedelta(minutes=3)  # a connection that times out fails every 127 s
+# Until its logging collector runs, PostgreSQL writes plain text.
+_EARLY = re.compile(r"\d{4}-[\d: .-]+\w* \[\d+\] (?P<severity>[A-Z]+): +(?P<message>.*)", re.DOTALL)
+_SERVERS_OWN = ("LOG", "FATAL", "PANIC")
+
+Known = tuple[Sign, str, str]
+
+
+def instance_lines(text: str) -> dict[str, list[Json]]:
+    """By the instance or Job that wrote them, which each line names."""
+    spells: dict[str, dict[Known, tuple[datetime, datetime]]] = defaultdict(dict)
+    extent: dict[str, tuple[datetime, datetime]] = {}
+    for source, at, known in _entries(text):
+        extent[source] = extent.get(source, (at, at))[0], at
+        if known:
+            first, last = spells[source].pop(known, (at, at))
+            spells[source][known] = first if at - last < _A_NEW_SPELL else at, at
+    return {
+        source: [
+            _as_json(source, known, *times)
+            for known, times in {(Sign.EXTENT, "", ""): whole, **_latest(spells[source])}.items()
+        ]
+        for source, whole in extent.items()
+    }
+
+
+def _entries(text: str) -> Iterator[tuple[str, datetime, Known | None]]:
+    for line in text.splitlines():
+        try:
+            entry = Fields(json.loads(line[line.index("{") : _LONGEST_LINE]), "log")
+            source, at = entry.text("logging_pod"), entry.time("ts")
+            if source and at:
+                yield source, at, _known(entry)
+        except (ValueError, RecursionError):
+            continue  # a log holds all sorts of lines
+
+
+def _known(entry: Fields) -> Known | None:
+    logger, message, record = entry.text("logger"), entry.text("msg"), entry["record"]
+    if record:
+        # A client can make its session log any words at all.
+        if logger != "postgres" or record.text("user_name"):
+            return None
+        severity, message = record.text("error_severity"), record.text("message")
+    elif early := _EARLY.match(message):
+        severity, message = early["severity"], early["message"]
+    elif logger in ("postgres", "pgaudit", "pg_restore", "pg_dump"):
+        return None
+    else:
+        words = (logger, message, entry.text("error") or entry.text("err"))
+        return recognize(": ".join(filter(None, words))[:2000], of_postgres=False)
+    return recognize(message[:2000], of_postgres=True) if severity in _SERVERS_OWN else None
+
+
+def _latest(spells: dict[Known, tuple[datetime, datetime]]) -> dict[Known, tuple[datetime, datetime]]:
+    """A line that holds a position comes in endless variants."""
+    variants = defaultdict(list)
+    for known in spells:
+        variants[known[0], *known[1].split()[:2]].append(known)
+    kept = {known for alike in variants.values() for known in alike[-_VARIANTS_KEPT:]}
+    return dict([(known, times) for known, times in spells.items() if known in kept][-_MOST_LINES:])
+
+
+def _as_json(source: str, known: Known, first_at: datetime, at: datetime) -> Json:
+    sign, text, subject = known
+    times = {"firstAt": format_time(first_at, precise=True), "at": format_time(at, precise=True)}
+    return {"source": source, "sign": sign.value, "text": text, "subject": subject, **times}
+
+
+def read_instance_lines(bodies: list[Json]) -> tuple[InstanceLine, ...]:
+    """Oldest first. A sign that a later release wrote is passed over."""
+    lines = (
+        InstanceLine(
+            source=line.text("source"),
+            sign=Sign(line.text("sign")),
+            text=excerpt(line.text("text")),
+            subject=excerpt(line.text("subject")),
+            at=at,
+            first_at=line.time("firstAt") or at,
+        )
+        for line in (Fields(body, "log line") for body in bodies)
+        if line.text("sign") in tuple(Sign) and (at := line.time("at"))
+    )
+    return tuple(sorted(lines, key=lambda line: line.at))
