@@ -81,6 +81,8 @@ def supervised_restart(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
     if not (cluster.supervised and snapshot.all_up and has_lowered_limit(snapshot)):
         return None
+    if configuration.find(snapshot):  # that holds the operator up first
+        return None
     return _wait(
         Reason.SUPERVISED_RESTART,
         f"A limit such as max_connections was lowered, so the primary, {cluster.current_primary}, has to restart "
