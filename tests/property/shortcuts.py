@@ -51,16 +51,17 @@ def _remembering(function: Callable, key_of: Callable[..., Hashable]) -> Callabl
     return remembering
 
 
-async def _in_turn(*work: Awaitable[None]) -> None:
+async def _in_turn(*work: Awaitable[object]) -> list[object]:
     """No request here ever waits, so tasks would only add their cost."""
-    failures = []
+    results, failures = [], []
     for each in work:
         try:
-            await each
+            results.append(await each)
         except Exception as failure:
             failures.append(failure)
     if failures:
         raise failures[0]
+    return results
 
 
 @contextmanager
