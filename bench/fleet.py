@@ -71,7 +71,6 @@ class Fleet(Network):
         self.in_full = False  # with the claims and the ServiceAccount that a new pod needs
         self._answers: dict[str, Json] = {}
         self._unready: list[Json] = []
-        self._uids: dict[int, str] = {}
         self._waiting_for_a_call: list[asyncio.Future[Json]] = []
 
     def listener_at(self, address: str) -> Handler | None:
@@ -105,7 +104,6 @@ class Fleet(Network):
         *,
         last_pod_ready: bool = True,
         stall_after: str = "1h",  # set-up takes minutes
-        with_claims: bool = False,
     ) -> None:
         busy_with(f"creating {count} Clusters")
         numbers, self.size = range(self.size, self.size + count), self.size + count
@@ -114,22 +112,14 @@ class Fleet(Network):
         await _a_few_at_a_time(
             self._add(number, recording, last_pod_ready, stall_after) for number in numbers
         )
-        if with_claims:
-            await _a_few_at_a_time(self._add_claims(number, recording) for number in numbers)
-
-    async def _add_claims(self, number: int, recording: str) -> None:
-        for claim in json.loads(renamed(recorded(recording, "objects.yaml"), number)):
-            if claim["kind"] == "PersistentVolumeClaim":
-                claim["metadata"]["ownerReferences"][0]["uid"] = self._uids[number]
-                await self._create(claim)
 
     async def _add(self, number: int, recording: str, last_pod_ready: bool, stall_after: str) -> None:
         cluster, *others = json.loads(renamed(recorded(recording, "objects.yaml"), number))
         cluster["metadata"]["annotations"]["cnpg-unstick.io/stall-after"] = stall_after
-        self._uids[number] = (await self._create(cluster))["metadata"]["uid"]
+        owner = await self._create(cluster)
         for serial, pod in enumerate((each for each in others if each["kind"] == "Pod"), 1):
             address = f"198.18.{number // 60}.{number % 60 * 4 + serial}"
-            pod["metadata"]["ownerReferences"][0]["uid"] = self._uids[number]
+            pod["metadata"]["ownerReferences"][0]["uid"] = owner["metadata"]["uid"]
             pod["spec"] |= {"serviceAccount": "default", "serviceAccountName": "default"}
             pod["status"] |= {"podIP": address, "podIPs": [{"ip": address}]}
             if f"pg-{serial}" == LAST_POD and not last_pod_ready:

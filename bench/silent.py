@@ -42,7 +42,9 @@ async def _measure_cut(ours: Controller) -> None:
 
 async def silent(options: Options) -> None:
     async with empty_fleet() as fleet:
-        await fleet.add(options.clusters, HEALTHY, stall_after=f"{STALL_AFTER}s", with_claims=True)
+        fleet.in_full = True
+        await fleet.add_node()
+        await fleet.add(options.clusters, HEALTHY, stall_after=f"{STALL_AFTER}s")
         if options.baseline:
             await _measure_baseline(fleet, options.baseline)
         async with controller(fleet) as ours:
