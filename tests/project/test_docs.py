@@ -112,3 +112,14 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readmes_picture_is_what_explain_prints_today():
     assert (ROOT / "docs/explain.svg").read_text() == draw()
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_every_file_that_a_contributor_is_sent_to_exists(page):
+    paths = [
+        name
+        for name in names((ROOT / page).read_text().replace("```", ""))
+        if re.fullmatch(r"[\w/]+/\w+\.(py|yaml)", name)
+    ]
+    roots = (ROOT, ROOT / "operator/cnpg_unstick")
+    assert [path for path in paths if not any((root / path).exists() for root in roots)] == [] != paths
