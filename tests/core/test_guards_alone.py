@@ -9,8 +9,11 @@ from cnpg_unstick.model.verdict import Action, Reason, Step
 from cnpg_unstick.repair.guards.context import CannotTell, GuardContext, Refuse
 from cnpg_unstick.repair.guards.table import GUARDS
 from cnpg_unstick.repair.plan import Plan
-from tests.core.test_guards import CORDONED, FIRST_EVICTION, edited
-from tests.edits import annotate, answer, both, forbid, silence, status
+from tests.cases import Case
+from tests.core.test_guards import BAD_IMAGE, BLOCKING_JOB, CORDONED, FIRST_EVICTION, HUNG, SUPERVISED, edited
+from tests.edits import annotate, answer, both, forbid, silence, spec, status
+
+BY_NAME = {guard.name: guard for guard in GUARDS}
 
 
 def without(subject, name):
@@ -26,12 +29,33 @@ def approving(*pods):
     return lambda case: setattr(case, "actor", replace(case.actor, approved=frozenset(pods)))
 
 
-def answer_of(name, edit):
-    case, [guard] = edited(FIRST_EVICTION, edit), (guard for guard in GUARDS if guard.name == name)
-    step = Step(Action.EVICT if guard.applies.to(Step(Action.EVICT, "pg-2")) else Action.SWITCHOVER, "pg-2")
+def primary_has_a_pod(case):
+    pod = Case(HUNG).pod("pg-1")
+    pod["metadata"]["ownerReferences"][0]["uid"] = case.cluster["metadata"]["uid"]
+    case.objects[Subject.PODS].append(pod)
+
+
+def is_going(name):
+    return lambda case: case.pod(name)["metadata"].update(deletionTimestamp=case.ago(0))
+
+
+def recovering(case):
+    case.answers["pg-2"] = (
+        "failed to connect to /controller/run/.s.PGSQL.5432: the database system is starting up"
+    )
+
+
+def ask(name, case, reason, step):
     snapshot = case.snapshot()
-    plan = Plan(Reason.CONFIGURATION_SPLIT, (), (snapshot,)).then(step)
-    return guard.allows(GuardContext(snapshot=snapshot, step=step, plan=plan, actor=case.actor, record=None))
+    plan = Plan(reason, (), (snapshot,)).then(step)
+    context = GuardContext(snapshot=snapshot, step=step, plan=plan, actor=case.actor, record=None)
+    return BY_NAME[name].allows(context)
+
+
+def answer_of(name, edit):
+    steps = (Step(action, "pg-2") for action in (Action.EVICT, Action.SWITCHOVER))
+    step = next(filter(BY_NAME[name].applies.to, steps))
+    return ask(name, edited(FIRST_EVICTION, edit), Reason.CONFIGURATION_SPLIT, step)
 
 
 OBJECTIONS = [
@@ -56,5 +80,43 @@ OBJECTIONS = [
 def test_a_guard_objects_by_itself(guard, edit, kind, words):
     assert answer_of(guard, both()) is None
     objection = answer_of(guard, edit)
+    assert type(objection) is kind
+    assert words in objection.message
+
+
+FIRST_STEPS = {
+    BAD_IMAGE: (Reason.OUTDATED_POD_BROKEN, Step(Action.DELETE_PRIMARY, "pg-1")),
+    BLOCKING_JOB: (Reason.JOB_BLOCKS_PRIMARY, Step(Action.DELETE_JOB, "pg-2-join")),
+    SUPERVISED: (Reason.SUPERVISED_SWITCHOVER, Step(Action.SWITCHOVER, "pg-2")),
+    "bad-image-reverted": (Reason.OUTDATED_POD_BROKEN, Step(Action.EVICT, "pg-2")),
+    "standby-replay-paused": (Reason.REPLAY_PAUSED, Step(Action.EVICT, "pg-2")),
+}
+IN_OTHER_REPAIRS = [
+    ("postgres-stopped", BAD_IMAGE, is_going("pg-1"), Refuse, "on its way out"),
+    ("postgres-stopped", BAD_IMAGE, forbid(Subject.NODES), CannotTell, "Nodes"),
+    ("job-only-joins", BLOCKING_JOB, primary_has_a_pod, Refuse, "has a pod"),
+    ("gate-shut", "bad-image-reverted", recovering, Refuse, "recovering or shutting down"),
+    (
+        "gate-shut",
+        "standby-replay-paused",
+        annotate("kubectl.kubernetes.io/restartedAt", "now"),
+        Refuse,
+        "pods to roll",
+    ),
+    (
+        "gate-shut",
+        SUPERVISED,
+        spec(primaryUpdateStrategy="unsupervised"),
+        CannotTell,
+        "Nothing but the phase",
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "recording", "edit", "kind", "words"), IN_OTHER_REPAIRS)
+def test_a_guard_objects_by_itself_in_the_other_repairs(name, recording, edit, kind, words):
+    reason, step = FIRST_STEPS[recording]
+    assert ask(name, edited(recording, both()), reason, step) is None
+    objection = ask(name, edited(recording, edit), reason, step)
     assert type(objection) is kind
     assert words in objection.message
