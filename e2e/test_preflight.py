@@ -49,14 +49,27 @@ def lose_its_nodes(database: Database) -> None:
     """It runs on, as a selector counts only when a pod is scheduled."""
     database.kube.kubectl("label", "nodes", "--all", "--overwrite", f"{POOL}=db")
     try:
-        database.edit(affinity={"nodeSelector": {POOL: "db"}})
-        pods = database.pods
-        eventually(
-            "its pods to move",
-            lambda: database.is_healthy() and all("nodeSelector" in p.obj["spec"] for p in pods().values()),
-        )
+        _change_pods(database, POOL, affinity={"nodeSelector": {POOL: "db"}})
     finally:
         database.kube.kubectl("label", "nodes", "--all", f"{POOL}-")
+
+
+def lose_a_mounted_secret(database: Database) -> None:
+    database.kubectl("create", "secret", "generic", "keys", "--from-literal=key=value")
+    _change_pods(database, "keys", projectedVolumeTemplate={"sources": [{"secret": {"name": "keys"}}]})
+    database.kubectl("delete", "secret", "keys")
+    missed = ("get", "events", "--field-selector=reason=FailedMount", "-o=name")
+    eventually("the kubelet to miss it", lambda: database.kubectl(*missed), interval=5)
+
+
+def _change_pods(database: Database, trace: str, **spec: object) -> None:
+    def have_changed() -> bool:
+        return database.is_healthy() and all(
+            trace in str(pod.obj["spec"]) for pod in database.pods().values()
+        )
+
+    database.edit(**spec)
+    eventually("its pods to be replaced", have_changed)
 
 
 def stalls(shape: Shape, cause: Callable[[Database], object], saying: str) -> Scenario:
@@ -75,6 +88,7 @@ SCENARIOS = (
     stalls(brisk("quota", 2), faults.QUOTA_FULL.cause, "quota"),
     stalls(brisk("priority", 2), lambda db: db.edit(priorityClassName="no-such-class"), "PriorityClass"),
     stalls(brisk("nodeless", 1), lose_its_nodes, "No schedulable node"),
+    stalls(brisk("secret", 1), lose_a_mounted_secret, "Secret keys was not found"),
     stalls(brisk("resize", 2), faults.RESIZE_REFUSED.cause, "2Gi"),
     stalls(brisk("parameter", 2), faults.setting("rejected", work_mem="lots").cause, "work_mem"),
     stalls(brisk("hba", 2), lambda db: db.edit(postgresql={"pg_hba": ["host all all all maybe"]}), "pg_hba"),
@@ -120,7 +134,7 @@ def comparisons(request: pytest.FixtureRequest, fleet: Fleet) -> Iterator[dict[s
 def test_a_rollout_goes_as_predicted(comparisons: dict[str, Future[Comparison]], scenario: Scenario) -> None:
     seen = comparisons[scenario.shape.name].result()
     predicted = seen.predicted
-    words = " ".join((predicted["message"], *predicted["notes"]))
+    words = " ".join((predicted["message"], *predicted["waysRound"], *predicted["notes"]))
     print(scenario.shape.name, seen)
 
     assert seen.finished == scenario.finishes

@@ -56,6 +56,77 @@ def test_a_healthy_cluster_is_safe(cli, recording):
     assert (cluster["commands"], json.loads(result.out)["to"]) == ([], None)
 
 
+@pytest.mark.parametrize(
+    ("recording", "reason", "saying"),
+    [
+        ("parameter-rejected", "ConfigurationRejected", "work_mem"),
+        ("standby-ready-not-streaming", "StandbyNotStreaming", "pg-1 is ready, but not streaming"),
+        ("resize-refused", "VolumeResizeRefused", "requests 1Gi and the spec 2Gi"),
+        ("objectstore-missing", "ObjectStoreMissing", "ObjectStore backups"),
+        ("standby-replay-paused", "ReplayPaused", "paused on pg-2"),
+    ],
+)
+@pytest.mark.parametrize("to", [(), ("--to=1.30.0",), ("--to=1.31.0",)])
+def test_trouble_under_a_healthy_phase_is_given_with_its_cause_and_commands(
+    cli, recording, reason, saying, to
+):
+    result = cli("preflight", "-ojson", "-f", folder_of(recording), *to)
+    [cluster] = result.clusters
+    [explained] = cli("explain", "-ojson", "--stall-after=1s", "-f", folder_of(recording)).clusters
+    assert (result.status, cluster["verdict"], cluster["reason"]) == (1, "WillStall", reason)
+    assert saying in cluster["message"]
+    assert cluster["commands"] == explained["commands"] != []
+
+
+def test_a_cluster_in_mid_change_is_unknown_and_says_what_it_may_turn_out_to_be(cli):
+    result = cli("preflight", "-ojson", "-f", folder_of("env-reverted"))
+    [cluster] = result.clusters
+    assert (result.status, cluster["verdict"]) == (3, "Unknown")
+    assert "OutdatedPodBroken" in cluster["message"]
+    assert [command["effect"] for command in cluster["commands"]] == ["reads"]
+
+
+@pytest.mark.parametrize(("edited_ago", "is_settled"), [(1, False), (86400, True)])
+def test_without_the_log_only_a_start_since_the_last_edit_shows_that_the_configuration_loads(
+    edited_ago, is_settled
+):
+    def edited(case):
+        case.cluster["metadata"]["managedFields"] = [
+            {"time": case.ago(edited_ago), "fieldsV1": {"f:spec": {}}}
+        ]
+
+    prediction = live(Case.without_logs, edited)
+    assert prediction.outlook == "Safe"
+    assert prediction.unchecked == (() if is_settled else ("configuration-loads",))
+    assert ("pg_file_settings" in words(prediction)) != is_settled
+
+
+@pytest.mark.parametrize(
+    ("secret", "ago", "outlook"), [("keys", 0, "WillStall"), ("keys", 86400, "Safe"), ("former", 0, "Safe")]
+)
+def test_a_secret_is_missing_if_the_spec_names_it_and_a_running_pod_has_since_missed_it(secret, ago, outlook):
+    case = Case("healthy-1.30")
+    case.spec["projectedVolumeTemplate"] = {"sources": [{"secret": {"name": "keys"}}]}
+    case.objects[Subject.EVENTS] = [
+        {
+            "involvedObject": {"kind": "Pod", "name": "pg-2"},
+            "reason": "FailedMount",
+            "message": f'MountVolume.SetUp failed for volume "projected" : secret "{secret}" not found',
+            "lastTimestamp": case.ago(ago),
+        }
+    ]
+    prediction = predict(case.snapshot(), Case("healthy-1.30").verdict())
+    assert prediction.outlook == outlook
+    assert ("Secret keys was not found" in prediction.message) == (outlook == "WillStall")
+
+
+def test_a_supervised_primary_that_lacks_the_archiver_could_not_rejoin():
+    archiving = spec(
+        plugins=[{"name": "x.example.com", "isWALArchiver": True}], primaryUpdateStrategy="supervised"
+    )
+    assert "pg-1 lacks the sidecar of x.example.com" in words(live(archiving))
+
+
 @pytest.mark.parametrize("recording", every_recording())
 def test_no_cluster_that_is_stalled_is_safe_even_before_that_has_lasted(recording):
     patient = Case(recording, stall_after="24h")
@@ -203,7 +274,8 @@ def test_a_manifest_that_spares_its_clients_draws_no_warning(of_manifest, fields
 
 
 def test_a_manifest_lists_every_check_as_needing_a_live_cluster(of_manifest):
-    assert of_manifest(primaryUpdateMethod="switchover")["unchecked"] == list(QUESTIONS)
+    archiver = {"name": "barman-cloud.cloudnative-pg.io", "isWALArchiver": True}
+    assert of_manifest(primaryUpdateMethod="switchover", plugins=[archiver])["unchecked"] == list(QUESTIONS)
 
 
 def test_a_manifest_can_show_that_no_rollout_would_start(of_manifest):

@@ -29,6 +29,7 @@ CHECKS = (
     Check(GuardName.OTHERS_READY, stalls=True),
     Check(GuardName.PRIMARY_STABLE),
     Check(GuardName.ARCHIVING_WORKS, of_each_step=True, reason=Reason.ARCHIVING_FAILING),
+    Check(GuardName.PRIMARY_CAN_REJOIN, of_each_step=True),
     Check(GuardName.REPLACEMENT_ADMITTED, of_each_step=True, reason=Reason.POD_CREATION_REFUSED),
     Check(GuardName.REPLACEMENT_CAN_START, of_each_step=True, reason=Reason.POD_NEVER_READY),
     Check(GuardName.VOLUMES_SAFE, of_each_step=True),

@@ -102,7 +102,12 @@ def _with_readiness(prediction: Prediction, ready: Readiness) -> Prediction:
         )
     elif doubts and prediction.outlook is Outlook.SAFE:
         first, *doubts = doubts
-        prediction = replace(prediction, outlook=Outlook.UNKNOWN, message=first)
+        prediction = replace(
+            prediction,
+            outlook=Outlook.UNKNOWN,
+            message=first,
+            ways_round=(ready.advice,) * bool(ready.advice),
+        )
     others = (joined([*filter(None, (obstacle.message, obstacle.remedy))], " ") for obstacle in obstacles)
     advice = (obstacle.remedy or obstacle.message for obstacle in ready.obstacles)
-    return replace(prediction, notes=(*others, *doubts), next_step=next(advice, ""))
+    return replace(prediction, notes=(*others, *doubts), next_step=next(advice, ready.advice))

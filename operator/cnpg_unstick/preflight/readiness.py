@@ -1,12 +1,14 @@
 """Whether a rollout would finish, whatever the operator's version."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis.diagnose import diagnose
+from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.pod_creation import explain_refusal
+from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
@@ -26,6 +28,7 @@ QUESTIONS: dict[str, str] = {
     GuardName.OTHERS_READY: "every instance is ready and streams",
     GuardName.PRIMARY_STABLE: "there is one primary",
     GuardName.ARCHIVING_WORKS: "WAL is archived",
+    GuardName.PRIMARY_CAN_REJOIN: "the primary has the archiver's sidecar",
     GuardName.REPLACEMENT_ADMITTED: "a new pod is admitted",
     GuardName.REPLACEMENT_CAN_START: "a node suits a new pod",
     GuardName.VOLUMES_SAFE: "the claims are sound",
@@ -44,12 +47,15 @@ _HOLDS = (Reason.FENCED, Reason.RECONCILIATION_DISABLED)
 # No rollout passes through these, so there is no need to see whether they last.
 _NEVER_PASSING = (
     Reason.REPLAY_PAUSED,
-    Reason.STANDBY_NOT_STREAMING,
     Reason.STANDBY_WAL_REMOVED,
     Reason.STANDBY_DIVERGED,
     Reason.ARCHIVING_FAILING,
     Reason.OBJECT_STORE_MISSING,
     Reason.VOLUME_RESIZE_REFUSED,
+)
+_ASK_POSTGRES = (
+    "A rejected setting would keep new pods from starting, and the primary's log was not seen as far back as its "
+    "last reload. To rule that out, look for an error in its views pg_file_settings and pg_hba_file_rules."
 )
 
 
@@ -66,6 +72,7 @@ class Readiness:
     doubts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unchecked: set[str] = field(default_factory=set)
+    advice: str = ""  # for a doubt
 
 
 def needs_of_readiness(snapshot: Snapshot, rollout: Rollout) -> set[Need]:
@@ -86,7 +93,9 @@ def readiness_of(
         return ready
     is_explained = bool(ready.obstacles or ready.doubts) or verdict.reason in curable
     if unasked(snapshot):
-        ready.unchecked.update((*_ASKED_OF_INSTANCES, CONFIGURATION_LOADS))
+        ready.unchecked.update(_ASKED_OF_INSTANCES)
+    if Subject.PODS in snapshot.gaps and snapshot.cluster.archiver_plugin:
+        ready.unchecked.add(GuardName.PRIMARY_CAN_REJOIN)
     for check in CHECKS:
         if check.guard is GuardName.OPERATOR_RUNNING and Reason.OPERATOR_UNAVAILABLE in curable:
             continue
@@ -100,6 +109,9 @@ def readiness_of(
         elif answer and not is_told and (answer.proven or not is_explained):
             _heed(ready, check, answer, snapshot, verdict)
     _follow_references(ready, snapshot)
+    if not _last_load_is_seen(snapshot):
+        ready.unchecked.add(CONFIGURATION_LOADS)
+        ready.notes += [_ASK_POSTGRES] * (live and not is_explained)
     return ready
 
 
@@ -107,7 +119,7 @@ def _judge_today(
     ready: Readiness, snapshot: Snapshot, verdict: Verdict, curable: Collection[Reason], rolls: bool
 ) -> None:
     if verdict.state is State.STALLED and verdict.reason not in curable:
-        cause = f"It is stalled already: {verdict.message}"
+        cause = " ".join((f"It is stalled already: {verdict.message}", *_quoted(verdict.evidence)))
         ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.next_step))
     elif verdict.reason in _HOLDS and rolls:
         cause = f"A rollout would wait. {verdict.message}"
@@ -128,18 +140,39 @@ def _judge_what_has_yet_to_last(
     for finding in diagnose(impatient).findings:
         if finding.state is not State.STALLED or finding.reason in (verdict.reason, *curable):
             continue
-        if finding.reason in _NEVER_PASSING:
+        # In a rollout, a new standby is ready a moment before it streams.
+        is_idle = finding.reason is Reason.STANDBY_NOT_STREAMING and snapshot.cluster.phase == phases.HEALTHY
+        if finding.reason in _NEVER_PASSING or is_idle:
             later = decide(impatient).verdict  # only a verdict's advice has met the guards
             advice = later.next_step if later.reason is finding.reason else _explain(snapshot)
-            ready.obstacles.append(Obstacle(finding.reason, finding.message, advice))
+            ready.obstacles.append(
+                Obstacle(finding.reason, " ".join((finding.message, *_quoted(finding.evidence))), advice)
+            )
         elif verdict.state is not State.STALLED:
             ready.doubts.append(
                 f"It is not at rest. If that lasts, it is {finding.reason}: {finding.message}"
             )
+            ready.advice = _explain(snapshot)
+
+
+def _quoted(evidence: Sequence[str]) -> Sequence[str]:
+    """The first line of it names the cause, as which parameter. `explain` has the rest."""
+    return evidence[:1]
+
+
+def _last_load_is_seen(snapshot: Snapshot) -> bool:
+    """On a busy primary a rejected reload soon leaves the log's tail. A start since the last edit settles it."""
+    primary, edited_at = snapshot.primary, snapshot.cluster.spec_changed_at
+    if primary is None:
+        return False
+    if primary.ready and primary.running_since and edited_at and primary.running_since > edited_at:
+        return True
+    return log_of(snapshot, primary.name).last(Sign.STARTING, Sign.RELOADING) is not None
 
 
 def _explain(snapshot: Snapshot) -> str:
-    return "See what holds it up: " + snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name)
+    explain = snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name, "--stall-after=1s")
+    return "See what it is, if it lasts: " + explain
 
 
 def _only_lacks_answers(snapshot: Snapshot) -> bool:

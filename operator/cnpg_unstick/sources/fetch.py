@@ -44,6 +44,8 @@ async def events(reader: "Reader", bundle: "Bundle") -> list[Json]:
         selectors.append(f"reason=InstanceManagerUpgradeFailed,involvedObject.name={cluster.name}")
     if bundle.objects.get(Subject.JOBS):
         selectors.append("reason=FailedCreate,involvedObject.kind=Job")
+    if "projectedVolumeTemplate" in cluster.pod_fields:  # a running pod shows that a source of it is gone
+        selectors.append("reason=FailedMount")
     ready = {pod.name for pod in bundle.pods if pod.ready}
     troubled = [name for name in cluster.instance_names if name not in ready]
     troubled += [job.pod for job in _unfinished_jobs(bundle) if job.pod and not job.running]
