@@ -1,9 +1,11 @@
-"""Draws explain.svg: what `explain` prints for the recorded founding stall."""
+"""Draws explain.svg: what `explain` prints for a stall recorded on CloudNativePG 1.30."""
 
 import io
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from rich.console import Console
@@ -11,18 +13,29 @@ from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
 DOCS = Path(__file__).parent
-RECORDING = DOCS.parent / "tests/data/recordings/split-1-stalled"
+RECORDINGS = DOCS.parent / "tests/data/cnpg-1.30.tar.xz"
+RECORDING = "env-reverted"
 COLUMNS = 108
 
 
 def draw() -> str:
     environment = {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": str(COLUMNS), "PATH": os.defpath}
-    command = [sys.executable, "-m", "cnpg_unstick", "explain", "-f", str(RECORDING)]
-    printed = subprocess.run(command, env=environment, capture_output=True, text=True, check=False).stdout
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.unpack_archive(RECORDINGS, folder, filter="data")
+        command = [
+            sys.executable,
+            "-m",
+            "cnpg_unstick",
+            "explain",
+            "-f",
+            f"{folder}/{RECORDING}",
+            "--stall-after=1m",
+        ]
+        printed = subprocess.run(command, env=environment, capture_output=True, text=True, check=False).stdout
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
     console.print(Text.from_ansi(printed.rstrip()))
     svg = console.export_svg(
-        title=f"cnpg-unstick explain -f {RECORDING.name}", theme=MONOKAI, unique_id="explain"
+        title=f"cnpg-unstick explain -f {RECORDING} --stall-after 1m", theme=MONOKAI, unique_id="explain"
     )
     # Rich names web fonts, which a README's image may not load.
     return svg[: svg.index("@font-face")] + svg[svg.index(".explain-matrix") :]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cases import RECORDINGS
+from tests.cases import RECORDINGS, folder_of
 
 GOLDEN = Path(__file__).parent / "golden"
 EVERY_RECORDING = sorted(path.name for path in RECORDINGS.iterdir())
@@ -208,3 +208,16 @@ raise SystemExit(42)
     result = subprocess.run([sys.executable, "-c", script], stdout=theirs, stderr=theirs, check=False)
     os.close(theirs)
     assert result.returncode == 42
+
+
+def test_commands_run_as_printed_and_the_list_stops_before_the_owners_choice(cli):
+    [cluster] = cli("explain", "-f", folder_of("env-reverted"), "-ojson", "--stall-after=30s").clusters
+    assert cluster["impact"] == "Degraded"
+    assert cluster["commands"] == [
+        {
+            "run": "cnpg-unstick repair pg -n shop --stall-after 30s",
+            "effect": "changes",
+            "why": "Repair it from here.",
+        }
+    ]
+    assert "kubectl annotate" in cluster["nextStep"]

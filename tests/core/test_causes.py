@@ -3,7 +3,10 @@
 import pytest
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.verdict import Reason
+from cnpg_unstick.sources.record import as_lease
 from tests.cases import Case, commands_of, log_line, manager_line, node, words_of
 from tests.edits import annotate, answer, both, claim, forbid, objects, silence, spec, status, unready
 
@@ -33,6 +36,11 @@ def gone(pod):
 def not_begun(case):
     case.objects |= {Subject.PODS: [], Subject.PVCS: []}
     case.cluster["status"] = {}
+
+
+def library_dropped_unlogged(case):
+    del case.without_logs().spec["postgresql"]["shared_preload_libraries"]
+    case.files["pg-1"] = "shared_preload_libraries = 'absent'"
 
 
 def condition(kind, **fields):
@@ -155,6 +163,13 @@ CAUSES = {
         lambda case: case.spec["postgresql"].pop("shared_preload_libraries"),
         "PodStranded",
         "corrected",
+    ),
+    "the same, by its file alone": ("single-bad-library", library_dropped_unlogged, "PodStranded", "edited"),
+    "an edit that leaves the library in": (
+        "single-bad-library",
+        lambda case: case.edited_spec(ago=5),
+        "PodNeverReady",
+        "absent",
     ),
     "a lost slot": (
         "standby-ready-not-streaming",
@@ -350,3 +365,18 @@ def test_the_log_to_read_is_that_of_the_container_that_fails():
 )
 def test_impact_is_of_this_moment_and_null_where_it_cannot_be_told_or_is_chosen(recording, edit, impact):
     assert verdict_of(recording, edit).impact == impact
+
+
+@pytest.mark.parametrize("stage", [Stage.WAITING, Stage.FAILED])
+def test_an_open_repair_record_does_not_hide_a_new_and_different_stall(stage):
+    case = Case("resize-refused")
+    alone, cluster = case.verdict(), case.bundle().cluster
+    record = Record(
+        cluster_uid=cluster.uid,
+        operator_hash=cluster.operator_hash,
+        reason=Reason.OUTDATED_POD_BROKEN,
+        began_at=case.now,
+        stage=stage,
+    )
+    case.objects[Subject.RECORD] = [as_lease(record, cluster)]
+    assert (case.verdict().reason, case.verdict().next_step) == (alone.reason, alone.next_step)

@@ -142,3 +142,12 @@ def test_one_answer_that_times_out_is_no_stall_until_it_keeps_doing_so():
     case.status["phase"], case.answers["pg-3"] = "Upgrading cluster", "timed out"
     assert case.verdict().state == "Unknown"
     assert watched(case, 0, 300) == ["Unknown", "Stalled"]
+
+
+@pytest.mark.parametrize(("seconds", "state"), [(170, "Progressing"), (250, "Stalled")])
+def test_a_primary_that_restarts_in_place_is_given_its_smart_shutdown(seconds, state):
+    case = a_week_later("healthy-1.30")
+    case.spec["smartShutdownTimeout"] = 180
+    case.make_unready("pg-1", since=seconds)
+    case.answers["pg-1"] = "HTTP 500: FATAL: the database system is shutting down (SQLSTATE 57P03)"
+    assert (case.verdict().state, case.verdict().impact) == (state, "Down")

@@ -12,6 +12,7 @@ from cnpg_unstick.cli.options import Target
 from cnpg_unstick.model.scheduling import Requirement, Selector
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed, printable
+from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import State, Verdict
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.saved.limits import InputError
@@ -53,7 +54,18 @@ def with_options(snapshot: Snapshot, target: Target) -> Snapshot:
         if target.stall_after is None
         else replace(snapshot.policy, stall_after=target.stall_after)
     )
-    return replace(snapshot, policy=policy, context=target.context, login_flags=target.login_flags)
+    is_impatient = policy.stall_after < snapshot.policy.stall_after
+    flags = {
+        "--stall-after": is_impatient and format_duration(policy.stall_after),
+        "--operator-namespace": target.operator_namespace,
+    }
+    return replace(
+        snapshot,
+        policy=policy,
+        context=target.context,
+        login_flags=target.login_flags,
+        repair_flags=tuple(word for flag, value in flags.items() if value for word in (flag, value)),
+    )
 
 
 def from_files(target: Target) -> list[Report]:

@@ -92,6 +92,11 @@ def last_event(snapshot: Snapshot, about: str, *reasons: str, saying: str = "") 
     )
 
 
+def failure_to_set_up(snapshot: Snapshot, pod: str) -> Event | None:
+    """Until its containers are created, a pod's status says nothing of what keeps it."""
+    return last_event(snapshot, pod, "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
+
+
 def quote_event(event: Event | None) -> tuple[str, ...]:
     return (f"An Event of {event.about} says: {event.message}",) if event else ()
 

@@ -2,7 +2,7 @@
 
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import clears_a_failed_upgrade
-from cnpg_unstick.diagnosis.evidence import last_event, log_of, proven_by, quote_event
+from cnpg_unstick.diagnosis.evidence import failure_to_set_up, last_event, log_of, proven_by, quote_event
 from cnpg_unstick.diagnosis.rebuild import has_sound_primary
 from cnpg_unstick.model.advice import Command
 from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, SinceLastProgress, since_or_first_seen
@@ -56,12 +56,10 @@ def find(snapshot: Snapshot) -> Finding | None:
     for job in _unfinished(snapshot):
         if job.failure:
             return _failed(snapshot, job)
-        mount = (
-            last_event(snapshot, job.pod, "FailedMount", "FailedAttachVolume") if not job.running else None
-        )
-        if job.trouble or mount:
+        event = None if job.running else failure_to_set_up(snapshot, job.pod)
+        if job.trouble or event:
             return _cannot_run(
-                snapshot, job, job.trouble.detail if job.trouble else "its pod does not start", mount
+                snapshot, job, job.trouble.detail if job.trouble else "its pod does not start", event
             )
     return None
 

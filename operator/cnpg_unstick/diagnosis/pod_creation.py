@@ -115,6 +115,8 @@ def explain_refusal(snapshot: Snapshot, pod: str, refusal: str) -> tuple[str, st
             "Create that class, or take priorityClassName out of the spec. Those that exist: "
             + snapshot.command("kubectl", "get", "priorityclasses"),
         )
+    if "error looking up service account" in refusal:
+        return "Its ServiceAccount does not exist.", "Create it, or correct serviceAccountName in the spec."
     if "violates PodSecurity" in refusal:
         return (
             "Pod Security admission refuses it.",

@@ -10,6 +10,7 @@ from cnpg_unstick.model.snapshot import History, Snapshot
 
 _RECOVERING = ("is starting up", "is not yet accepting connections", "consistent recovery state")
 _SEGMENT = 16 * 2**20
+_LAST_CHECKPOINT = timedelta(minutes=1)
 _CRASH_LOOP = 3  # restarts
 _FIRST_RESTART_WITHIN = timedelta(minutes=1)
 
@@ -44,12 +45,21 @@ def work_under_way(snapshot: Snapshot) -> str | None:
     for instance in snapshot.instances:
         if instance.deletion_deadline and snapshot.now < instance.deletion_deadline:
             return f"{instance.name} is shutting down, and is within its time for that."
+        if _is_restarting_in_place(snapshot, instance):
+            return f"{instance.name} is shutting down, and waits for its clients to leave."
         if is_recovering(snapshot, instance):
             return f"{instance.name} is recovering its data, and is within startDelay."
     for job in snapshot.jobs or ():
         if is_advancing(snapshot, job):
             return f"Job {job.name} is running."
     return None
+
+
+def _is_restarting_in_place(snapshot: Snapshot, instance: Instance) -> bool:
+    error = instance.status.masked_error if instance.status else instance.status_error or ""
+    if instance.ready or instance.ready_changed_at is None or "is shutting down" not in error:
+        return False
+    return snapshot.now < instance.ready_changed_at + snapshot.cluster.smart_shutdown + _LAST_CHECKPOINT
 
 
 def is_recovering(snapshot: Snapshot, instance: Instance) -> bool:

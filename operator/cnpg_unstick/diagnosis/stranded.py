@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from cnpg_unstick.cnpg.outdated import changes, has_old_manager
+from cnpg_unstick.cnpg.parameters import MANAGED_LIBRARIES, MANDATORY
 from cnpg_unstick.cnpg.pod_spec import BOOTSTRAP, POSTGRES
 from cnpg_unstick.diagnosis.drain import node_of
-from cnpg_unstick.diagnosis.evidence import last_event, log_of
+from cnpg_unstick.diagnosis.evidence import failure_to_set_up, log_of
+from cnpg_unstick.model.cluster import Postgres
 from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.log import InstanceLine, Sign
 from cnpg_unstick.model.snapshot import Snapshot
@@ -45,9 +47,9 @@ class Cure:
     line: InstanceLine | None = None
 
 
-def mount_failure(snapshot: Snapshot, pod: Instance) -> str:
-    event = last_event(snapshot, pod.name, "FailedMount", "FailedAttachVolume")
-    return event.message if event and not pod.active else ""
+def setup_failure(snapshot: Snapshot, pod: Instance) -> str:
+    event = failure_to_set_up(snapshot, pod.name)
+    return event.message if event and not pod.active and not pod.trouble else ""
 
 
 def by_the_spec(snapshot: Snapshot, pod: Instance) -> list[Cure]:
@@ -65,7 +67,7 @@ def by_the_spec(snapshot: Snapshot, pod: Instance) -> list[Cure]:
 
 
 def _blamed(snapshot: Snapshot, pod: Instance) -> Iterator[Part]:
-    trouble, mount = pod.trouble, mount_failure(snapshot, pod)
+    trouble, mount = pod.trouble, setup_failure(snapshot, pod)
     words = f"{trouble.detail if trouble else ''} {mount}"
     if trouble and trouble.kind == "image":
         yield from {POSTGRES: (Part.IMAGE,), BOOTSTRAP: ()}.get(trouble.container, (Part.SIDECARS,))
@@ -96,19 +98,22 @@ def _names_its_own_cause(snapshot: Snapshot, pod: Instance) -> bool:
     trouble = pod.trouble
     if trouble and (trouble.kind == "image" or "OOM" in trouble.detail):
         return True
-    words = f"{trouble.detail if trouble else ''} {mount_failure(snapshot, pod)}"
+    words = f"{trouble.detail if trouble else ''} {setup_failure(snapshot, pod)}"
     is_of_its_data = log_of(snapshot, pod.name).last(
         Sign.FORKED, Sign.WAL_REMOVED, Sign.REWIND_FAILED, Sign.NO_SPACE
     )
     return bool(_MISSING.search(words) or _MISSING_KEY.search(words) or is_of_its_data)
 
 
+def was_never_ready(pod: Instance) -> bool:
+    born, unready_since = pod.created_at, pod.ready_changed_at
+    return born is not None and (unready_since is None or unready_since - born <= _FROM_BIRTH)
+
+
 def _sets_it_apart(snapshot: Snapshot, pod: Instance, part: Part) -> bool:
     """It visibly fails or has never been ready, and a pod that is as the spec now says is ready."""
-    born, unready_since = pod.created_at, pod.ready_changed_at
-    was_never_ready = born is not None and (unready_since is None or unready_since - born <= _FROM_BIRTH)
     is_sound_elsewhere = any(i.ready and part not in changes(snapshot, i) for i in snapshot.instances)
-    return (was_never_ready or pod.trouble is not None) and is_sound_elsewhere
+    return (was_never_ready(pod) or pod.trouble is not None) and is_sound_elsewhere
 
 
 def by_its_state(snapshot: Snapshot, pod: Instance) -> Cure | None:
@@ -143,22 +148,36 @@ def manager_hangs(snapshot: Snapshot, pod: Instance) -> bool:
 def _stale_configuration(snapshot: Snapshot, pod: Instance) -> Cure | None:
     if not manager_hangs(snapshot, pod):
         return None
-    cluster, log = snapshot.cluster, log_of(snapshot, pod.name)
-    how = "the spec has been corrected, but its manager hangs, and never writes the new configuration"
-    line = log.after(Sign.ACCEPTING).last(Sign.MISSING_LIBRARY, Sign.BAD_PARAMETER)
-    if line and line.sign is Sign.MISSING_LIBRARY:
-        wanted = " ".join((*cluster.postgres.libraries, *cluster.postgres.parameters.values()))
+    line = log_of(snapshot, pod.name).after(Sign.ACCEPTING).last(Sign.MISSING_LIBRARY, Sign.BAD_PARAMETER)
+    is_corrected = _is_corrected(snapshot.cluster.postgres, line) if line else None
+    if is_corrected is False or not (is_corrected or _was_edited_since(snapshot, pod)):
+        return None
+    change = "corrected" if is_corrected else "edited"
+    how = f"the spec has been {change}, but its manager hangs, and never writes the new configuration"
+    return Cure(how, proven=bool(is_corrected), line=line)
+
+
+def _is_corrected(wanted: Postgres, line: InstanceLine) -> bool | None:
+    """Whether the spec has dropped what PostgreSQL stumbled over. None: it cannot be told."""
+    if line.sign is Sign.MISSING_LIBRARY:
         library = line.subject.rpartition("/")[2].removesuffix(".so")
-        return None if re.search(rf"\b{re.escape(library)}\b", wanted) else Cure(how, proven=True, line=line)
-    if line and line.subject not in cluster.postgres.parameters and "/" not in line.subject:
-        return Cure(how, proven=True, line=line)
-    was_edited = (
-        cluster.spec_changed_at and pod.ready_changed_at and cluster.spec_changed_at > pod.ready_changed_at
-    )
-    value = cluster.postgres.parameters.get(line.subject) if line else None
-    is_unchanged = line is not None and value is not None and line.text.endswith(f'"{value}"')
-    return (
-        Cure(how.replace("corrected", "edited"), proven=False, line=line)
-        if was_edited and not is_unchanged
-        else None
-    )
+        return not re.search(
+            rf"\b{re.escape(library)}\b", " ".join((*wanted.libraries, *wanted.parameters.values()))
+        )
+    if line.subject in wanted.parameters:
+        return False if line.text.endswith(f'"{wanted.parameters[line.subject]}"') else None
+    return None if "/" in line.subject else True
+
+
+def _was_edited_since(snapshot: Snapshot, pod: Instance) -> bool:
+    cluster = snapshot.cluster
+    if pod.settings is not None:
+        loaded = set(pod.settings.get("shared_preload_libraries", "").replace(",", " ").split())
+        dropped = loaded - {*cluster.postgres.libraries, *MANAGED_LIBRARIES}
+        wanted = cluster.postgres.parameters.items()
+        if dropped or any(
+            pod.settings.get(name, value) != value for name, value in wanted if name not in MANDATORY
+        ):
+            return True
+    edited_at = cluster.spec_changed_at
+    return bool(edited_at and pod.ready_changed_at and edited_at > pod.ready_changed_at)

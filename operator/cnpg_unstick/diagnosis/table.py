@@ -125,7 +125,7 @@ DETECTORS = (
     Detector(bootstrap.unrecoverable, (Reason.UNRECOVERABLE,), waits="W30 W42", without_pods=True),
     Detector(waiting.fenced, (Reason.FENCED,), waits="W17 W28 W32", without_pods=True),
     Detector(
-        unready.find, _OF_UNREADY_PODS, (Subject.EVENTS, Subject.NODES, *_THE_LOOP), _LOGS,
+        unready.find, _OF_UNREADY_PODS, (Subject.EVENTS, Subject.NODES, *_THE_LOOP), unready.confirms_with,
         waits="W17 W26 W32", also_needs=operator_health.needs_for_hooks,
         two_readings=(Reason.ARCHIVING_FAILING, Reason.POD_NEVER_READY),
     ),

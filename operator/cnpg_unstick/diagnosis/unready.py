@@ -14,7 +14,7 @@ from cnpg_unstick.diagnosis.storage import is_out_of_space
 from cnpg_unstick.model.finding import Finding, Onset, Since, SinceLastProgress
 from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.log import Sign
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Action, Confidence, Reason, Step
 
@@ -35,6 +35,11 @@ def find(snapshot: Snapshot) -> Finding | None:
     suspects = [i for i in unready if i.name == cluster.current_primary] or unready
     findings = (cause(snapshot, pod) for cause in _CAUSES for pod in suspects)
     return next(filter(None, findings), None)
+
+
+def confirms_with(snapshot: Snapshot) -> list[Subject]:
+    hangs = any(stranded.manager_hangs(snapshot, pod) for pod in snapshot.instances)
+    return [Subject.INSTANCE_LOGS, *[Subject.SETTINGS] * hangs]
 
 
 def _onset(snapshot: Snapshot, pod: Instance) -> Onset:
@@ -99,13 +104,12 @@ def _start_delay_too_short(snapshot: Snapshot, pod: Instance) -> Finding | None:
     )
 
 
-def _replace(snapshot: Snapshot, pod: Instance, *, proven: bool) -> str:
+def _replace(snapshot: Snapshot, pod: Instance, *, proven: bool, optional: bool = False) -> str:
     cluster = snapshot.cluster
     if pod.name not in (cluster.current_primary, cluster.target_primary):
         step = Step(Action.RESTART, pod.name)
-        return "Replace that pod; its data stays: " + snapshot.command(
-            "kubectl", "delete", "pod", pod.name, performs=step
-        )
+        delete = snapshot.command("kubectl", "delete", "pod", pod.name, performs=step)
+        return "Replace that pod; its data stays: " + (delete.optional() if optional else delete)
     wait = what_keeps_a_pod_away(snapshot)
     if isinstance(wait, str):
         return f"Only a new pod will start, but the operator would make none while {wait}. End that first."
@@ -204,46 +208,50 @@ def _cannot_archive(snapshot: Snapshot, pod: Instance) -> Finding | None:
 
 
 def _never_ready(snapshot: Snapshot, pod: Instance) -> Finding:
-    trouble, node = pod.trouble, node_of(snapshot, pod)
+    trouble, hangs = pod.trouble, stranded.manager_hangs(snapshot, pod)
     has_run = trouble.kind == "crash" if trouble else pod.active
-    cause = log_of(snapshot, pod.name).after(Sign.ACCEPTING).cause if has_run else None
-    if node and not node.ready:
-        advice = "Force nothing while PostgreSQL may still be running there. See to the node: "
-        look = snapshot.describe("node", node.name)
-    elif has_run:
-        advice = "Find the cause: " if cause is None else "Correct what that line names. The rest is in: "
-        look = snapshot.logs(pod.name, trouble.container if trouble else "postgres")
-    else:
-        advice, look = "Correct what it names: ", snapshot.describe("pod", pod.name)
-    needs_a_new_pod = stranded.manager_hangs(snapshot, pod) or (trouble and trouble.kind != "crash")
-    then = " If you correct the spec, explain again: this pod will not pick that up." * bool(needs_a_new_pod)
-    unrelated = [
-        f"It is outdated too ({how}), but nothing ties that to its fault."
-        for how in spec_changes(snapshot, pod)
-    ]
-    hangs = stranded.manager_hangs(snapshot, pod)
+    line = log_of(snapshot, pod.name).after(Sign.ACCEPTING).cause if has_run else None
+    is_named = (trouble and (not has_run or "OOM" in trouble.detail)) or stranded.setup_failure(snapshot, pod)
+    outdated = spec_changes(snapshot, pod)[:1]
+    advice = _where_to_look(snapshot, pod, has_run=has_run, is_named=bool(line or is_named))
+    if outdated and stranded.was_never_ready(pod) and not (line or is_named):
+        advice += " If that change to the spec was the correction, only a new pod gets it. " + _replace(
+            snapshot, pod, proven=False, optional=True
+        )
+    elif hangs or is_named:
+        advice += " If you correct the spec, explain again: this pod will not pick that up."
     return Finding(
         reason=Reason.POD_NEVER_READY,
-        confidence=proven_by(
-            cause
-            or (trouble and trouble.kind != "crash")
-            or stranded.mount_failure(snapshot, pod)
-            or (trouble and "OOM" in trouble.detail)
-        ),
+        confidence=proven_by(line or is_named),
         message=f"PostgreSQL has failed to start on {pod.name}, and its manager hangs on."
         if hangs
         else f"{pod.name} is not ready, and the operator waits for it.",
-        evidence=(*_symptoms(snapshot, pod), *unrelated[:1]),
-        next_step=advice + look + then,
+        evidence=(
+            *_symptoms(snapshot, pod),
+            *(f"It is outdated too ({how}), but nothing ties that to its fault." for how in outdated),
+        ),
+        next_step=advice,
         onset=_onset(snapshot, pod),
     )
+
+
+def _where_to_look(snapshot: Snapshot, pod: Instance, *, has_run: bool, is_named: bool) -> str:
+    node = node_of(snapshot, pod)
+    if node and not node.ready:
+        return (
+            "Force nothing while PostgreSQL may still be running there. See to the node: "
+            + snapshot.describe("node", node.name)
+        )
+    container = pod.trouble.container if pod.trouble else "postgres"
+    look = snapshot.logs(pod.name, container) if has_run else snapshot.describe("pod", pod.name)
+    return ("Correct what that names. There is more in: " if is_named else "Find the cause: ") + look
 
 
 def _symptoms(snapshot: Snapshot, pod: Instance) -> tuple[str, ...]:
     node, trouble = node_of(snapshot, pod), pod.trouble
     if node and not node.ready:
         return (f"Its node, {node.name}, is not ready.",)
-    if mount := stranded.mount_failure(snapshot, pod):
+    if mount := stranded.setup_failure(snapshot, pod):
         return (f"{pod.name}: {mount}",)
     if trouble and (trouble.kind != "crash" or trouble.container != "postgres"):
         return (f"{pod.name}: {trouble.detail}.",)

@@ -7,6 +7,7 @@ from typing import assert_never
 
 from cnpg_unstick.cnpg.hashes import rebuild_all, reporting
 from cnpg_unstick.diagnosis.progress import remember
+from cnpg_unstick.diagnosis.stranded import manager_hangs
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.effects import Effects, WithheldError
 from cnpg_unstick.model.needs import Afresh, Need, TryReplacement
@@ -82,6 +83,7 @@ class Evaluator:
             case Subject.SETTINGS:
                 unconfirmed = rebuild_all(self.snapshot).unconfirmed
                 pods = [pod for pod in reporting(self.snapshot) if pod.name in unconfirmed]
+                pods += [pod for pod in self.snapshot.instances if manager_hangs(self.snapshot, pod)]
                 await self.reader.add_files(self.bundle, pods)
             case Subject():
                 await self.reader.add(self.bundle, need)

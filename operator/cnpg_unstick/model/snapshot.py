@@ -82,9 +82,8 @@ class Snapshot:
     progress_at: datetime | None = None  # seen between two readings, by a command that keeps no history
     gaps: Mapping[Subject, str] = field(default_factory=dict)
     context: str | None = None  # the kubeconfig context to name in suggested commands
-    login_flags: tuple[
-        str, ...
-    ] = ()  # and --kubeconfig, --as and the like, so that they act as the same user
+    login_flags: tuple[str, ...] = ()  # and --kubeconfig, --as and the like, to act as the same user
+    repair_flags: tuple[str, ...] = ()  # those without which `repair` would not see what this command saw
 
     operator: Operator | None = None
     record: Record | None = None
@@ -180,7 +179,8 @@ class Snapshot:
         """A command to paste, for this Cluster's namespace."""
         context = ("--context", self.context) if self.context else ()
         where = ("-n", namespace or self.cluster.namespace, *context, *self.login_flags)
-        return Command.of((program, *words, *where), performs=performs)
+        flags = self.repair_flags if (program, words[0]) == ("cnpg-unstick", "repair") else ()
+        return Command.of((program, *words, *where, *flags), performs=performs)
 
     def describe(self, kind: str, name: str) -> Command:
         return self.command("kubectl", "describe", kind, name)

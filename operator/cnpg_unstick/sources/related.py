@@ -18,7 +18,7 @@ OLM_TARGETS = "olm.targetNamespaces"
 _TELLING = {
     "Cluster": ("UpgradingInstance", "InstanceManagerUpgradeFailed"),
     "Job": ("FailedCreate",),
-    "Pod": ("Killing", "FailedMount", "FailedAttachVolume"),
+    "Pod": ("Killing", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"),
     "PersistentVolumeClaim": ("VolumeResizeFailed", "FileSystemResizeRequired"),
 }
 TELLING_EVENTS = {reason: kind for kind, reasons in _TELLING.items() for reason in reasons}
