@@ -123,3 +123,33 @@ def test_every_file_that_a_contributor_is_sent_to_exists(page):
     ]
     roots = (ROOT, ROOT / "operator/cnpg_unstick")
     assert [path for path in paths if not any((root / path).exists() for root in roots)] == [] != paths
+
+
+def invocations(page):
+    """Each use of the program in a code span or block, up to the end of that command."""
+    text = page.read_text().replace("\\\n", " ")
+    blocks = re.findall(r"```.*?```", text, re.DOTALL)
+    spans = re.findall("`([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.DOTALL))
+    start = r"(?:^|[|(&]|\brun:|\s--)\s*(?:cnpg-unstick|kubectl unstick) +([^|#)&>\n]+)"
+    return [words.split() for code in (*blocks, *spans) for words in re.findall(start, code, re.MULTILINE)]
+
+
+def test_every_command_and_flag_in_the_manual_exists():
+    used = [words for page in PAGES for words in invocations(page)]
+    assert len(used) > 20
+    for name, *words in used:
+        command = commands if name.startswith("-") else commands.commands[name]
+        known = {"--help", *(opt for p in command.params for opt in (*p.opts, *p.secondary_opts))}
+        flags = [
+            w.partition("=")[0] if w.startswith("--") else w[:2]
+            for w in (name, *words)
+            if re.match("--?[a-zA-Z]", w)
+        ]
+        assert set(flags) <= known, (name, words)
+
+
+def test_every_make_target_in_the_manual_exists():
+    targets = set(re.findall("^([a-z0-9]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+    assert {
+        t for page in PAGES for t in re.findall(r"(?:^|`)make ([a-z0-9]+)", page.read_text(), re.MULTILINE)
+    } <= targets

@@ -9,7 +9,7 @@ from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, SinceLastProg
 from cnpg_unstick.model.log import InstanceLine, Sign
 from cnpg_unstick.model.related import Event, Job
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Confidence, Reason, State
+from cnpg_unstick.model.verdict import Action, Confidence, Reason, State, Step
 
 _JOIN, _INITDB, _MAJOR_UPGRADE = "join", "initdb", "major-upgrade"
 _NO_POD_MEANWHILE = "The operator neither creates nor replaces a pod while one of its Jobs is incomplete."
@@ -47,7 +47,7 @@ def blocks_primary(snapshot: Snapshot) -> Finding | None:
         "that Job needs the primary.",
         evidence=(_NO_POD_MEANWHILE,),
         next_step="Delete the Job, which holds no data of its own, and the primary comes back: "
-        + _delete(snapshot, job)
+        + snapshot.command("kubectl", "delete", "job", job.name, performs=Step(Action.DELETE_JOB, job.name))
         + " Then explain again, for the claim that it leaves.",
     )
 

@@ -19,7 +19,7 @@ def find(snapshot: Snapshot) -> Finding | None:
         evidence=(
             "It stays ready and counts towards the quorum, while its data grows stale and WAL piles up.",
         ),
-        next_step="Unless it was paused on purpose, restart it: " + snapshot.restart(first),
+        next_step="Unless it was paused on purpose, restart it: " + snapshot.restart(first).optional(),
         pods=tuple(paused),
         # The operator itself restarts a standby that has a restart pending.
         onset=AtOnce()

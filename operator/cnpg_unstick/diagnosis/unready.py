@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from cnpg_unstick.cnpg.outdated import spec_changes
-from cnpg_unstick.cnpg.waits import what_keeps_a_pod_away
 from cnpg_unstick.diagnosis import replication, stranded
 from cnpg_unstick.diagnosis.archiving import ARCHIVING, what_it_says
 from cnpg_unstick.diagnosis.drain import node_of
@@ -20,6 +19,7 @@ from cnpg_unstick.model.verdict import Action, Confidence, Reason, Step
 
 # A primary is unready from before the operator names another, at the latest until that one has been promoted.
 _AROUND_A_DEMOTION = timedelta(minutes=5)
+_WHEN_KILLED = (0, 137, 143)
 
 
 def find(snapshot: Snapshot) -> Finding | None:
@@ -66,62 +66,53 @@ def _was_demoted(snapshot: Snapshot, pod: Instance) -> bool:
     )
 
 
+def _outlasts_its_probe(snapshot: Snapshot, pod: Instance) -> bool:
+    """Its last run began while it was unready already, and lasted until the kubelet ended it."""
+    if not (pod.last_run and pod.ready_changed_at and pod.trouble and pod.trouble.exit_code in _WHEN_KILLED):
+        return False
+    started, ended = pod.last_run
+    return pod.ready_changed_at <= started and ended - started >= snapshot.cluster.start_delay
+
+
 def _start_delay_too_short(snapshot: Snapshot, pod: Instance) -> Finding | None:
-    log, delay = log_of(snapshot, pod.name), snapshot.cluster.start_delay
+    log = log_of(snapshot, pod.name)
     kill = last_event(snapshot, pod.name, "Killing", saying="startup probe")
-    is_raised = Part.PROBES in (pod.template.stale_parts or ())
-    started, ended = pod.last_run or (None, None)
-    ran_out = (
-        started
-        and ended
-        and pod.ready_changed_at
-        and pod.ready_changed_at <= started
-        and (is_raised or ended - started >= delay)
-    )
-    replays = log.last(Sign.REPLAYING)
-    if not (kill or ran_out) or not (replays or says_it_recovers(pod)) or log.faults:
+    replays = log.all(Sign.REPLAYING)
+    if (
+        not (kill or _outlasts_its_probe(snapshot, pod))
+        or not (replays or says_it_recovers(pod))
+        or log.faults
+    ):
         return None
-    if not kill and not (pod.trouble and pod.trouble.exit_code in (0, 137, 143)):
-        return None
-    replace_it = snapshot.command("kubectl", "delete", "pod", pod.name).optional()
-    restarts = [line for line in log.all(Sign.REPLAYING) if line.text.startswith("redo starts")]
-    raise_it = (
-        ""
-        if is_raised
-        else f"First raise spec.startDelay, now {format_duration(delay)}, to well over what recovery takes. "
-    )
+    cure: str
+    if Part.PROBES in (pod.template.stale_parts or ()):
+        # No guard would allow this, since it interrupts recovery. But so will the kubelet.
+        delete = snapshot.command("kubectl", "delete", "pod", pod.name).optional()
+        cure = (
+            "Only a new pod gets the new startDelay. Replace it just after the kubelet's next kill: " + delete
+        )
+    else:
+        cure = (
+            f"Raise spec.startDelay, now {format_duration(snapshot.cluster.start_delay)}, to well over what recovery "
+            "takes. Then explain again: only a new pod gets it."
+        )
+    beginnings = [line for line in replays if line.text.startswith("redo starts")]
     return Finding(
         reason=Reason.START_DELAY_TOO_SHORT,
         confidence=proven_by(kill and replays),
         onset=_since_unready(snapshot, pod),
         message=f"Crash recovery on {pod.name} takes longer than its startup probe allows, so the kubelet kills it, "
         "and it starts over.",
-        evidence=(*quote_event(kill), *log.quote(restarts[-1] if restarts else replays)),
-        next_step="See how far it gets: "
-        + snapshot.logs(pod.name, previous=True)
-        + f" {raise_it}Only a new pod gets the longer startDelay. Replace it just after the kubelet's next kill: "
-        + replace_it,
+        evidence=(*quote_event(kill), *log.quote(next(reversed(beginnings or replays), None))),
+        next_step="See how far it gets: " + snapshot.logs(pod.name, previous=True) + " " + cure,
     )
 
 
-def _replace(snapshot: Snapshot, pod: Instance, *, proven: bool, optional: bool = False) -> str:
-    cluster = snapshot.cluster
-    if pod.name not in (cluster.current_primary, cluster.target_primary):
-        step = Step(Action.RESTART, pod.name)
-        delete = snapshot.command("kubectl", "delete", "pod", pod.name, performs=step)
-        return "Replace that pod; its data stays: " + (delete.optional() if optional else delete)
-    wait = what_keeps_a_pod_away(snapshot)
-    if isinstance(wait, str):
-        return f"Only a new pod will start, but the operator would make none while {wait}. End that first."
-    delete = snapshot.command("kubectl", "delete", "pod", pod.name)
-    node = node_of(snapshot, pod)
-    never_ran = pod.running_since is None and not pod.restarts and not pod.exited_at
-    if proven and never_ran and wait is None and (node is None or node.ready):
-        return "PostgreSQL has never started in that pod. Replace it; its data stays: " + delete
-    return (
-        "Once you are sure that PostgreSQL does not run in it, replace that pod; its data stays: "
-        + delete.optional()
-    )
+def _replace(snapshot: Snapshot, pod: Instance, *, optional: bool = False) -> str:
+    is_primary = pod.name == snapshot.cluster.current_primary
+    step = Step(Action.DELETE_PRIMARY if is_primary else Action.RESTART, pod.name)
+    delete = snapshot.command("kubectl", "delete", "pod", pod.name, performs=step)
+    return "Replace that pod; its data stays: " + (delete.optional() if optional else delete)
 
 
 def _outdated(snapshot: Snapshot, pod: Instance) -> Finding | None:
@@ -139,7 +130,7 @@ def _outdated(snapshot: Snapshot, pod: Instance) -> Finding | None:
         message=f"{pod.name} cannot start on a spec that has since changed, and the operator replaces "
         "only pods that are ready.",
         evidence=(*_symptoms(snapshot, pod), *(f"A replacement would differ: {cure.how}." for cure in cures)),
-        next_step=_replace(snapshot, pod, proven=proven),
+        next_step=_replace(snapshot, pod),
         pods=(pod.name,),
         onset=_onset(snapshot, pod),
     )
@@ -154,7 +145,7 @@ def _stranded(snapshot: Snapshot, pod: Instance) -> Finding | None:
         confidence=proven_by(cure.proven),
         message=f"{pod.name} will never be ready: {cure.how}. The operator replaces only pods that are ready.",
         evidence=() if pod.exited_at and not cure.line else log_of(snapshot, pod.name).quote(cure.line),
-        next_step=_replace(snapshot, pod, proven=cure.proven),
+        next_step=_replace(snapshot, pod),
         pods=(pod.name,),
         onset=_since_unready(snapshot, pod),
     )
@@ -216,7 +207,7 @@ def _never_ready(snapshot: Snapshot, pod: Instance) -> Finding:
     advice = _where_to_look(snapshot, pod, has_run=has_run, is_named=bool(line or is_named))
     if outdated and stranded.was_never_ready(pod) and not (line or is_named):
         advice += " If that change to the spec was the correction, only a new pod gets it. " + _replace(
-            snapshot, pod, proven=False, optional=True
+            snapshot, pod, optional=True
         )
     elif hangs or is_named:
         advice += " If you correct the spec, explain again: this pod will not pick that up."
