@@ -10,8 +10,8 @@ from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources.signs import ask_witnesses, signs_in_lists
 from cnpg_unstick.sources.summary import summarize_cluster, summarize_pod
-from tests.cases import Case, node
-from tests.edits import answer, both, objects, spec
+from tests.cases import Case, node, recordings_of_1_30
+from tests.edits import answer, both, objects, spec, status
 
 LISTS = {
     "persistentvolumeclaims": Subject.PVCS,
@@ -69,8 +69,8 @@ def link(standby, **fields):
     return lambda case: case.link(standby).update(fields)
 
 
-def archiving(status):
-    return lambda case: case.set_condition("ContinuousArchiving", status=status)
+def archiving(works):
+    return lambda case: case.set_condition("ContinuousArchiving", status=works)
 
 
 def with_its_store(case):
@@ -101,8 +101,12 @@ REPLICA = both(spec(replica={"enabled": True, "source": "origin"}), answer("pg-1
         ),
         ("healthy-phase-no-pods", both(), "watch"),
         ("healthy-1.30", two_primaries, "watch"),
+        ("healthy-1.30", status(jobCount=1), "watch"),
+        ("healthy-1.30", status(switchReplicaClusterStatus={"inProgress": True}), "watch"),
+        ("healthy-1.30", spec(imageName="postgresql:13.1"), "watch"),
         ("healthy-1.30", archiving("False"), "watch"),
         ("resize-refused", both(), "lists"),
+        ("healthy-1.30", spec(walStorage={"size": "1Gi"}), "lists"),
         ("drain-blocked", both(), "lists"),
         ("healthy-1.30", primary_on(taints=[{"key": "karpenter.sh/disrupted"}]), "lists"),
         ("healthy-with-plugin", both(archiving("True"), objects(Subject.OBJECT_STORES)), "lists"),
@@ -146,3 +150,10 @@ def test_pods_are_missed_only_once_they_have_been_listed():
     watched.noticed.clear()
     watched.finish_listing()
     assert (watched.noticed, watched.cache.needs_reconcile(watched.key)) == ([watched.key], True)
+
+
+@pytest.mark.parametrize("recording", sorted(path.name for path in recordings_of_1_30().iterdir()))
+def test_every_recorded_stall_gives_a_sign_but_the_one_that_only_a_log_shows(recording):
+    watched = Watched(recording)
+    is_missed = watched.case.verdict().state == "Stalled" and watched.signs() is None
+    assert is_missed == (recording == "parameter-rejected")

@@ -1,6 +1,8 @@
-"""The controller's pass, when the API server turns it away."""
+"""The controller's pass, when the API server turns it away and when the settings change."""
 
 import asyncio
+import json
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -10,17 +12,18 @@ from cnpg_unstick.controller.metrics import Metrics
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.controller.report import Reporter
 from cnpg_unstick.kube.api import ApiError
-from cnpg_unstick.sources.summary import REPAIRING
+from cnpg_unstick.sources.summary import REPAIRING, summarize_cluster
 from tests.property.mishaps import Refusal, delete_namespace, refuse
 from tests.property.process import Request
 from tests.property.scenario import Scenario, Setup
 
 
 class Controller:
-    def __init__(self, scenario):
+    def __init__(self, scenario, **reach):
         self._scenario, self._key = scenario, f"{scenario.cluster.namespace}/pg"
         self.process, self.requeues = scenario.process(), []
         repairer = self.process.repairer
+        repairer.reader.reach = replace(repairer.reader.reach, **reach)
         reporter = Reporter(effects=repairer.effects, writes_events=False, writes_conditions=False)
         self._reconciler = Reconciler(repairer, reporter, Metrics(), lambda: True, "unstick")
         self._reconciler.queue.add = lambda _, delay, urgent=False: self.requeues.append((delay, urgent))
@@ -32,6 +35,13 @@ class Controller:
             self.requeues.clear()
             asyncio.run(self._reconciler._pass(self._key))
         return self
+
+    def watch(self):
+        self._reconciler.cache.see_cluster(self._key, summarize_cluster(self._scenario.server.view.cluster()))
+
+    @property
+    def state(self):
+        return self._reconciler.state_of(self._key)
 
     @property
     def repairing(self):
@@ -76,3 +86,50 @@ def test_a_namespace_that_is_deleted_in_mid_repair_is_reported_once(monkeypatch,
     [warning] = log.warning.call_args_list
     assert (warning.args, "Namespace" in warning.kwargs["cause"]) == (("repair abandoned",), True)
     assert scenario.deeds == ["remove pg-2"]
+
+
+class PrimaryLog:
+    def __init__(self, process, *messages):
+        self.reads, self._process, self._lines = 0, process, []
+        process.repairer.reader.logs = self
+        self.reload(*messages)
+
+    def reload(self, *messages):
+        stamp = {"ts": self._process.now().isoformat(), "logger": "postgres", "logging_pod": "pg-1"}
+        for message in ("received SIGHUP, reloading configuration files", *messages):
+            record = {"message": message, "error_severity": "LOG", "backend_type": "postmaster"}
+            self._lines.append(json.dumps({**stamp, "msg": "record", "record": record}))
+
+    async def tail(self, *_, previous=False):
+        self.reads += 1
+        return "\n".join(self._lines)
+
+
+def after_a_change_of_settings(*logged, instance_logs=True):
+    scenario = Scenario(Setup(versions=("1.27.0", "1.27.0"), repair="none"))
+    scenario.wait(60)
+    controller = Controller(scenario, instance_logs=instance_logs)
+    controller.watch()
+    scenario.cluster.edit_spec({"postgresql": {"parameters": {"work_mem": "8MB"}}})
+    log = PrimaryLog(controller.process, *logged)
+    controller.watch()
+    return controller, log
+
+
+def test_the_primarys_log_is_read_once_after_a_change_of_settings_and_not_too_soon():
+    controller, log = after_a_change_of_settings()
+    assert 10 <= max(delay for delay, _ in controller.requeues) < 11
+    assert (bool(controller.look(5).requeues), log.reads) == (True, 0)
+    assert (controller.look(6, 60, 60).state, log.reads) == ("Healthy", 1)
+
+
+def test_a_rejected_setting_stays_a_stall_until_a_reload_succeeds():
+    controller, log = after_a_change_of_settings('invalid value for parameter "work_mem": "lots"')
+    assert controller.look(11, 60).state == "Stalled"
+    log.reload()
+    assert controller.look(60).state == "Healthy"
+
+
+def test_without_the_right_no_log_of_an_instance_is_tried():
+    controller, log = after_a_change_of_settings('invalid value for parameter "x": "y"', instance_logs=False)
+    assert (controller.look(11, 60).state, log.reads) == ("Healthy", 0)

@@ -83,7 +83,10 @@ def test_status_asks_only_the_primary_of_a_quiet_cluster_and_says_so(sandbox, na
         e.name for e in sandbox.plane.audit_log() if (e.namespace, e.resource) == (namespace, "pods/proxy")
     }
     assert asked == {f"https:pg-{number}:8000" for number in (1, 2, 3)} | {"https:calm-1:8000"}
-    assert "Not looked at, for 1 healthy Cluster: the standbys' own status" in unstick("status").err
+    assert (
+        "Not looked at, for 1 healthy Cluster: the standbys' own status and the primary's log."
+        in unstick("status").err
+    )
     assert unstick("explain", "nope").status == 2
 
 

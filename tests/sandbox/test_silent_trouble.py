@@ -22,7 +22,9 @@ def test_a_quiet_cluster_costs_one_call_a_round_until_its_primary_shows_trouble(
     assert set(reads_of(sandbox, namespace)) == {("pods/proxy", "https:pg-1:8000")}
     with sandbox.paused():
         cluster.instances["pg-3"].faults.disconnected, cluster.at_rest = True, False
-    eventually(lambda: f'impact="Degraded",namespace="{namespace}"' in controller.get("/metrics")[1])
+    await_condition(sandbox, cluster, "Stalled", "StandbyNotStreaming", "Impact: Degraded.")
+    assert f'impact="Degraded",namespace="{namespace}"' in controller.get("/metrics")[1]
+    assert not [read for read in reads_of(sandbox, namespace) if read[0] == "pods/log"]
     assert not [entry for entry in sandbox.plane.audit_log(ACCOUNT) if entry.status == 403]
 
 

@@ -90,14 +90,22 @@ def _show(
     return exit_for(report.verdict.state for report in reports)
 
 
+def _not_looked_at(report: Report) -> tuple[str, ...]:
+    """Of a healthy Cluster, where `explain` might still find trouble."""
+    has_logs = report.snapshot is not None and report.snapshot.instance_logs is not None
+    if report.verdict.state is not State.HEALTHY or has_logs:
+        return report.not_looked_at
+    return (*report.not_looked_at, "the primary's log")
+
+
 def _as_json(report: Report) -> dict[str, object]:
-    return {**verdict_as_json(report.verdict), "notLookedAt": report.not_looked_at}
+    return {**verdict_as_json(report.verdict), "notLookedAt": _not_looked_at(report)}
 
 
 def _admit_gaps(reports: Sequence[Report]) -> None:
-    for gaps, count in Counter(report.not_looked_at for report in reports if report.not_looked_at).items():
+    for gaps, count in Counter(filter(None, map(_not_looked_at, reports))).items():
         clusters = f"{count} healthy Cluster{'s' * (count > 1)}"
-        click.echo(f"Not looked at, for {clusters}: {listed(gaps)}. `explain` looks further.", err=True)
+        click.echo(f"Not looked at, for {clusters}: {listed(gaps)}.", err=True)
 
 
 def _rank_of_impact(report: Report) -> int:

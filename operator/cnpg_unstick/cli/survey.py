@@ -43,7 +43,6 @@ _LARGE_FLEET = 20
 _TELL_EVERY = 100
 _ASKED_AT_ONCE = 32
 _MOST_TO_ASK = 500
-STANDBYS, REPLICATION = "the standbys' own status", "replication"
 
 
 async def briefly(look: Evaluator) -> None:
@@ -142,7 +141,10 @@ async def _quiet_ones(
                 replace(verdict, impact=Impact.NONE if key in looks_off else None),
                 connection.api.now(),
                 f"{member.cluster.instances}/{member.cluster.instances}",
-                not_looked_at=(STANDBYS if key in looks_off else REPLICATION, *listed.gaps),
+                not_looked_at=(
+                    "the standbys' own status" if key in looks_off else "replication",
+                    *listed.gaps,
+                ),
             )
     return reports
 

@@ -18,8 +18,10 @@ class Entry:
 
 
 class Cache:
-    def __init__(self, on_change: Callable[[str], None]) -> None:
-        self._on_change = on_change
+    def __init__(
+        self, on_change: Callable[[str], None], on_new_settings: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self._on_change, self._on_new_settings = on_change, on_new_settings
         self._entries: dict[str, Entry] = {}
         self._namespaces: dict[str, Mapping[str, str]] = {}
         self._pods_listed_in: set[str | None] = set()  # None: everywhere
@@ -66,6 +68,8 @@ class Cache:
     def see_cluster(self, key: str, glance: ClusterSummary | None) -> None:
         entry = self._entries.setdefault(key, Entry())
         before, entry.cluster, entry.seen_at = entry.cluster, glance, time.monotonic()
+        if before and glance and before.settings != glance.settings:
+            self._on_new_settings(key)
         self._settle(key, (before and before.substance) != (glance and glance.substance))
 
     def see_pod(self, key: str, name: str, glance: PodSummary | None) -> None:

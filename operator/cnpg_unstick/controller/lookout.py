@@ -1,6 +1,7 @@
 """Goes round the Clusters that look healthy, for trouble that sends no watch event."""
 
 import asyncio
+import time
 from typing import NoReturn
 
 from cnpg_unstick.controller.logs import Complaints
@@ -10,6 +11,8 @@ from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import State
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.signs import Asked, Member, ask_witnesses, signs_in_lists
+
+_MOST_TO_CATCH_UP = 5  # seconds
 
 
 class Lookout:
@@ -21,8 +24,7 @@ class Lookout:
     async def run(self) -> NoReturn:
         while True:
             if self._reconciler.leading() and (members := self._reconciler.cache.members()):
-                await self._check_lists(members)
-                await self._go_round({key: len(member.witnesses) or 1 for key, member in members.items()})
+                await self._go_round(members)
             else:
                 await asyncio.sleep(self._timings.round_seconds)
 
@@ -37,16 +39,20 @@ class Lookout:
             if self._reconciler.state_of(key) is State.HEALTHY:
                 self._reconciler.queue.add(key)
 
-    async def _go_round(self, calls: dict[str, int]) -> None:
-        """Evenly, and without waiting for a pod that hangs."""
-        self._lagging = {key: asked for key, asked in self._lagging.items() if key in calls}
+    async def _go_round(self, members: dict[str, Member]) -> None:
+        """On a timetable, so that neither a pod that hangs nor a busy process makes the round longer."""
+        self._lagging = {key: asked for key, asked in self._lagging.items() if key in members}
+        calls = {key: len(member.witnesses) or 1 for key, member in members.items()}
         gap = max(
             self._timings.lookout_seconds / sum(calls.values()), self._timings.least_lookout_gap_seconds
         )
+        due_at = time.monotonic()
         async with asyncio.TaskGroup() as group:
+            group.create_task(self._check_lists(members))
             for key, count in calls.items():
                 group.create_task(self._ask(key))
-                await asyncio.sleep(gap * count)
+                due_at = max(due_at + gap * count, time.monotonic() - _MOST_TO_CATCH_UP)
+                await asyncio.sleep(due_at - time.monotonic())
 
     async def _ask(self, key: str) -> None:
         state, member = self._reconciler.state_of(key), self._reconciler.cache.member(key)

@@ -19,9 +19,9 @@ from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.record import HOLDS_A_SLOT, Record, Stage
-from cnpg_unstick.model.snapshot import History
+from cnpg_unstick.model.snapshot import History, Subject
 from cnpg_unstick.model.text import excerpt
-from cnpg_unstick.model.verdict import GuardName, State
+from cnpg_unstick.model.verdict import GuardName, Reason, State
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.summary import has_bad_annotations
@@ -37,7 +37,11 @@ class Memory:
     summary: ClusterMetrics | None = None
     told: Reported = field(default_factory=Reported)
     failures: int = 0
+    log_due_at: datetime | None = None  # the primary's, which alone shows a rejected reload
     held: tuple[Record, Cluster] | None = None
+
+    def is_log_due(self, now: datetime) -> bool:
+        return self.log_due_at is not None and self.log_due_at <= now
 
 
 class Reconciler:
@@ -54,7 +58,7 @@ class Reconciler:
         self._now, self._timings = repairer.reader.api.now, repairer.reader.timings
         self._memories: dict[str, Memory] = {}
         self.leading = leading
-        self.cache = Cache(self.notice)
+        self.cache = Cache(self.notice, self._expect_a_reload)
         self.queue = WorkQueue(self._pass)
         self.awaiting_a_slot: dict[str, None] = {}  # in order of arrival
         self.on_slot_freed: Callable[[], None] = lambda: None
@@ -64,6 +68,12 @@ class Reconciler:
         if self.leading() and (key in self._memories or self._looks_troubled(key)):
             memory = self._memories.get(key)
             self.queue.add(key, self._timings.gather_seconds, urgent=bool(memory and memory.held))
+
+    def _expect_a_reload(self, key: str) -> None:
+        if self.leading() and self._repairer.reader.reach.instance_logs:
+            memory = self._memories.setdefault(key, Memory())
+            memory.log_due_at = self._now() + self._timings.reload
+            self._requeue_at(key, memory.log_due_at)
 
     def _looks_troubled(self, key: str) -> bool:
         inherited = self.cache.namespace_annotations(key.partition("/")[0])
@@ -106,8 +116,11 @@ class Reconciler:
 
     async def _reconcile(self, key: str, memory: Memory) -> None:
         namespace, name = key.split("/")
+        began = self._now()
+        is_rejected = memory.summary and memory.summary.reason == Reason.CONFIGURATION_REJECTED
+        also = [Subject.INSTANCE_LOGS] if is_rejected or memory.is_log_due(began) else []
         try:
-            outcome = await self._repairer.advance(namespace, name, memory.history)
+            outcome = await self._repairer.advance(namespace, name, memory.history, also)
         except RecordRefusedError as refusal:
             outcome = refusal.outcome
             memory.told.complaints.add(
@@ -117,6 +130,8 @@ class Reconciler:
             if memory.failures >= _BLIND_AFTER:
                 memory.summary = ClusterMetrics(state=State.UNKNOWN)
             raise
+        if memory.is_log_due(began):
+            memory.log_due_at = None
         outcome = unless_idle(outcome)
         self._remember(key, memory, outcome)
         if outcome.taken:
@@ -134,11 +149,14 @@ class Reconciler:
                 urgent=memory.held is not None,
             )
         self._requeue_at(key, outcome.decision.due_at)
+        self._requeue_at(key, memory.log_due_at)
         if not outcome.setback:
             self._requeue_at(key, await self._reporter.report(outcome, memory.told))
         memory.failures = 0
         memory.told.complaints.clear("pass")
-        is_over = seconds is None and outcome.decision.due_at is None and not self.cache.needs_reconcile(key)
+        is_over = not (
+            seconds or outcome.decision.due_at or memory.log_due_at
+        ) and not self.cache.needs_reconcile(key)
         if is_over and not outcome.snapshot.policy.problems and not memory.told.conditions:
             self._memories.pop(key, None)
 

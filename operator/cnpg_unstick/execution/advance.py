@@ -1,7 +1,7 @@
 """Moves one Cluster's repair on by at most one step."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -57,7 +57,10 @@ class Repairer:
     # Counting the repair slots and taking one must not interleave, or two Clusters would both take the last.
     _claiming: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
-    async def advance(self, namespace: str, name: str, earlier: History | None) -> Outcome:
+    async def advance(
+        self, namespace: str, name: str, earlier: History | None, also: Collection[Subject] = ()
+    ) -> Outcome:
+        """`also` is read though nothing in the objects calls for it."""
         began = self.reader.api.now()
         evaluator = Evaluator(
             reader=self.reader,
@@ -69,6 +72,8 @@ class Repairer:
             earlier=earlier,
             adjust=self.adjust,
         )
+        if also:
+            await evaluator.read(also)
         step = (await evaluator.evaluate()).step_to_try
         if step:
             await self._dry_run(step, evaluator)

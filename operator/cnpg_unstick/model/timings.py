@@ -35,6 +35,7 @@ class Timings:
     slow_step_poll_seconds: float = 3
     setback_seconds: float = 3
     settling_poll_seconds: float = 1
+    reload: timedelta = timedelta(seconds=10)  # from a change of settings until the primary's log tells of it
     blocked_seconds: float = 10
     stalled_seconds: float = 60
     progressing_seconds: float = 150
@@ -51,7 +52,7 @@ class Timings:
     round_seconds: float = 15
     least_round_seconds: float = 0.5  # however often a repair slot is freed
     resync_seconds: float = 600
-    least_resync_gap_seconds: float = 20
+    least_resync_gap_seconds: float = 30
     lookout_seconds: float = 60  # for one round of the primaries
     least_lookout_gap_seconds: float = 0.27  # 2,000 of them in nine minutes
     watch_restart_seconds: float = 3

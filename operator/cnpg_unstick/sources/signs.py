@@ -1,10 +1,11 @@
 """Signs of trouble that neither a Cluster nor its pods show. A sign is no verdict, only a reason for a full reading."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 
 from cnpg_unstick.kube import resources
-from cnpg_unstick.kube.api import Api, ApiError, Json, each_item
+from cnpg_unstick.kube.api import Api, ApiError, each_item
 from cnpg_unstick.kube.pods import PodAccess
 from cnpg_unstick.model.instance import Instance, PgStatus
 from cnpg_unstick.model.snapshot import Subject
@@ -18,7 +19,6 @@ from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, owner_key
 _WAL_SEGMENT = 16 * 2**20
 _WAL_FILES_IN_PASSING = 2  # that wait for the archiver of a busy primary
 _NODES_IN_A_PAGE = 100  # each lists its images
-_DRAIN_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +44,19 @@ class Listed:
 
 
 async def _short_claims(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
+    """And Clusters that lack one, as when a volume was added to the spec and a quota refuses it."""
+    counts: Counter[str] = Counter()
     async for body in each_item(api, resources.PVCS.path(namespace), {"labelSelector": "cnpg.io/cluster"}):
         if member := members.get(key := owner_key(body)):
+            counts[key] += 1
             claim = fields_of("PersistentVolumeClaim", body)
             metadata, request = claim["metadata"], claim["spec"]["resources"]["requests"].text("storage")
             suffix = metadata.text("name").removeprefix(metadata["labels"].text("cnpg.io/instanceName"))
             if is_less(request, dict(member.cluster.claim_sizes).get(suffix)):
                 yield key
+    for key, count in counts.items():
+        if count < members[key].cluster.instances * len(members[key].cluster.claim_sizes):
+            yield key
 
 
 async def _missing_stores(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
@@ -67,23 +73,18 @@ async def _missing_stores(api: Api, namespace: str | None, members: Members) -> 
             yield key
 
 
-def _is_leaving(body: Json) -> bool:
-    node = read_node(body)
-    return not node.schedulable or any(taint.key in _DRAIN_TAINTS for taint in node.taints)
-
-
-async def _primaries_on_leaving_nodes(api: Api, _: str | None, members: Members) -> AsyncIterator[str]:
+async def _primaries_on_draining_nodes(api: Api, _: str | None, members: Members) -> AsyncIterator[str]:
     nodes = each_item(api, resources.NODES.path(), page_size=_NODES_IN_A_PAGE)
-    leaving = {body["metadata"]["name"] async for body in nodes if _is_leaving(body)}
+    draining = {body["metadata"]["name"] async for body in nodes if read_node(body).draining}
     for key, member in members.items():
-        if (primary := member.pods.get(member.cluster.primary)) and primary.node in leaving:
+        if (primary := member.pods.get(member.cluster.primary)) and primary.node in draining:
             yield key
 
 
 _SIGNS: dict[Subject, Callable[[Api, str | None, Members], AsyncIterator[str]]] = {
     Subject.PVCS: _short_claims,
     Subject.OBJECT_STORES: _missing_stores,
-    Subject.NODES: _primaries_on_leaving_nodes,
+    Subject.NODES: _primaries_on_draining_nodes,
 }
 
 

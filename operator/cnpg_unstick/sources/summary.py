@@ -76,7 +76,8 @@ def _at_cluster(cluster: Fields) -> ClusterSummary:
         and model.ready_instances == model.instances
         and model.current_primary == model.target_primary
         and sum(model.reported_primary.values()) <= 1
-        and not model.resizing_claims
+        and not (model.resizing_claims or model.becoming_replica or status.integer("jobCount"))
+        and model.requested_major in (None, model.postgres.major)
         and not any(model.condition_is(kind, "False") for kind in _TRUE_WHEN_WELL)
         and all(annotations.get(key, "") in ("", "[]", "off", "enabled") for key in _OWNERS_WAITS)
         and not has_bad_annotations(annotations),
@@ -90,7 +91,7 @@ def _at_cluster(cluster: Fields) -> ClusterSummary:
         is_replica=model.is_replica,
         plugins=model.needed_plugins,
         object_stores=model.object_stores,
-        claim_sizes=tuple((s.suffix, s.size) for s in model.storage if model.resizes_in_use),
+        claim_sizes=tuple((s.suffix, s.size if model.resizes_in_use else None) for s in model.storage),
         settings=hash(repr(spec.data.get("postgresql"))),
     )
 
