@@ -7,13 +7,14 @@ from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.sources.record import as_lease
-from tests.cases import Case, commands_of, log_line, manager_line, node, words_of
+from tests.cases import Case, commands_of, job, log_line, manager_line, node, words_of
 from tests.edits import annotate, answer, both, claim, forbid, objects, silence, spec, status, unready
 
 HEALTHY = "healthy-1.30"
 CRASHING = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "restartCount": 5}
 ENV = [{"name": "UNRELATED", "value": "1"}]
 ABSENT = [{"name": "X", "valueFrom": {"secretKeyRef": {"name": "absent", "key": "x"}}}]
+SEGMENT, FROM_STREAM = "0" * 24, "could not receive data from WAL stream: ERROR:  "
 HOOK = "Pre-reconcile hook stopped the reconciliation loop"
 
 
@@ -41,6 +42,14 @@ def not_begun(case):
 def library_dropped_unlogged(case):
     del case.without_logs().spec["postgresql"]["shared_preload_libraries"]
     case.files["pg-1"] = "shared_preload_libraries = 'absent'"
+
+
+def pgaudit_is_missing(case):
+    case.spec["postgresql"] = {"parameters": {"pgaudit.log": "all"}}
+    case.logs(
+        log_line("pg-1", case.ago(100), 'could not access file "pgaudit": No such file', severity="FATAL"),
+        manager_line("pg-1", case.ago(99), "PostgreSQL process exited with errors", error="exit status 1"),
+    )
 
 
 def condition(kind, **fields):
@@ -171,6 +180,28 @@ CAUSES = {
         "PodNeverReady",
         "absent",
     ),
+    "a library that a parameter still asks for": (
+        "single-bad-library",
+        pgaudit_is_missing,
+        "PodNeverReady",
+        "pgaudit",
+    ),
+    "a broken primary beside a fenced standby": (
+        HEALTHY,
+        both(unready("pg-1", **CRASHING), annotate("cnpg.io/fencedInstances", '["pg-2"]')),
+        "PodNeverReady",
+        "Also Fenced",
+    ),
+    "archiving in a replica cluster, which counts no files": (
+        HEALTHY,
+        both(
+            condition("ContinuousArchiving", status="False"),
+            spec(replica={"enabled": True}),
+            answer("pg-1", isPrimary=False, readyWalFiles=0),
+        ),
+        "ArchivingFailing",
+        "pg-1",
+    ),
     "a lost slot": (
         "standby-ready-not-streaming",
         both(
@@ -297,16 +328,69 @@ def test_a_standby_that_lost_its_wal_on_an_older_timeline_keeps_its_volume():
     assert "unrecoverable" in discard
 
 
-def test_a_standby_that_streams_again_is_not_discarded_for_an_old_line():
-    case = Case("standby-wal-gone")
-    gone = f"requested WAL segment {'0' * 24} has already been removed"
-    removed = f"could not receive data from WAL stream: ERROR:  {gone}"
+@pytest.mark.parametrize(
+    "later",
+    [
+        "started streaming WAL from primary at 0/4000000 on timeline 1",
+        f'restored log file "{SEGMENT}" from archive',
+    ],
+)
+def test_a_standby_that_has_got_on_since_is_not_discarded_for_an_old_line(later):
+    case = Case("standby-wal-gone", stall_after="1s")
+    removed = f"{FROM_STREAM}requested WAL segment {SEGMENT} has already been removed"
     case.logs(
-        log_line("pg-2", case.ago(50), removed, severity="FATAL"),
-        log_line("pg-2", case.ago(45), "started streaming WAL from primary at 0/4000000 on timeline 1"),
-        log_line("pg-2", case.ago(1), "restartpoint complete"),
+        log_line("pg-2", case.ago(50), removed, severity="FATAL"), log_line("pg-2", case.ago(45), later)
     )
     assert (case.verdict().reason, commands_of(case.verdict())) == ("StandbyNotStreaming", [])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "highest timeline 3 of the primary is behind recovery timeline 4",
+        "database system identifier differs between the primary and standby",
+        f"{FROM_STREAM}requested starting point 0/9000000 is ahead of the WAL flush position of this server 0/8000000",
+    ],
+)
+def test_no_standby_is_discarded_where_it_may_be_the_primary_that_is_wrong(message):
+    case = Case("standby-diverged")
+    verdict = case.logs(log_line("pg-3", case.ago(2), message, severity="FATAL")).verdict()
+    assert (verdict.reason, commands_of(verdict)) == ("StandbyDiverged", [])
+
+
+@pytest.mark.parametrize(
+    ("error", "discards"),
+    [
+        ("could not find previous WAL record at 0/5000028", True),
+        ("could not fetch remote file: SSL SYSCALL error: EOF detected", False),
+        ("full_page_writes must be enabled in the source server", False),
+    ],
+)
+def test_a_failed_rewind_leads_to_a_rebuild_only_if_no_attempt_can_succeed(error, discards):
+    edit = both(unready("pg-3"), says("pg-3", f"pg_rewind: error: {error}", logger="pg_rewind"))
+    assert any("unrecoverable" in command for command in commands_of(verdict_of(HEALTHY, edit))) == discards
+
+
+def test_a_copy_whose_job_has_succeeded_is_no_orphan():
+    verdict = verdict_of("claim-without-job", objects(Subject.JOBS, job("pg-2-join", succeeded=1)))
+    assert "delete pvc" not in verdict.next_step
+
+
+def test_a_primary_that_has_restarted_for_a_lowered_limit_is_not_restarted_again():
+    verdict = verdict_of(
+        "supervised-limit-lowered", answer("pg-1", pendingRestart=False, pendingRestartForDecrease=False)
+    )
+    assert (verdict.reason, commands_of(verdict)) == ("RestartPending", [])
+
+
+def test_a_pause_that_the_log_shows_to_be_deliberate_is_not_ended():
+    case = Case.ready_to_repair("standby-replay-paused")
+    paused = log_line("pg-2", case.ago(20), "recovery has paused")
+    limit = log_line(
+        "pg-2", case.ago(21), "hot standby is not possible because of insufficient parameter settings"
+    )
+    assert str(case.logs(limit, paused).decision().step) == "evict pg-2"
+    assert case.logs(paused).decision().step is None
 
 
 def test_an_operator_that_does_not_know_the_annotation_is_not_given_it():

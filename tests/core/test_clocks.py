@@ -71,6 +71,16 @@ def test_a_log_dates_what_no_object_does(seconds, state):
     assert case.logs(log_line("pg-1", case.ago(900), "checkpoint"), *attempts).verdict().state == state
 
 
+def test_a_fault_that_healed_long_ago_does_not_date_a_new_one():
+    case = a_week_later("standby-ready-not-streaming")
+    case.logs(
+        log_line("pg-1", case.ago(9000), "checkpoint"),
+        log_line("pg-1", case.ago(7200), "terminating walreceiver due to timeout", severity="FATAL"),
+        log_line("pg-1", case.ago(2), REFUSED, severity="FATAL"),
+    )
+    assert case.verdict().state == "Progressing"
+
+
 def test_a_tail_that_holds_nothing_but_the_error_does_not_make_it_young():
     case = a_week_later("standby-ready-not-streaming")
     attempts = [log_line("pg-1", case.ago(ago), REFUSED, severity="FATAL") for ago in range(60, 0, -5)]
@@ -127,14 +137,18 @@ def test_a_join_that_the_primary_is_feeding_may_take_as_long_as_it_likes():
     [
         (10, "Restoring", "Progressing"),
         (4000, "Restoring", "Unknown"),
+        (10, "Checking if the server is still in recovery", "Unknown"),
         (10, "ERROR: Barman cloud restore exception: Could not connect to the endpoint URL", "Stalled"),
     ],
 )
 def test_a_restore_is_judged_by_its_log(ago, message, state):
     case = a_week_later("join-cannot-connect")
+    logger = "" if message.startswith("Checking") else "barman-cloud-restore"
     [job] = case.objects[Subject.JOBS]
     job["spec"]["template"]["metadata"]["labels"]["cnpg.io/jobRole"] = "full-recovery"
-    assert case.logs(manager_line("pg-2-join", case.ago(ago), message)).verdict().state == state
+    assert (
+        case.logs(manager_line("pg-2-join", case.ago(ago), message, logger=logger)).verdict().state == state
+    )
 
 
 def test_one_answer_that_times_out_is_no_stall_until_it_keeps_doing_so():

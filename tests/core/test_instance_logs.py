@@ -24,7 +24,8 @@ def kept(*lines):
         log_line("pg-1", AT, "duplicate key value", severity="ERROR", detail="Key (card)=(4111) exists"),
         log_line("pg-1", AT, "statement: SELECT 'started streaming WAL from primary'"),
         log_line("pg-1", AT, REJECTED, user_name="app"),
-        log_line("pg-1", AT, REJECTED, severity="WARNING"),
+        log_line("pg-1", AT, REJECTED, backend_type="parallel worker"),
+        log_line("pg-1", AT, REJECTED, backend_type="logical replication worker"),
         manager_line(
             "pg-1", AT, "pg_restore: error: COPY failed: no target backup found", logger="pg_restore"
         ),
@@ -63,7 +64,7 @@ def test_a_value_that_may_be_secret_is_left_out(message, quoted):
 
 
 def test_the_owners_sql_in_an_error_of_initdb_is_left_out():
-    error = "could not execute post-init queries: INSERT INTO users VALUES ('hunter2')"
+    error = "could not execute post-init queries: INSERT INTO users VALUES ('pg_rewind: error: hunter2')"
     line = manager_line("pg-1", AT, "Error while bootstrapping data directory", error=error)
     assert kept(line) == [("job-fails", "Error while bootstrapping data directory")]
 
@@ -110,6 +111,7 @@ def test_a_rejection_that_has_left_the_tail_stands_until_the_next_reload():
         case.logs(log_line("pg-2", case.ago(5), "checkpoint starting")).verdict().reason
         == "ConfigurationRejected"
     )
+    assert case.without_logs().verdict().reason == "ConfigurationRejected"
     assert case.logs(log_line("pg-2", case.ago(5), SIGHUP)).verdict().state == "Healthy"
 
 
@@ -123,3 +125,9 @@ def test_clean_exits_in_a_loop_are_explained_by_the_fatal_line():
     words = words_of(case.logs(log_line("pg-3", case.ago(9), fatal, severity="FATAL")).verdict())
     assert fatal in words
     assert "exit code 0" not in words
+
+
+def test_a_tail_that_begins_after_the_last_edit_does_not_rule_a_rejection_out():
+    case = Case("parameter-rejected").edited_spec(ago=40)
+    verdict = case.logs(log_line("pg-2", case.ago(5), "checkpoint starting")).verdict()
+    assert (verdict.state, verdict.confidence) == ("Healthy", "likely")

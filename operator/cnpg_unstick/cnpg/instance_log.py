@@ -26,7 +26,10 @@ _OF_POSTGRES: Mapping[Sign, tuple[str, ...]] = {
         f"redo starts at {_LSN}",
         f"redo in progress, elapsed time: [\\d.]+ s, current LSN: {_LSN}",
         f"recovery restart point at {_LSN}",
+        'restored log file "[0-9A-F]{24}" from archive',
     ),
+    Sign.PAUSED: ("recovery has paused",),
+    Sign.LIMIT_TOO_LOW: ("hot standby is not possible because of insufficient parameter settings",),
     # Not "contains errors", which also follows a sound value that merely needs a restart.
     Sign.BAD_PARAMETER: (
         f'invalid value for parameter {_NAME}: "?(?P<value>.*?)"?$',
@@ -47,7 +50,7 @@ _OF_POSTGRES: Mapping[Sign, tuple[str, ...]] = {
         r"could not load [\w./]*pg_hba\.conf",
     ),
     Sign.MISSING_LIBRARY: (f"could not (?:access file|load library) {_PATH}(?:: {_OS_ERROR})?",),
-    Sign.NO_SPACE: (f"could not [a-z ]+ {_PATH}[^:]{{0,40}}: No space left on device",),
+    Sign.NO_SPACE: (r'could not [a-z ]+ file "?[\w./]+"?[\w ,]{0,50}: No space left on device',),
     Sign.CANNOT_START: (
         f"could not (?:create shared memory segment|map anonymous shared memory|create semaphores): {_OS_ERROR}",
         f"data directory {_PATH} has (?:invalid permissions|wrong ownership)",
@@ -73,6 +76,11 @@ _OF_POSTGRES: Mapping[Sign, tuple[str, ...]] = {
         rf"could not start WAL streaming: ERROR: +requested starting point {_LSN} on timeline \d+ is not in this "
         "server's history",
         r"requested timeline \d+ (?:is not a child of this server's history|does not contain minimum recovery point)",
+    ),
+    # Here it is the primary that may be wrong: stale, or made afresh.
+    Sign.PRIMARY_BEHIND: (
+        f"could not receive data from WAL stream: ERROR: +requested starting point {_LSN} is ahead of the WAL flush "
+        f"position of this server {_LSN}",
         r"highest timeline \d+ of the primary is behind recovery timeline \d+",
         "database system identifier differs between the primary and standby",
     ),
@@ -80,13 +88,26 @@ _OF_POSTGRES: Mapping[Sign, tuple[str, ...]] = {
 
 # Of the manager and the programs that it runs. Each matches anywhere in "logger: message: error".
 _OF_THE_MANAGER: Mapping[Sign, tuple[str, ...]] = {
+    Sign.ARCHIVE_NOT_EMPTY: (r"WAL archive check failed for server [\w.-]+: Expected empty archive",),
+    # An error of initdb or an import can quote the owner's SQL, so its fixed words come before any open pattern.
+    Sign.JOB_FAILS: (
+        "Error while bootstrapping data directory",
+        "Error while restoring a backup: [^:]*",
+        r"(?<=^pg_upgrade: )[\w/.]+: error while loading shared libraries: [\w.+-]+",
+        r"(?<=^pg_upgrade: )Your installation (?:contains|references) [\w\" ,-]+",
+        "(?<=^pg_basebackup: )pg_basebackup: error: .*",
+        "(?<=^initdb: )initdb: error: .*",
+        r"Barman cloud [A-Za-z -]+ exception: (?:An error occurred \(\w+\)|[A-Za-z ]{1,60})",
+        "no target backup found",
+        "error while running pg_upgrade",
+    ),
     Sign.UNAUTHORIZED: (r"(?:executing get cluster|waiting for the API server)[\w. ]*: Unauthorized",),
     Sign.NO_SPACE: ("Not enough WAL disk space, avoid starting PostgreSQL", "no free disk space for WALs"),
     Sign.CANNOT_ARCHIVE: (
         "while ensuring all WAL files are archived.*",
         "wal archive plugin is not available.*",
     ),
-    Sign.REWIND_FAILED: ("pg_rewind: (?:error|fatal): .*", "while executing pg_rewind.*"),
+    Sign.REWIND_FAILED: ("(?<=^pg_rewind: )pg_rewind: (?:error|fatal): .*", "while executing pg_rewind.*"),
     Sign.EXITED: (r"PostgreSQL process exited with errors: [\w :]*",),
     Sign.CANNOT_CONNECT: (r"(?<=DB not available, will retry: )failed to connect to (?!.*\.s\.PGSQL).*",),
     Sign.PROMOTION_WAITS: (
@@ -101,19 +122,6 @@ _OF_THE_MANAGER: Mapping[Sign, tuple[str, ...]] = {
         "Error loading plugins, retrying.*",
         "cannot apply new PostgreSQL configuration",
         r"Failed to watch.*Unauthorized",
-    ),
-    Sign.ARCHIVE_NOT_EMPTY: (r"WAL archive check failed for server [\w.-]+: Expected empty archive",),
-    # An error of initdb or an import can quote the owner's SQL, so of those only the fixed words are taken.
-    Sign.JOB_FAILS: (
-        r"(?<=^pg_upgrade: )[\w/.]+: error while loading shared libraries: [\w.+-]+",
-        r"(?<=^pg_upgrade: )Your installation (?:contains|references) [\w\" ,-]+",
-        "pg_basebackup: error: .*",
-        "initdb: error: .*",
-        "(?:ERROR: )?Barman cloud [A-Za-z ]+ exception: .*",
-        "no target backup found",
-        "Error while restoring a backup: [^:]*",
-        "Error while bootstrapping data directory",
-        "error while running pg_upgrade",
     ),
 }
 

@@ -9,10 +9,12 @@ FEW_WAL_FILES = 10
 
 
 def archiving_fails(snapshot: Snapshot) -> bool:
-    cluster, primary = snapshot.cluster, snapshot.primary
+    cluster, status = snapshot.cluster, snapshot.primary and snapshot.primary.status
     if not cluster.condition_is(ARCHIVING, "False") or cluster.postgres.skips_archiving:
         return False
-    waiting = primary.status.waiting_wal_files if primary and primary.status else None
+    waiting = (
+        status.waiting_wal_files if status and status.is_primary else None
+    )  # a replica cluster counts none
     # A plugin is tried though none is named the archiver. The owner expects no archive, so only a pile of WAL hurts.
     if cluster.plugins and not cluster.archiver_plugin:
         return (waiting or 0) > FEW_WAL_FILES

@@ -10,7 +10,7 @@ from cnpg_unstick.diagnosis.evidence import (
 from cnpg_unstick.diagnosis.rebuild import NO_SOUND_PRIMARY, has_sound_primary
 from cnpg_unstick.model.finding import Finding, FirstSeen
 from cnpg_unstick.model.related import PVC
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import is_less
 from cnpg_unstick.model.verdict import Confidence, Reason
@@ -48,6 +48,12 @@ def resize_refused(snapshot: Snapshot) -> Finding | None:
     )
 
 
+def needs_for_a_new_instance(snapshot: Snapshot) -> list[Subject]:
+    """If its claim or its Job is refused, nothing exists to show that."""
+    is_short = len(snapshot.cluster.instance_names) < snapshot.cluster.instances
+    return [Subject.OPERATOR_LOG] if is_short and not snapshot.jobs else []
+
+
 def claim_refused(snapshot: Snapshot) -> Finding | None:
     if not _gets_to_the_claims(snapshot):
         return None
@@ -70,9 +76,11 @@ def claim_refused(snapshot: Snapshot) -> Finding | None:
 
 def orphaned_claims(snapshot: Snapshot) -> tuple[str, list[PVC]] | None:
     """Of an instance whose Job never finished, and is gone."""
-    if snapshot.jobs is None or any(not job.complete for job in snapshot.jobs):
+    if snapshot.jobs is None or not _gets_to_the_claims(snapshot):
         return None
     for instance in snapshot.missing:
+        if any(job.instance == instance or job.name.startswith(f"{instance}-") for job in snapshot.jobs):
+            continue  # it has finished, and the operator has yet to mark the claim
         names = [instance + storage.suffix for storage in snapshot.cluster.storage]
         claims = [claim for claim in snapshot.claims or () if claim.name in names]
         if claims and all(claim.initializing for claim in claims):

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from cnpg_unstick.diagnosis import cluster_alone, unreachable
+from cnpg_unstick.diagnosis import cluster_alone, rejected, unreachable
 from cnpg_unstick.diagnosis.archiving import ARCHIVING, what_it_says
 from cnpg_unstick.diagnosis.clock import Timed, patience, timed
-from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.impact import impact_of
 from cnpg_unstick.diagnosis.progress import last_progress, work_under_way
 from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS, Detector
@@ -67,6 +66,10 @@ def _diagnose(snapshot: Snapshot, wait: timedelta) -> Diagnosis:
     busy = work_under_way(snapshot)
     overdue = [each for each in found if each.due_at <= snapshot.now]
     lasting = [each for each in overdue if each.finding.own_clock or not busy]
+    is_stalled = any(each.finding.state is State.STALLED for each in lasting)
+    if is_stalled and not snapshot.cluster.is_fenced(snapshot.cluster.current_primary):
+        # A fenced standby holds the operator up, but is no reason to keep quiet about the others.
+        lasting.sort(key=lambda each: each.finding.reason is Reason.FENCED)
     verdict = (
         _of_lasting(snapshot, lasting) if lasting else _too_early(snapshot, found[0].finding, busy, wait)
     )
@@ -188,8 +191,8 @@ def _at_rest(snapshot: Snapshot) -> Verdict:
 def _not_ruled_out(snapshot: Snapshot) -> Iterator[str]:
     """Healthy is a claim, so it says what it rests on."""
     cluster = snapshot.cluster
-    if not log_of(snapshot, cluster.current_primary):
-        yield "A rejected parameter or pg_hba line shows only in the primary's log, which was not seen."
+    if unseen := rejected.why_not_ruled_out(snapshot):
+        yield f"A rejected parameter or pg_hba line shows only in the primary's log, which {unseen}."
     if cluster.object_stores and snapshot.object_stores is None:
         yield f"ObjectStore {listed(cluster.object_stores)} was not seen. If it is missing, the operator does nothing."
     if snapshot.claims is None:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from cnpg_unstick.model.log import InstanceLine, LogLine, Sign
+from cnpg_unstick.model.log import A_NEW_SPELL, InstanceLine, LogLine, Sign
 from cnpg_unstick.model.related import Event
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.verdict import Confidence
 
 # A loop that keeps failing backs off to 1000 s.
 _STILL_SAID = timedelta(minutes=20)
+_LONGEST_BACKOFF = timedelta(minutes=6)  # of a crash loop
 _SAME_MOMENT = timedelta(seconds=10)
 
 
@@ -45,11 +46,23 @@ class Log:
         faults = [line for line in self.faults if line.sign is not Sign.EXITED] or self.faults
         return next((line for line in faults if faults[-1].at - line.at < _SAME_MOMENT), None)
 
-    def began(self, *signs: Sign) -> datetime | None:
-        """When those lines set in. Unknown if they are there from the very start of the tail."""
-        began = min((line.first_at for line in self.all(*signs)), default=None)
-        start = min((line.first_at for line in self.all(Sign.EXTENT)), default=None)
-        return began if began and start and began - start > _SAME_MOMENT else None
+    def began(self, now: datetime, *signs: Sign) -> datetime | None:
+        """When the present spell of those lines set in. Unknown if it fills the tail, or is over."""
+        began = now
+        for line in reversed(self.all(*signs)):
+            if began - line.at > A_NEW_SPELL:
+                break
+            began = min(began, line.first_at)
+        start = min((line.first_at for line in self.all(Sign.EXTENT)), default=now)
+        return began if start + _SAME_MOMENT < began < now else None
+
+    def ongoing(self, now: datetime, *signs: Sign) -> InstanceLine | None:
+        """The last of those faults, unless it has stopped coming. Each attempt starts well, and fails at once."""
+        fault = self.last(*signs)
+        if fault is None or now - fault.at > _LONGEST_BACKOFF:
+            return None
+        got_on = self.after(*signs).all(Sign.STREAMING, Sign.REPLAYING)
+        return None if got_on and now - got_on[0].at > _SAME_MOMENT else fault
 
     def quote(self, line: InstanceLine | None) -> tuple[str, ...]:
         """The line, or failing that, whether the log could have one."""

@@ -142,8 +142,12 @@ def is_advancing(snapshot: Snapshot, job: Job) -> bool:
     if job.role == _JOIN:
         return any(i.status and i.status.serving_base_backup for i in snapshot.instances)
     log = log_of(snapshot, job.name)
-    end, recently = log.last(Sign.EXTENT), snapshot.now - snapshot.policy.stall_after
-    return bool(end and end.at > recently and not any(line.at > recently for line in log.faults))
+    recently = snapshot.now - snapshot.policy.stall_after
+    # The manager's own polling is no progress, and nor is the same segment fetched again.
+    moments = [line.at for line in log.all(Sign.WORKING)] + [
+        line.first_at for line in log.all(Sign.REPLAYING)
+    ]
+    return any(at > recently for at in moments) and not any(line.at > recently for line in log.faults)
 
 
 def stuck(snapshot: Snapshot) -> Finding | None:

@@ -15,12 +15,15 @@ NO_SOUND_PRIMARY = (
 
 
 def has_sound_primary(snapshot: Snapshot) -> bool:
-    """PostgreSQL itself answers as the one primary, and nobody means to change that."""
+    """PostgreSQL itself answers as the one primary, nobody means to change that, and no standby knows better."""
     primary, cluster = snapshot.primary, snapshot.cluster
     if not (primary and primary.up and primary.status and cluster.target_primary == primary.name):
         return False
     rivals = [i for i in snapshot.standbys if i.status and i.status.is_primary and i.status.lsn is not None]
-    return primary.status.is_primary and primary.status.lsn is not None and not rivals
+    newer = [i for i in snapshot.standbys if i.status and i.status.timeline > primary.status.timeline]
+    is_of_one_database = not cluster.condition_is("ConsistentSystemID", "False")
+    answers = primary.status.is_primary and primary.status.lsn is not None
+    return answers and is_of_one_database and not (rivals or newer)
 
 
 def may_hold_unique_writes(snapshot: Snapshot, standby: Instance) -> bool:

@@ -18,6 +18,15 @@ def rejected_line(snapshot: Snapshot) -> InstanceLine | None:
     return next(iter(log.all(*_FIELDS)), None)
 
 
+def why_not_ruled_out(snapshot: Snapshot) -> str | None:
+    log, edited_at = log_of(snapshot, snapshot.cluster.current_primary), snapshot.cluster.spec_changed_at
+    if not log:
+        return "was not seen"
+    begins_at = min(line.first_at for line in log.lines)
+    is_cut = edited_at and begins_at > edited_at and not log.last(Sign.RELOADING, Sign.STARTING)
+    return "was not seen as far back as the last edit of the spec" if is_cut else None
+
+
 def also_needs(snapshot: Snapshot) -> list[Subject]:
     """Nothing else would show that it is over."""
     return [Subject.INSTANCE_LOGS] if reported_stall(snapshot, Reason.CONFIGURATION_REJECTED) else []
@@ -34,9 +43,11 @@ def find(snapshot: Snapshot) -> Finding | None:
         reported = reported_stall(snapshot, Reason.CONFIGURATION_REJECTED)
         # On a busy primary the line soon leaves the tail. Only a reload or a start can have ended it.
         has_restarted = reported and primary.running_since and primary.running_since > reported
-        if not (reported and log) or has_restarted or log.last(Sign.RELOADING, Sign.STARTING):
+        edited_at = snapshot.cluster.spec_changed_at
+        may_be_corrected = not log and reported and edited_at and edited_at > reported
+        if not reported or has_restarted or may_be_corrected or log.last(Sign.RELOADING, Sign.STARTING):
             return None
-        evidence, began = ("Its log said so, and shows no reload since.",), reported
+        evidence, began = ("Its log said so, and no reload has been seen since.",), reported
     return Finding(
         reason=Reason.CONFIGURATION_REJECTED,
         confidence=Confidence.PROVEN if line else Confidence.LIKELY,

@@ -12,7 +12,7 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason
 
-_FAULTS = (Sign.FORKED, Sign.WAL_REMOVED, Sign.CANNOT_CONNECT)
+_FAULTS = (Sign.FORKED, Sign.PRIMARY_BEHIND, Sign.WAL_REMOVED, Sign.CANNOT_CONNECT)
 
 
 def cut_off(snapshot: Snapshot) -> list[Instance]:
@@ -30,7 +30,7 @@ def find(snapshot: Snapshot) -> Finding | None:
     standbys = cut_off(snapshot)
     if not standbys:
         return None
-    began = [log_of(snapshot, standby.name).began(*_FAULTS) for standby in standbys]
+    began = [log_of(snapshot, standby.name).began(snapshot.now, *_FAULTS) for standby in standbys]
     onset = SinceLastProgress(min(filter(None, began))) if all(began) else FirstSeen()
     beyond_repair = (cannot_follow(snapshot, standby, onset) for standby in standbys)
     return next(filter(None, beyond_repair), None) or _not_streaming(snapshot, standbys, onset)
@@ -39,22 +39,15 @@ def find(snapshot: Snapshot) -> Finding | None:
 def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Finding | None:
     """Of a standby, ready or not, that no mended network would bring back."""
     log = log_of(snapshot, standby.name)
-    fault = _current_fault(log)
+    fault = log.ongoing(snapshot.now, *_FAULTS)
     sign = fault.sign if fault else None
+    if sign is Sign.PRIMARY_BEHIND:
+        return _primary_behind(snapshot, standby, onset, log, fault)
     if sign is Sign.FORKED or _is_ahead(snapshot, standby):
         return _diverged(snapshot, standby, onset, log, fault if sign is Sign.FORKED else None)
     if sign is Sign.WAL_REMOVED or _has_lost_its_slot(snapshot, standby):
         return _wal_removed(snapshot, standby, onset, log, fault if sign is Sign.WAL_REMOVED else None)
     return None
-
-
-def _current_fault(log: Log) -> InstanceLine | None:
-    """One that streaming followed is over, unless that was only the next attempt, which fails at once."""
-    fault, streams, end = log.last(*_FAULTS), log.last(Sign.STREAMING), log.last(Sign.EXTENT)
-    is_over = (
-        fault and streams and end and streams.at > fault.at and (end.at - streams.at).total_seconds() > 1
-    )
-    return None if is_over else fault
 
 
 def _is_ahead(snapshot: Snapshot, standby: Instance) -> bool:
@@ -85,6 +78,22 @@ def _diverged(
     )
 
 
+def _primary_behind(
+    snapshot: Snapshot, standby: Instance, onset: Onset, log: Log, line: InstanceLine | None
+) -> Finding:
+    primary = snapshot.cluster.current_primary
+    return Finding(
+        reason=Reason.STANDBY_DIVERGED,
+        confidence=Confidence.PROVEN,
+        onset=onset,
+        message=f"{standby.name} is further on than the primary, {primary}, or is of another database. Committed "
+        "writes may be missing from the primary, as when that was restored or made afresh.",
+        evidence=log.quote(line),
+        next_step="Discard nothing until you know which of the two has the right data. A stray timeline in the "
+        "archive does this too. See how the primary started: " + snapshot.logs(primary),
+    )
+
+
 def _wal_removed(
     snapshot: Snapshot, standby: Instance, onset: Onset, log: Log, line: InstanceLine | None
 ) -> Finding:
@@ -111,7 +120,7 @@ def _look_first(snapshot: Snapshot, standby: Instance, line: InstanceLine | None
 def _not_streaming(snapshot: Snapshot, standbys: list[Instance], onset: Onset) -> Finding:
     first, names = standbys[0], listed(standby.name for standby in standbys)
     log = log_of(snapshot, first.name)
-    line = _current_fault(log)
+    line = log.ongoing(snapshot.now, *_FAULTS)
     is_are = "is" if len(standbys) == 1 else "are"
     if line:
         cure = (

@@ -5,7 +5,6 @@ from datetime import timedelta
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.diagnosis.evidence import last_event, log_of, proven_by, quote_event, quote_operator
-from cnpg_unstick.diagnosis.waiting import has_lowered_limit
 from cnpg_unstick.diagnosis.webhooks import matching_webhooks
 from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, Since, SinceLastProgress
 from cnpg_unstick.model.instance import Instance
@@ -103,18 +102,19 @@ def _needs(snapshot: Snapshot, instance: Instance) -> list[str]:
 def restart_pending(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
     is_asked_to = cluster.phase == phases.RESTARTING_PRIMARY[0]
-    if not snapshot.all_up or not (is_asked_to or (has_lowered_limit(snapshot) and not cluster.supervised)):
+    lowered = [i.name for i in snapshot.instances if i.status and i.status.pending_decrease]
+    is_the_owners_turn = cluster.supervised and cluster.current_primary in lowered
+    if not snapshot.all_up or not (is_asked_to or (lowered and not is_the_owners_turn)):
         return None
-    log = log_of(snapshot, cluster.current_primary)
+    pod = cluster.current_primary if is_asked_to or cluster.current_primary in lowered else lowered[0]
+    log = log_of(snapshot, pod)
     return Finding(
         reason=Reason.RESTART_PENDING,
         confidence=Confidence.LIKELY,
         onset=FirstSeen(),
-        message=f"The operator waits for the manager of {cluster.current_primary} to restart PostgreSQL, "
-        "and it has not.",
+        message=f"The operator waits for the manager of {pod} to restart PostgreSQL, and it has not.",
         evidence=log.quote(log.after(Sign.ACCEPTING).cause),
-        next_step="Promote nothing. See why its manager does not act: "
-        + snapshot.logs(cluster.current_primary),
+        next_step="Promote nothing. See why its manager does not act: " + snapshot.logs(pod),
     )
 
 

@@ -159,14 +159,15 @@ def _stale_configuration(snapshot: Snapshot, pod: Instance) -> Cure | None:
 
 def _is_corrected(wanted: Postgres, line: InstanceLine) -> bool | None:
     """Whether the spec has dropped what PostgreSQL stumbled over. None: it cannot be told."""
+    is_gone = None if wanted.alter_system else True  # or it was never in the spec
     if line.sign is Sign.MISSING_LIBRARY:
         library = line.subject.rpartition("/")[2].removesuffix(".so")
-        return not re.search(
-            rf"\b{re.escape(library)}\b", " ".join((*wanted.libraries, *wanted.parameters.values()))
-        )
+        # A parameter of pgaudit, say, is enough for the manager to preload it.
+        asked_for = " ".join((*wanted.libraries, *wanted.parameters, *wanted.parameters.values()))
+        return False if re.search(rf"\b{re.escape(library)}\b", asked_for) else is_gone
     if line.subject in wanted.parameters:
         return False if line.text.endswith(f'"{wanted.parameters[line.subject]}"') else None
-    return None if "/" in line.subject else True
+    return None if "/" in line.subject else is_gone
 
 
 def _was_edited_since(snapshot: Snapshot, pod: Instance) -> bool:

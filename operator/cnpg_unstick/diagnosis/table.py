@@ -108,6 +108,7 @@ DETECTORS = (
     Detector(
         claims.claim_refused, (Reason.VOLUME_CREATION_REFUSED,), (Subject.PVCS,), _OPERATOR_LOG,
         waits="W27", two_readings=(Reason.VOLUME_CREATION_REFUSED,), when_quiet=True,
+        also_needs=claims.needs_for_a_new_instance,
     ),
     Detector(
         claims.claim_orphaned, (Reason.VOLUME_ORPHANED,), (Subject.PVCS,),
@@ -119,7 +120,7 @@ DETECTORS = (
     ),
     Detector(
         pod_creation.find, (Reason.POD_CREATION_REFUSED,), (Subject.EVENTS, *_THE_LOOP), pod_creation.confirms_with,
-        waits="W29 W33", two_readings=(Reason.POD_CREATION_REFUSED,),
+        waits="W29 W33", two_readings=(Reason.POD_CREATION_REFUSED,), also_needs=claims.needs_for_a_new_instance,
     ),
     Detector(bootstrap.source_missing, (Reason.BOOTSTRAP_SOURCE_MISSING,), _THE_LOOP, _OPERATOR_LOG, waits="W30"),
     Detector(bootstrap.unrecoverable, (Reason.UNRECOVERABLE,), waits="W30 W42", without_pods=True),
@@ -147,11 +148,11 @@ DETECTORS = (
         replication.find, _OF_IDLE_STANDBYS, (), _reading(Subject.INSTANCE_LOGS, Subject.PVCS),
         waits="W39", two_readings=_OF_IDLE_STANDBYS, when_quiet=True,
     ),
-    Detector(replay.find, (Reason.REPLAY_PAUSED,), when_quiet=True),
+    Detector(replay.find, (Reason.REPLAY_PAUSED,), (), _LOGS, when_quiet=True),
     Detector(archiving.find, (Reason.ARCHIVING_FAILING,), when_quiet=True),
     Detector(drain.find, (Reason.DRAIN_BLOCKED,), (Subject.NODES,), also_needs=drain.also_needs, when_quiet=True),
     Detector(waiting.rollout_delayed, (Reason.ROLLOUT_DELAYED,)),
-    Detector(waiting.supervised_restart, (Reason.SUPERVISED_RESTART,), waits="W40", when_quiet=True),
+    Detector(waiting.supervised_restart, (Reason.SUPERVISED_RESTART,), (), _LOGS, waits="W40", when_quiet=True),
     Detector(waiting.supervised_switchover, (Reason.SUPERVISED_SWITCHOVER,), waits="W38"),
     Detector(rollout.restart_pending, (Reason.RESTART_PENDING,), (), _LOGS, waits="W40 W42", when_quiet=True),
     Detector(rollout.manager_upgrade_failed, (Reason.MANAGER_UPGRADE_FAILED,), (Subject.EVENTS,), waits="W41"),

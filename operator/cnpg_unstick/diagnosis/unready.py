@@ -20,6 +20,14 @@ from cnpg_unstick.model.verdict import Action, Confidence, Reason, Step
 # A primary is unready from before the operator names another, at the latest until that one has been promoted.
 _AROUND_A_DEMOTION = timedelta(minutes=5)
 _WHEN_KILLED = (0, 137, 143)
+# Errors of pg_rewind that no further attempt gets past.
+_NO_WAY_BACK = (
+    "could not find common ancestor",
+    "could not find previous WAL record",
+    "could not read WAL record",
+    "target server needs to use either data checksums",
+    "unexpected control file",
+)
 
 
 def find(snapshot: Snapshot) -> Finding | None:
@@ -163,10 +171,13 @@ def _cannot_rewind(snapshot: Snapshot, pod: Instance) -> Finding | None:
         return None
     line = next((e for e in reversed(errors) if e.text.startswith("pg_rewind")), errors[-1])
     cure: str
-    if any(words in line.text for words in ("connect", "authentication", "certificate", "No space left")):
-        cure = "Mend what that error names, and it tries again. Discard nothing: " + snapshot.logs(pod.name)
+    if any(words in line.text for words in _NO_WAY_BACK) and not (pod.status and pod.status.rewinding):
+        cure = rebuild(snapshot, pod, keep_volumes=True, proven=True)
     else:
-        cure = rebuild(snapshot, pod, keep_volumes=True, proven=line.text.startswith("pg_rewind"))
+        cure = (
+            "It tries again by itself, so mend what that error names, and discard nothing: "
+            + snapshot.logs(pod.name)
+        )
     return Finding(
         reason=Reason.REWIND_FAILED,
         confidence=Confidence.PROVEN,

@@ -2,6 +2,7 @@
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis import configuration
+from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.finding import AtOnce, Finding
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
@@ -78,17 +79,32 @@ def has_lowered_limit(snapshot: Snapshot) -> bool:
 
 
 def supervised_restart(snapshot: Snapshot) -> Finding | None:
-    cluster = snapshot.cluster
-    if not (cluster.supervised and snapshot.all_up and has_lowered_limit(snapshot)):
+    cluster, primary = snapshot.cluster, snapshot.primary
+    if not (
+        cluster.supervised
+        and snapshot.all_up
+        and primary
+        and primary.status
+        and primary.status.pending_decrease
+    ):
         return None
     if configuration.find(snapshot):  # that holds the operator up first
         return None
+    restart = snapshot.restart(primary.name)
+    if log_of(snapshot, primary.name):
+        advice = "Restart the primary in place when it suits you: " + restart
+    else:
+        advice = (
+            "It would not start again if it has rejected a setting, which only its log shows: "
+            + snapshot.logs(primary.name)
+            + " If it has not, restart it in place when it suits you: "
+            + restart.optional()
+        )
     return _wait(
         Reason.SUPERVISED_RESTART,
-        f"A limit such as max_connections was lowered, so the primary, {cluster.current_primary}, has to restart "
+        f"A limit such as max_connections was lowered, so the primary, {primary.name}, has to restart "
         "before the standbys can, and primaryUpdateStrategy is supervised.",
-        "Promote nothing: the former primary could not start as a standby. Restart the primary in place when it "
-        "suits you: " + snapshot.restart(cluster.current_primary),
+        "Promote nothing: the former primary could not start as a standby. " + advice,
     )
 
 

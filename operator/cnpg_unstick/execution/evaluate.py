@@ -38,6 +38,7 @@ class Evaluator:
         self._surveyed_at = self.reader.api.now()
         self._history: History | None = None
         self._have: set[Need] = set()
+        self._first_seen: dict[str, datetime] = {}
         self.reconsider()
 
     def reconsider(self) -> None:
@@ -63,8 +64,11 @@ class Evaluator:
 
     async def evaluate(self) -> Decision:
         while lacking := next(filter(None, map(self.lacks, self.decision.needs)), None):
+            # What a log shows may take the place of the finding that called for it, whose clock must run on.
+            self._first_seen |= self.decision.first_seen
             await self.read(lacking)
-        return self.decision
+        self._decision = replace(self.decision, first_seen={**self._first_seen, **self.decision.first_seen})
+        return self._decision
 
     def lacks(self, needs: Iterable[Need]) -> set[Need]:
         return set(needs) - self._have

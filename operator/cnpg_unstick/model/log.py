@@ -1,8 +1,11 @@
 """A line of a log, reduced to what may be quoted."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
+
+# After such a silence a line is news again. A connection that times out fails every 127 s.
+A_NEW_SPELL = timedelta(minutes=3)
 
 
 class Sign(StrEnum):
@@ -15,6 +18,9 @@ class Sign(StrEnum):
     ACCEPTING = "accepting"
     STREAMING = "streaming"
     REPLAYING = "replaying"
+    WORKING = "working"  # a Job's program has said something, which is not kept
+    PAUSED = "paused"
+    LIMIT_TOO_LOW = "limit-too-low"
 
     BAD_PARAMETER = "bad-parameter"
     BAD_HBA = "bad-hba"
@@ -25,6 +31,7 @@ class Sign(StrEnum):
     CANNOT_CONNECT = "cannot-connect"
     WAL_REMOVED = "wal-removed"
     FORKED = "forked"
+    PRIMARY_BEHIND = "primary-behind"
     REWIND_FAILED = "rewind-failed"
     CANNOT_ARCHIVE = "cannot-archive"
     UNAUTHORIZED = "unauthorized"
@@ -38,7 +45,17 @@ class Sign(StrEnum):
         return self not in _ORDINARY
 
 
-_ORDINARY = (Sign.EXTENT, Sign.STARTING, Sign.RELOADING, Sign.ACCEPTING, Sign.STREAMING, Sign.REPLAYING)
+_ORDINARY = (
+    Sign.EXTENT,
+    Sign.STARTING,
+    Sign.RELOADING,
+    Sign.ACCEPTING,
+    Sign.STREAMING,
+    Sign.REPLAYING,
+    Sign.WORKING,
+    Sign.PAUSED,
+    Sign.LIMIT_TOO_LOW,
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """What is worth reading next. Each round is dearer than the last, and most Clusters never get to it."""
 
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
+from cnpg_unstick.diagnosis.reported import reported_stall
 from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.record import Record, Stage
@@ -11,6 +12,8 @@ from cnpg_unstick.repair.guards import table
 from cnpg_unstick.repair.guards.check import Objections
 
 Rounds = tuple[frozenset[Need], ...]
+
+_LOGS = (Subject.OPERATOR_LOG, Subject.INSTANCE_LOGS)
 
 
 def needs_of_diagnosis(
@@ -26,6 +29,14 @@ def needs_of_diagnosis(
         need for each in asked for need in each.needs if not (is_quiet and need is Subject.EVENTS)
     )
     second = frozenset(need for each in asked for need in each.also_needs(snapshot))
+    # After a restart, only the log that showed a stall can show that it has not ended.
+    second |= {
+        need
+        for each in asked
+        if reported_stall(snapshot, *each.reasons)
+        for need in each.confirms_with(snapshot)
+        if need in _LOGS
+    }
     if actor.thorough:  # a rejected reload shows nowhere else
         second |= {Subject.INSTANCE_LOGS}
     lead = diagnosis.detector

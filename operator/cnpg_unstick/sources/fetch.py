@@ -124,7 +124,8 @@ def _logs_worth_reading(snapshot: Snapshot) -> list[tuple[str, str, bool]]:
     for pod in sorted(snapshot.instances, key=lambda pod: (pod is not snapshot.primary, pod.up)):
         is_primary = pod.name in (cluster.current_primary, cluster.target_primary)
         stands_out = len(set(hashes)) > 1 and hashes.count(pod.config_hash) == 1
-        if pod.active and (is_primary or not pod.ready or stands_out or not snapshot.is_connected(pod)):
+        is_idle = not snapshot.is_connected(pod) or (pod.status and pod.status.replay_paused)
+        if pod.active and (is_primary or not pod.ready or stands_out or is_idle):
             wanted.append((pod.name, POSTGRES, False))
             wanted += [(pod.name, POSTGRES, True)] * bool(pod.restarts and not pod.ready)
     return wanted

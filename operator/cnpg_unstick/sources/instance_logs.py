@@ -4,21 +4,22 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from cnpg_unstick.cnpg.instance_log import recognize
 from cnpg_unstick.kube.api import Json
-from cnpg_unstick.model.log import InstanceLine, Sign
+from cnpg_unstick.model.log import A_NEW_SPELL, InstanceLine, Sign
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.sources.fields import Fields
 
 _LONGEST_LINE = 20_000
 _VARIANTS_KEPT, _MOST_LINES = 3, 40
-_A_NEW_SPELL = timedelta(minutes=3)  # a connection that times out fails every 127 s
 # Until its logging collector runs, PostgreSQL writes plain text.
-_EARLY = re.compile(r"\d{4}-[\d: .-]+\w* \[\d+\] (?P<severity>[A-Z]+): +(?P<message>.*)", re.DOTALL)
-_SERVERS_OWN = ("LOG", "FATAL", "PANIC")
+_EARLY = re.compile(r"\d{4}-[\d: .-]+\w* \[\d+\] (?:LOG|FATAL|PANIC): +(?P<message>.*)", re.DOTALL)
+_SERVERS_OWN = ("postmaster", "startup", "walreceiver", "walwriter", "checkpointer", "archiver")
+_QUOTE_ROWS = ("postgres", "pgaudit", "pg_restore", "pg_dump")
+_PROGRAMS_OF_JOBS = ("initdb", "pg_dump", "pg_restore", "pg_upgrade", "pg_basebackup", "barman-cloud-restore")
 
 Known = tuple[Sign, str, str]
 
@@ -31,7 +32,7 @@ def instance_lines(text: str) -> dict[str, list[Json]]:
         extent[source] = extent.get(source, (at, at))[0], at
         if known:
             first, last = spells[source].pop(known, (at, at))
-            spells[source][known] = first if at - last < _A_NEW_SPELL else at, at
+            spells[source][known] = first if at - last < A_NEW_SPELL else at, at
     return {
         source: [
             _as_json(source, known, *times)
@@ -55,18 +56,16 @@ def _entries(text: str) -> Iterator[tuple[str, datetime, Known | None]]:
 def _known(entry: Fields) -> Known | None:
     logger, message, record = entry.text("logger"), entry.text("msg"), entry["record"]
     if record:
-        # A client can make its session log any words at all.
-        if logger != "postgres" or record.text("user_name"):
+        # A session or a worker runs the user's code, which can log any words at all.
+        is_own = record.text("backend_type", "postmaster") in _SERVERS_OWN and not record.text("user_name")
+        if logger != "postgres" or not is_own:
             return None
-        severity, message = record.text("error_severity"), record.text("message")
-    elif early := _EARLY.match(message):
-        severity, message = early["severity"], early["message"]
-    elif logger in ("postgres", "pgaudit", "pg_restore", "pg_dump"):
-        return None
-    else:
-        words = (logger, message, entry.text("error") or entry.text("err"))
-        return recognize(": ".join(filter(None, words))[:2000], of_postgres=False)
-    return recognize(message[:2000], of_postgres=True) if severity in _SERVERS_OWN else None
+        return recognize(record.text("message")[:2000], of_postgres=True)
+    if early := _EARLY.match(message):
+        return recognize(early["message"][:2000], of_postgres=True)
+    words = ": ".join(filter(None, (logger, message, entry.text("error") or entry.text("err"))))
+    known = None if logger in _QUOTE_ROWS else recognize(words[:2000], of_postgres=False)
+    return known or ((Sign.WORKING, "", "") if logger.startswith(_PROGRAMS_OF_JOBS) else None)
 
 
 def _latest(spells: dict[Known, tuple[datetime, datetime]]) -> dict[Known, tuple[datetime, datetime]]:

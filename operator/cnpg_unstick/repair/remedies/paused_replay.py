@@ -1,7 +1,9 @@
 """A standby that has paused its replay over a limit is replaced. It starts again with the limit that it lacked."""
 
+from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.repair.guards.context import Answer, GuardContext, Refuse
@@ -14,6 +16,10 @@ class ResumeReplay(Remedy):
     def plan(self, empty: Plan, finding: Finding) -> Plan | NoPlan:
         snapshot = empty.outcome
         paused = [i for i in snapshot.standbys if i.status and i.status.replay_paused]
+        if on_purpose := [i.name for i in paused if _was_asked_to_pause(snapshot, i)]:
+            return NoPlan(
+                f"The log of {listed(on_purpose)} shows a pause that no limit caused. That is never ended."
+            )
         if standby := next((i for i in paused if _predates_the_primary(snapshot, i)), None):
             return empty.then(removal(snapshot, standby.name))
         return NoPlan(
@@ -29,6 +35,11 @@ class ResumeReplay(Remedy):
                 "The operator has pods to roll, and could take one down at any moment. Wait for it."
             )
         return None
+
+
+def _was_asked_to_pause(snapshot: Snapshot, standby: Instance) -> bool:
+    log = log_of(snapshot, standby.name).after(Sign.STARTING)
+    return bool(log.last(Sign.PAUSED)) and not log.last(Sign.LIMIT_TOO_LOW)
 
 
 def _predates_the_primary(snapshot: Snapshot, standby: Instance) -> bool:
