@@ -165,3 +165,13 @@ def test_a_primary_that_restarts_in_place_is_given_its_smart_shutdown(seconds, s
     case.make_unready("pg-1", since=seconds)
     case.answers["pg-1"] = "HTTP 500: FATAL: the database system is shutting down (SQLSTATE 57P03)"
     assert (case.verdict().state, case.verdict().impact) == (state, "Down")
+
+
+def test_a_stall_that_only_the_operators_log_shows_has_that_log_read_at_every_reconcile():
+    case = a_week_later("healthy-1.30")
+    case.spec["instances"] = 4
+    assert Subject.OPERATOR_LOG in set().union(*case.decision().needs)
+    states = watched(
+        case, 0, 300, between=lambda: case.operator_logs("Unable to create Job", "exceeded quota")
+    )
+    assert states == ["Progressing", "Stalled"]

@@ -75,7 +75,8 @@ def test_trouble_under_a_healthy_phase_is_given_with_its_cause_and_commands(
     [explained] = cli("explain", "-ojson", "--stall-after=1s", "-f", folder_of(recording)).clusters
     assert (result.status, cluster["verdict"], cluster["reason"]) == (1, "WillStall", reason)
     assert saying in cluster["message"]
-    assert cluster["commands"] == explained["commands"] != []
+    as_patient = [c | {"run": c["run"].removesuffix(" --stall-after 1s")} for c in explained["commands"]]
+    assert cluster["commands"] == as_patient != []
 
 
 def test_a_cluster_in_mid_change_is_unknown_and_says_what_it_may_turn_out_to_be(cli):
