@@ -37,8 +37,8 @@ class Memory:
     summary: ClusterMetrics | None = None
     told: Reported = field(default_factory=Reported)
     failures: int = 0
-    log_due_at: datetime | None = None  # the primary's, which alone shows a rejected reload
     held: tuple[Record, Cluster] | None = None
+    log_due_at: datetime | None = None  # the primary's, which alone shows a rejected reload
 
     def is_log_due(self, now: datetime) -> bool:
         return self.log_due_at is not None and self.log_due_at <= now

@@ -1,6 +1,5 @@
 """The live reads that take more than one list or a GET by name."""
 
-import asyncio
 from typing import TYPE_CHECKING
 
 from cnpg_unstick.cnpg.pod_spec import POSTGRES
@@ -95,6 +94,8 @@ async def operator_log(reader: "Reader", bundle: "Bundle") -> list[Json]:
 
 
 async def instance_logs(reader: "Reader", bundle: "Bundle") -> list[Json]:
+    import asyncio  # not above: a command on files loads this module too, and it costs a tenth of a second
+
     logs, namespace = reader.logs, bundle.cluster.namespace
     if logs is None or not reader.reach.instance_logs:
         raise ApiError(403, "the chart's rights.logs is off")
