@@ -4,10 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cnpg_unstick.sandbox.model.cluster import ClusterFaults
-from cnpg_unstick.sandbox.model.instance import Instance, InstanceFaults
+from cnpg_unstick.sandbox.model.instance import PENDING, Instance, InstanceFaults, Stage
+from cnpg_unstick.sandbox.model.mistakes import make_mistake
+from tests.property.referee import CLOSED_WINDOW
 from tests.property.scenario import Scenario
 
 _LATER_OPERATORS = ("1.27.1", "1.27.0", "1.28.1", "1.26.1", "1.28.2")
+_WITHDRAWALS = (
+    ("repair", None),
+    ("repair", "replicas"),
+    ("pause", "true"),
+    ("repair", "switchover"),
+    ("window", CLOSED_WINDOW),
+)
 _LIMITS = ("200", "50", "300", "80", "100")
 
 
@@ -91,13 +100,48 @@ def operator_is_upgraded(scenario: Scenario, which: int) -> None:
 
 
 def opt_in_is_withdrawn(scenario: Scenario, which: int) -> None:
-    key, value = (("repair", None), ("repair", "replicas"), ("pause", "true"))[which % 3]
-    scenario.annotate(key, value)
+    scenario.annotate(*_WITHDRAWALS[which])
+
+
+def spec_gets_a_mistake(scenario: Scenario, which: int) -> None:
+    spec_is_corrected(scenario)
+    scenario.revert = make_mistake(scenario.cluster, ("image", "secret")[which % 2])
+
+
+def spec_is_corrected(scenario: Scenario, _: int = 0) -> None:
+    scenario.cluster.edit_spec(scenario.revert)
+    scenario.revert = {}
+
+
+def container_is_not_restarted(scenario: Scenario, which: int) -> None:
+    scenario.cluster.abandon(_standby(scenario, which).name)
+
+
+def join_hangs(scenario: Scenario, _: int) -> None:
+    scenario.cluster.faults.job_running = True
+
+
+def node_is_cordoned(scenario: Scenario, which: int) -> None:
+    scenario.world.environment.cordoned_nodes.add(
+        (scenario.cluster.primary, _instance(scenario, which))[which % 2].node
+    )
+
+
+def node_of_a_dead_pod_falls_silent(scenario: Scenario, _: int) -> None:
+    dead = (each for each in scenario.cluster.instances.values() if each.stage in (*PENDING, Stage.CRASHED))
+    scenario.world.environment.silent_nodes.update(each.node for each in dead)
 
 
 def everything_is_put_right(scenario: Scenario, _: int = 0) -> None:
     cluster = scenario.cluster
-    cluster.faults = ClusterFaults()
+    # With the primary gone a join cannot finish, whatever else is put right.
+    cluster.faults = ClusterFaults(
+        job_running=cluster.faults.job_running and len(cluster.instances) == 1 and not cluster.primary.pod
+    )
+    cluster.environment.cordoned_nodes.clear()
+    cluster.environment.silent_nodes.clear()
+    spec_is_corrected(scenario)
+    scenario.annotate("window", None)
     for instance in cluster.instances.values():
         instance.faults = InstanceFaults()
     scenario.annotate("repair", scenario.setup.repair)
@@ -138,6 +182,12 @@ DISTURBANCES = [
         environment_changes,
         operator_is_upgraded,
         opt_in_is_withdrawn,
+        spec_gets_a_mistake,
+        spec_is_corrected,
+        container_is_not_restarted,
+        join_hangs,
+        node_is_cordoned,
+        node_of_a_dead_pod_falls_silent,
     )
     for which in range(5)
 ]

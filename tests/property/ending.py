@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.sandbox.model import Cluster, phases
-from cnpg_unstick.sandbox.model.instance import Instance
+from cnpg_unstick.sandbox.model.instance import Instance, Stage
 from tests.property.disturbances import everything_is_put_right
 from tests.property.referee import BrokenPromiseError
 from tests.property.scenario import Scenario
@@ -21,9 +21,9 @@ def finish(scenario: Scenario) -> str:
     everything_is_put_right(scenario)
     outcome = settle(scenario)
     if target := _target_that_cannot_be_promoted(scenario.cluster):
-        scenario.cluster.crash(target)
+        scenario.cluster.crash(target)  # which has the kubelet start it again
         scenario.note_disturbance()
-        scenario.referee.tally["owner's restart of a paused target"] += 1
+        scenario.referee.tally["owner's restart of a target"] += 1
         outcome = settle(scenario)
     if scenario.server.stage == "failed":
         scenario.retry()
@@ -53,15 +53,21 @@ def settle(scenario: Scenario) -> Outcome:
 
 
 def _target_that_cannot_be_promoted(cluster: Cluster) -> str | None:
-    """A failover or the owner chose a standby with replay paused. That fault lasts until it is restarted."""
+    """Its replay is paused, or its container has exited. Either lasts until it is restarted."""
     target = cluster.instances.get(cluster.target)
-    return target.name if target and target is not cluster.primary and target.replay_paused else None
+    is_stuck = (
+        target and target is not cluster.primary and (target.replay_paused or target.stage is Stage.CRASHED)
+    )
+    return target.name if is_stuck else None
 
 
 def _switchover_left_to_the_owner(scenario: Scenario, outcome: Outcome) -> str | None:
     plan, refusing = outcome.decision.plan, _refusing(outcome)
-    is_left = scenario.setup.repair == "replicas" or scenario.setup.shape.supervised
-    if is_left and plan and not plan[0].removes_pod and refusing and refusing <= _LEFT_TO_THE_OWNER:
+    is_left = (
+        "switchover" not in scenario.setup.repair
+        or scenario.cluster.spec["primaryUpdateStrategy"] == "supervised"
+    )
+    if is_left and plan and plan[0].moves_primary and refusing and refusing <= _LEFT_TO_THE_OWNER:
         return plan[0].pod
     return None
 
@@ -81,11 +87,11 @@ def _ending(scenario: Scenario, outcome: Outcome) -> str:
     cluster, stage = scenario.cluster, scenario.server.stage
     if stage in ("active", "failed"):
         raise BrokenPromiseError(f"the repair stays {stage}: {_told(outcome)}")
-    if (
-        not cluster.split
-        and not cluster.down
-        and (cluster.healthy or cluster.phase == phases.WAITING_FOR_USER)
-    ):
+    is_ours_to_end = "supervised" in scenario.setup.repair and not cluster.primary.awaits_decrease
+    is_the_owners = cluster.phase == phases.WAITING_FOR_USER and not (
+        is_ours_to_end and len(cluster.instances) > 1
+    )
+    if not cluster.split and not cluster.down and (cluster.healthy or is_the_owners):
         if stage == "waiting":
             raise BrokenPromiseError(f"the record stays open after the stall: {_told(outcome)}")
         return "repaired" if scenario.deeds else "rolled through unaided"
@@ -101,6 +107,8 @@ def _why_not_allowed(scenario: Scenario, outcome: Outcome) -> str | None:
         return "a replica cluster"
     if scenario.setup.repair == "none":
         return "not opted in"
+    if not cluster.primary.up and "outage" not in scenario.setup.repair:
+        return "not opted in to outage"
     if scenario.setup.plugin_edits and not any(_is_fresh(cluster, i) for i in cluster.instances.values()):
         return "the fresh hash is unknown"
     return next((g for g in sorted(_refusing(outcome)) if g in _GROUNDS and _GROUNDS[g](cluster)), None)
@@ -128,7 +136,7 @@ def _owner_must_restart_primary(cluster: Cluster) -> bool:
 def _operator_would_delete_primary(cluster: Cluster) -> bool:
     spec = cluster.spec
     restarts = (spec["primaryUpdateMethod"], spec["primaryUpdateStrategy"]) == ("restart", "unsupervised")
-    if not _is_odd(cluster, cluster.primary):
+    if cluster.down or not _is_odd(cluster, cluster.primary):
         return restarts and (_is_outdated(cluster, cluster.primary) or cluster.primary.awaits_restart)
     standbys = [each for each in cluster.instances.values() if each is not cluster.primary]
     return restarts and any(_is_outdated(cluster, each) and not _is_odd(cluster, each) for each in standbys)
@@ -148,6 +156,9 @@ _GROUNDS: dict[str, Callable[[Cluster], bool]] = {
     "commits-continue": _has_no_standby_to_spare,
     "gate-shut": _owner_must_restart_primary,
     "handback-safe": _operator_would_delete_primary,
+    "no-failover": lambda cluster: not cluster.primary.up and len(cluster.instances) > 1,
     "no-logical-slots": lambda cluster: bool(cluster.primary.logical_slots) and _primary_would_move(cluster),
+    # Held by a pod that is pending, the operator never gets to show whether it can grow the claims.
+    "operator-would-recreate": lambda cluster: cluster.claim_size != cluster.spec["storage"]["size"],
     "standbys-caught-up": lambda cluster: any(each.replay_paused for each in cluster.instances.values()),
 }

@@ -14,8 +14,9 @@ from tests.property.disturbances import DISTURBANCES, Disturbance
 from tests.property.ending import finish
 from tests.property.mishaps import LONGEST_IN_FLIGHT, Crash, LostAnswer, Meanwhile, Overtaken, StaleRead
 from tests.property.process import Mishap, Request
-from tests.property.scenario import WITH_BARMAN, Scenario, Setup
+from tests.property.scenario import TODAY, WITH_BARMAN, Scenario, Setup
 from tests.property.shortcuts import shortcuts
+from tests.property.troubles import SPLIT, TROUBLES
 
 # What makes two managers hash differently, besides synchronous replication.
 _USER_PARAMETER = {"postgresql": {"parameters": {"cnpg.note": "x"}}}
@@ -51,16 +52,34 @@ def _weighted(*choices: tuple[object, int]) -> list:
     return [choice for choice, weight in choices for _ in range(weight)]
 
 
-def _setup(upgrade: tuple, repair: str, method: str, waive: str, barman: bool, **shape: object) -> Setup:
-    old, new, trigger = upgrade
+def _setup(
+    trouble: tuple, upgrade: tuple, repair: str, method: str, waive: str, barman: bool, **shape: object
+) -> Setup:
+    name, demands = trouble
+    old, new, trigger = upgrade if name == SPLIT else (TODAY, TODAY, None)
+    shape |= demands
     extra = (trigger if isinstance(trigger, dict) else {}) | (WITH_BARMAN if barman else {})
-    return Setup(Shape(**shape, spec_patch=extra), (old, new), trigger == _PLUGIN, repair, method, waive)
+    return Setup(
+        Shape(**shape, spec_patch=extra), (old, new), trigger == _PLUGIN, repair, method, waive, name
+    )
 
+
+_ALONE = {"instances": 1, "supervised": False, "update_method": "restart"}
+# Each with what it takes of the Cluster's shape.
+_TROUBLES = [
+    *[(SPLIT, {})] * 12,
+    *((name, {}) for name in TROUBLES),
+    *((name, _ALONE) for name in TROUBLES if "awaited" not in name),
+    *((name, {"instances": 3}) for name in TROUBLES if "awaited" in name),
+]
 
 # The first of each is the plainest.
 _SETUPS = {
+    "trouble": _TROUBLES,
     "upgrade": _UPGRADES,
-    "repair": _weighted(("switchover", 12), ("replicas", 3), ("none", 1)),
+    "repair": _weighted(
+        ("switchover,outage,supervised", 11), ("switchover", 2), ("replicas,outage", 2), ("none", 1)
+    ),
     "method": ["evict", "restart"],
     "waive": ["", "commits-continue,handback-safe,no-logical-slots"],
     "instances": _weighted((3, 9), (2, 5), (4, 3), (5, 2), (1, 1)),

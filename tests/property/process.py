@@ -127,7 +127,7 @@ class Process:
                 Request.DRY_RUN, lambda: self._server.send(method, path, body, dry_run=True)
             )
         basis = Basis(
-            consent=self.actor.consent,
+            consent=self.actor.consent and ",".join((self.actor.consent, *self.actor.allow)),
             began=self._began,
             pods=self._seen[Request.READ_PODS],
             cluster=self._seen[Request.READ_CLUSTER],

@@ -7,6 +7,7 @@ could show it is excused, and counted. That is the only excuse for a step, and i
   LAST_LOOK seconds before the step is sent.
 - What only /pg/status shows (the hashes, a PostgreSQL that is down or cut off in a ready pod) must be read
   at most WHOLE_PASS seconds before it.
+- Before a step that ends an outage, all of that must be read at most LAST_LOOK seconds before.
 - Trouble is never excused if another step of ours came in between.
 """
 
@@ -17,8 +18,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from cnpg_unstick.kube.api import Json
-from cnpg_unstick.sandbox.model import Cluster, rollout
-from cnpg_unstick.sandbox.model.history import OPERATOR, Promotion, Removal, Switchover
+from cnpg_unstick.sandbox.model import Cluster, phases, rollout
+from cnpg_unstick.sandbox.model.history import OPERATOR, JobDeletion, Promotion, Removal, Switchover
+from cnpg_unstick.sandbox.model.instance import PENDING, Stage
 from tests.property.server import US
 
 FINAL_READ = 2
@@ -26,7 +28,10 @@ WHOLE_PASS = 10
 
 PREFIX = "cnpg-unstick.io/"
 
+CLOSED_WINDOW = "Mon 03:00-04:00"  # a scenario begins on a Thursday
+
 _MAX_LAG = 16 * 2**20
+_POSTGRES_RUNS = (Stage.RECOVERING, Stage.RUNNING, Stage.DEMOTING, Stage.DRAINING)
 
 
 class Truth(NamedTuple):
@@ -45,6 +50,14 @@ class Truth(NamedTuple):
     paused: frozenset[str]
     bars_a_switchover: bool  # a standby might not follow, or the primary could not rejoin
     bars_a_removal: bool  # the pod would not come back
+    job_runs: bool
+    pods: frozenset[str]
+    pending: frozenset[str]
+    postgres_runs: frozenset[str]
+    unheard: frozenset[str]  # their node does not answer, so it may
+    failover_is_off: bool
+    awaits_switchover: bool
+    primary_is_outdated: bool
 
 
 @dataclass(frozen=True)
@@ -61,12 +74,30 @@ class Basis:
 
 @dataclass(frozen=True)
 class Deed:
-    entry: Removal | Switchover
+    entry: Removal | Switchover | JobDeletion
     basis: Basis
 
     def __str__(self) -> str:
-        entry = self.entry
-        return f"remove {entry.pod}" if isinstance(entry, Removal) else f"switch over to {entry.target}"
+        match self.entry:
+            case Removal(pod=pod):
+                return f"remove {pod}"
+            case Switchover(target=target):
+                return f"switch over to {target}"
+        return "delete the Job"
+
+    @property
+    def kind(self) -> str:
+        """By what it was when the process read the Cluster. A standby may have been promoted since."""
+        match self.entry:
+            case Removal(pod=pod):
+                return "primary's removal" if pod == self.basis.cluster.primaries[0] else "removal"
+            case Switchover():
+                return "awaited switchover" if self.basis.cluster.awaits_switchover else "switchover"
+        return "Job's deletion"
+
+    @property
+    def ends_outage(self) -> bool:
+        return self.kind in ("primary's removal", "Job's deletion")
 
 
 class BrokenPromiseError(AssertionError):
@@ -107,6 +138,18 @@ class Referee:
             bars_a_removal=cluster.faults.creation_refused
             or cluster.lacks_object_store
             or cluster.cannot_grow_claims,
+            job_runs=cluster.faults.job_running,
+            pods=frozenset([name for name, each in instances if each.pod]),
+            pending=frozenset([name for name, each in instances if each.stage in PENDING]),
+            postgres_runs=frozenset([name for name, each in instances if each.stage in _POSTGRES_RUNS]),
+            unheard=frozenset(
+                [name for name, each in instances if each.node in cluster.environment.silent_nodes]
+            ),
+            failover_is_off=cluster.phase == phases.RECREATING_PRIMARY,
+            awaits_switchover=cluster.spec["primaryUpdateStrategy"] == "supervised",
+            primary_is_outdated=bool(
+                cluster.primary.pod and cluster.primary.pod.template != cluster.template()
+            ),
         )
 
     def note_retry(self) -> None:
@@ -130,21 +173,26 @@ class Referee:
         self._require(basis.sent_at - basis.pods_asked_at <= FINAL_READ, f"{deed}: the last look was too old")
         self._require(basis.sent_at - basis.began.at <= WHOLE_PASS, f"{deed}: the survey was too old")
 
-        knowable = _shown_by_cluster(deed, basis.cluster) | _others_down(deed, basis.pods.unready)
+        knowable = _shown_by_cluster(deed, basis.cluster) | _others_down(deed, basis.pods, basis.pods.unready)
         knowable |= _hazards(deed, basis.began)
+        if deed.ends_outage:
+            knowable |= _against_an_outage(deed, basis.pods)
         for hazard in sorted(_hazards(deed, landed)):
             is_excused = hazard not in knowable and landed.steps_so_far == basis.began.steps_so_far
             self._require(is_excused, f"{deed}: {' '.join(hazard)}")
             self.tally[f"race: {hazard[0]}"] += 1
 
         same_repair = [each for each in self.deeds if each.basis.began.repair == basis.began.repair]
-        if isinstance(entry, Removal):
+        if deed.kind == "awaited switchover":  # the gate is open all along, so that marks no new repair
+            earlier = [each.entry.at for each in self.deeds if each.kind == deed.kind]
+            self._require(not earlier or self._disturbed_since(earlier[-1]), f"{deed}: twice in one repair")
+        elif not isinstance(entry, Switchover):
             self._require(str(deed) not in map(str, same_repair), f"{deed}: replaced twice in one repair")
         else:
             again = any(isinstance(each.entry, Switchover) for each in same_repair)
             self._require(not again, f"{deed}: a second switchover in one repair")
         self.deeds.append(deed)
-        self.tally["step: removal" if isinstance(entry, Removal) else "step: switchover"] += 1
+        self.tally[f"step: {deed.kind}"] += 1
 
     def judge_record(self, old: Json | None, new: Json, began: Truth) -> None:
         """The record is all that a successor has, so it must neither forget a step nor boast."""
@@ -187,37 +235,76 @@ Hazards = set[tuple[str, ...]]
 
 def _hazards(deed: Deed, truth: Truth) -> Hazards:
     entry = deed.entry
+    if deed.ends_outage:
+        holds = {"the pod would not come back": truth.bars_a_removal}
+        return _those_that_hold(holds) | _shown_by_cluster(deed, truth) | _against_an_outage(deed, truth)
     if isinstance(entry, Removal):
+        # Paused replay holds no gate shut, and makes a standby no reserve.
+        is_paused, is_dead = entry.pod in truth.paused, entry.pod not in truth.postgres_runs
+        is_kept_away = truth.bars_a_removal or truth.job_runs or entry.pod in truth.unheard
         holds = {
-            "a remaining standby lagged": entry.pod not in truth.paused and truth.lagging - {entry.pod},
-            "the pod would not come back": truth.bars_a_removal,
+            "a remaining standby lagged": not (is_paused or is_dead) and truth.lagging - {entry.pod},
+            "the pod would not come back": is_kept_away or (is_dead and truth.pending - {entry.pod}),
+            "the gate was open": truth.operator_has_work if is_paused else truth.gate_open,
         }
     else:
+        is_awaited = deed.kind == "awaited switchover"
         holds = {
             "the target lagged": entry.target in truth.lagging,
             "not every instance could follow": truth.bars_a_switchover,
+            "the gate was open": truth.operator_has_work if is_awaited else truth.gate_open,
+            "the pod would not come back": is_awaited and truth.primary_is_outdated and truth.bars_a_removal,
         }
-    # Paused replay holds no gate shut, so there it is enough that the operator has nothing to do.
-    needs_no_gate = isinstance(entry, Removal) and entry.pod in truth.paused
-    holds["the gate was open"] = truth.operator_has_work if needs_no_gate else truth.gate_open
-    found = {(hazard,) for hazard, is_so in holds.items() if is_so}
-    return found | _shown_by_cluster(deed, truth) | _others_down(deed, truth.down)
+    return _those_that_hold(holds) | _shown_by_cluster(deed, truth) | _others_down(deed, truth, truth.down)
+
+
+def _against_an_outage(deed: Deed, truth: Truth) -> Hazards:
+    primary, removes_it = truth.primaries[0], isinstance(deed.entry, Removal)
+    could_fail_over = truth.pods - {primary} and not truth.failover_is_off
+    return _those_that_hold(
+        {
+            "PostgreSQL may have run in the pod": removes_it
+            and deed.entry.pod in truth.postgres_runs | truth.unheard,
+            "a failover could have come": could_fail_over or truth.primaries[1] != primary,
+            "the pod would not come back": truth.pending - {primary} or (removes_it and truth.job_runs),
+            "the Job kept no pod away": not removes_it and primary in truth.pods,
+        }
+    )
+
+
+def _those_that_hold(hazards: dict[str, object]) -> Hazards:
+    return {(hazard,) for hazard, is_so in hazards.items() if is_so}
+
+
+_OPT_INS = {
+    "removal": {"replicas", "switchover"},
+    "switchover": {"switchover"},
+    "awaited switchover": {"supervised"},
+    "primary's removal": {"outage"},
+    "Job's deletion": {"outage"},
+}
 
 
 def _shown_by_cluster(deed: Deed, truth: Truth) -> Hazards:
-    entry, found = deed.entry, set()
-    scope = deed.basis.consent or truth.annotations.get(PREFIX + "repair")
-    if scope != "switchover" and not (scope == "replicas" and isinstance(entry, Removal)):
-        found.add(("there was no opt-in",))
-    if truth.annotations.get(PREFIX + "pause") == "true":
-        found.add(("it was paused",))
-    if isinstance(entry, Removal) and entry.pod in truth.primaries:
-        found.add(("the pod was the primary's",))
-    return found
+    consent, annotations = deed.basis.consent, truth.annotations
+    scopes = (consent or annotations.get(PREFIX + "repair", "")).split(",")
+    return _those_that_hold(
+        {
+            "there was no opt-in": _OPT_INS[deed.kind].isdisjoint(scopes),
+            "it was paused": annotations.get(PREFIX + "pause") == "true",
+            "the window was closed": not consent and annotations.get(PREFIX + "window") == CLOSED_WINDOW,
+            "the pod was the primary's": deed.kind == "removal" and deed.entry.pod in truth.primaries,
+        }
+    )
 
 
-def _others_down(deed: Deed, down: frozenset[str]) -> Hazards:
+def _others_down(deed: Deed, truth: Truth, down: frozenset[str]) -> Hazards:
+    """A step that takes nothing down needs only a primary."""
     removed = deed.entry.pod if isinstance(deed.entry, Removal) else None
+    if deed.ends_outage:
+        return set()
+    if removed and removed not in truth.postgres_runs:
+        down &= {truth.primaries[0]}
     return {("another instance was down", name) for name in down if name != removed}
 
 

@@ -10,14 +10,19 @@ from itertools import count
 
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.kube.api import ApiError, Json
-from cnpg_unstick.model.policy import Scope
+from cnpg_unstick.model.policy import ALLOWED_BY_NAME, Scope
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.sandbox.model import Shape, World
+from cnpg_unstick.sandbox.model.history import History
 from tests.property.process import Process, Request
 from tests.property.referee import PREFIX, Basis, Deed, Referee, Truth
 from tests.property.server import US, Server
+from tests.property.troubles import NO_TROUBLE, SPLIT, TROUBLES
+
+TODAY = "1.30.0"
 
 _HOLD = 20  # seconds
+_UNTIL_IT_IS_A_STALL = 310
 _LOOP = asyncio.new_event_loop()  # one for all, since making a loop costs more than a pass does
 atexit.register(_LOOP.close)
 
@@ -36,6 +41,12 @@ class Setup:
     repair: str = "switchover"
     method: str = "evict"
     waive: str = ""
+    trouble: str = SPLIT
+
+    @classmethod
+    def of(cls, trouble: str, repair: str, **shape: object) -> "Setup":
+        """Under a release that users run today."""
+        return cls(Shape(**shape), (TODAY, TODAY), repair=repair, trouble=trouble)
 
 
 class Scenario:
@@ -45,12 +56,17 @@ class Scenario:
         policy = {"repair": setup.repair, "method": setup.method, "waive": setup.waive}
         annotations = {PREFIX + key: value for key, value in policy.items() if value}
         self.cluster = self.world.create_cluster(
-            shape=setup.shape, annotations=annotations, upgraded_from=old
+            shape=setup.shape, annotations=annotations, upgraded_from=old if setup.trouble == SPLIT else None
         )
+        if setup.trouble not in (SPLIT, NO_TROUBLE):
+            TROUBLES[setup.trouble](self.world, self.cluster)
+            self.world.run(_UNTIL_IT_IS_A_STALL)
+            self.cluster.history = History()
         if setup.plugin_edits:
             self.cluster.set_plugin_settings({"work_mem": "64MB"})
             self.world.run(5)
         self.server, self.referee = Server(self.world, self.cluster), Referee(self.cluster)
+        self.revert: Json = {}  # undoes a mistake in the spec that has yet to be corrected
         self.last_answers: dict[Request, tuple[Json, Truth]] = {}
         self._on_the_way: list[tuple[float, Callable[[], Json]]] = []
         self._processes: dict[str, Process] = {}
@@ -60,7 +76,8 @@ class Scenario:
         """The successor of one that was killed has a new identity, and remembers nothing."""
         if role not in self._processes or not self._processes[role].is_alive:
             consent = Scope.SWITCHOVER if role == "terminal" else None
-            actor = Actor(identity=f"{role}-{next(self._serials)}", consent=consent)
+            allow = frozenset(s for s in ALLOWED_BY_NAME if consent and s in self.setup.repair.split(","))
+            actor = Actor(identity=f"{role}-{next(self._serials)}", consent=consent, allow=allow)
             self._processes[role] = Process(self, actor)
         return self._processes[role]
 
@@ -91,9 +108,10 @@ class Scenario:
     def write(self, method: str, path: str, body: Json, basis: Basis) -> Json:
         """Serves a write under the referee's eye."""
         history, lease, truth = self.cluster.history, self.server.lease, self.referee.truth()
-        removals, switchovers = len(history.removals), len(history.switchovers)
+        books = history.removals, history.switchovers, history.job_deletions
+        lengths = list(map(len, books))
         answer = self.server.send(method, path, body, dry_run=False)
-        for entry in (*history.removals[removals:], *history.switchovers[switchovers:]):
+        for entry in [entry for book, length in zip(books, lengths, strict=True) for entry in book[length:]]:
             assert entry.by == US
             self.referee.judge_step(Deed(entry, basis), truth)
         if self.server.lease is not lease:

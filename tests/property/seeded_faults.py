@@ -8,9 +8,10 @@ import pytest
 
 from cnpg_unstick.cnpg import waits
 from cnpg_unstick.execution import advance
+from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.repair import decide, review
-from cnpg_unstick.repair.guards import table
+from cnpg_unstick.repair.guards import check, permission, table
 from tests.property.machine import explore
 from tests.property.referee import BrokenPromiseError
 
@@ -30,6 +31,16 @@ def blind_to(wait):
         monkeypatch.setattr(waits, "AHEAD_OF_POD_CREATION", kept)
 
     return seed
+
+
+def any_opt_in_will_do(monkeypatch):
+    monkeypatch.setattr(
+        permission, "is_covered", lambda needed, granted: not granted.isdisjoint((needed, Scope.SWITCHOVER))
+    )
+
+
+def blind_to_the_former_primary(monkeypatch):
+    monkeypatch.setattr(check, "operators_replacement", lambda plan: None)
 
 
 def no_claim(monkeypatch):
@@ -75,6 +86,15 @@ FAULTS = {
     "no standbys-caught-up guard": (without("standbys-caught-up"), "lagged"),
     "no look at the ObjectStore": (blind_to("_object_stores"), "the pod would not come back"),
     "no look at the claims": (blind_to("_claims"), "the pod would not come back"),
+    "no in-window guard": (without("in-window"), "the window was closed"),
+    "no postgres-stopped guard": (without("postgres-stopped"), "PostgreSQL may have run in the pod"),
+    "no no-failover guard": (without("no-failover"), "a failover could have come"),
+    "no no-drain guard": (without("no-drain", "replacement-can-start"), "the gate was open"),
+    "any opt-in covers any step": (any_opt_in_will_do, "there was no opt-in"),
+    "no look at what the operator replaces": (
+        blind_to_the_former_primary,
+        "switch over.*would not come back",
+    ),
     "no claim": (no_claim, "another instance was down|one repair"),
     "a blind last look": (blind_final_read, "remove|switch over"),
     "no deadline": (no_deadline, "too old"),

@@ -4,6 +4,7 @@ import math
 
 from cnpg_unstick.kube.api import ApiError, Json, Query
 from cnpg_unstick.sandbox.model import Cluster, ClusterView, World, related
+from cnpg_unstick.sandbox.model.documents import timestamp
 
 US = "cnpg-unstick"  # in the model's history
 
@@ -17,13 +18,16 @@ class Server:
         self.world, self.cluster, self.view = world, cluster, ClusterView(cluster)
         self.lease: Json | None = None
         self.writes = 0
+        self._served: tuple[Json, Json] = {}, {}
         self._budget_held_until = -math.inf
 
     def get(self, path: str, query: Query) -> Json:
         operator, now = self.world.environment.operator, self.world.now
         match path.split("/")[-2:]:
             case ["clusters", self.cluster.name]:
-                return self.view.cluster()
+                return self._cluster()
+            case ["persistentvolumes", name]:
+                return self._volume(name)
             case ["leases", "db9c8771.cnpg.io"]:
                 return related.operator_lease(operator, now)
             case ["leases", _] if self.lease:
@@ -40,10 +44,30 @@ class Server:
                 return {"items": self._list(plural, query.get("fieldSelector", ""))}
         raise NotImplementedError(path)
 
+    def _cluster(self) -> Json:
+        """With the time of the spec's last change, which only the API server keeps."""
+        body = self.view.cluster()
+        if self._served[0] is not body:
+            written = {"time": timestamp(self.cluster.spec_changed_at), "fieldsV1": {"f:spec": {}}}
+            self._served = body, {**body, "metadata": {**body["metadata"], "managedFields": [written]}}
+        return self._served[1]
+
+    def _volume(self, name: str) -> Json:
+        """Each is local to its instance's node."""
+        [claim] = (each for each in self.view.claims() if each["spec"]["volumeName"] == name)
+        node = self.cluster.instances[claim["metadata"]["name"]].node
+        term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
+        return {
+            "metadata": {"name": name},
+            "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}},
+        }
+
     def _list(self, plural: str, fields: str) -> list[Json]:
         match plural:
             case "pods":
                 return self.view.pods()
+            case "poddisruptionbudgets":
+                return self.view.budgets()
             case "jobs":
                 return self.view.jobs()
             case "persistentvolumeclaims":
@@ -51,7 +75,11 @@ class Server:
             case "events":
                 return [event for event in self.view.events() if f"reason={event['reason']}," in fields]
             case "nodes":
-                return [node for node in related.nodes() if fields.endswith(node["metadata"]["name"])]
+                environment = self.world.environment
+                nodes = related.nodes(
+                    frozenset(environment.cordoned_nodes), frozenset(environment.silent_nodes)
+                )
+                return [node for node in nodes if not fields or fields.endswith(node["metadata"]["name"])]
             case "deployments":
                 return [related.operator_deployment(self.world.environment.operator, self.world.now)]
             case "leases":
@@ -79,6 +107,8 @@ class Server:
                 self._remove_pod(name, body["deleteOptions"], evicting=True)
             case "DELETE", _, "pods", name:
                 self._remove_pod(name, body, evicting=False)
+            case "DELETE", _, "jobs", name:
+                self._delete_job(name, body)
             case "PATCH", "clusters", self.cluster.name, "status":
                 self._patch_status(body, dry_run=dry_run)
             case "POST", _, _, "pods" if dry_run:
@@ -109,6 +139,16 @@ class Server:
             raise ApiError(409, "Precondition failed")
         if not dry_run:
             self.cluster.delete_pod(name, US)
+
+    def _delete_job(self, name: str, options: Json) -> None:
+        assert options["propagationPolicy"] == "Background", "its pod would be orphaned"
+        job = next((job for job in self.view.jobs() if job["metadata"]["name"] == name), None)
+        if job is None:
+            raise ApiError(404, f'jobs "{name}" not found')
+        if any(job["metadata"][key] != value for key, value in options["preconditions"].items()):
+            raise ApiError(409, "Precondition failed")
+        if "dryRun" not in options:
+            self.cluster.delete_job(US)
 
     def _patch_status(self, patch: Json, *, dry_run: bool) -> None:
         version = self.view.cluster()["metadata"]["resourceVersion"]

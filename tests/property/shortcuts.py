@@ -6,6 +6,9 @@ from contextlib import ExitStack, contextmanager
 from pkgutil import resolve_name
 from unittest.mock import patch
 
+from cnpg_unstick.model.cluster import Cluster
+from cnpg_unstick.model.instance import Instance
+
 _MOST_KEPT = 5000
 
 
@@ -17,12 +20,20 @@ def _by_identity(*frozen: object) -> Hashable:
     return tuple(map(id, frozen))
 
 
+def _by_what_reaches_a_pod(cluster: Cluster, pod: Instance) -> Hashable:
+    """Most new versions of either differ only in their status."""
+    spec = cluster.pod_fields, cluster.annotations, cluster.plugins, cluster.runs_barman_sidecar
+    rest = cluster.image, cluster.requested_image, cluster.storage, cluster.postgres.resolved_extensions
+    return repr(spec), rest, pod.name, pod.template.spec_json
+
+
 # These see the same few documents again and again. Of two keys, the later is tried first.
 _PURE = (
     ("sources.bundle.read_cluster", _by_value),
     ("sources.bundle.read_cluster", _by_identity),
     ("sources.bundle.read_pod", _by_value),
     ("sources.bundle.read_pod", _by_identity),
+    ("cnpg.pod_parts._differences", _by_what_reaches_a_pod),
     ("cnpg.pod_parts._differences", _by_identity),
     ("sources.bundle._with_stale_parts", lambda pod, parts: (id(pod), parts)),
     ("sources.bundle._is_instance", _by_identity),
@@ -31,7 +42,8 @@ _PURE = (
     ("sources.bundle.read_record", _by_identity),
     ("sources.bundle.operators_in", _by_identity),
     ("sources.bundle.parse_policy", _by_value),
-    ("sources.surroundings.read_claim", _by_identity),
+    ("sources.related.read_pvc", _by_identity),
+    ("sources.bundle.is_controlled_by", _by_identity),
     ("model.text.without_credentials", str),
     ("cnpg.hashes.rebuild", _by_identity),
 )

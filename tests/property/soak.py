@@ -47,7 +47,7 @@ def soak(workers: Executor, scenarios: int, first_seed: int) -> tuple[Counter[st
             print(f"seed {batch.seed} FAILED\n{batch.failure}")
         print(
             f"seed {batch.seed}: {tally['scenarios']} of {scenarios} scenarios, {len(failed)} failures, "
-            f"{tally['step: removal'] + tally['step: switchover']} steps, {cpu_seconds:.0f} s of CPU",
+            f"{sum(n for what, n in tally.items() if what.startswith('step: '))} steps, {cpu_seconds:.0f} s of CPU",
             flush=True,
         )
     return tally, failed

@@ -16,6 +16,9 @@ def test_no_order_of_faults_breaks_a_promise_in_scenarios_that_reach_every_fault
         "record: a claim withdrawn",
         "step: removal",
         "step: switchover",
+        "step: awaited switchover",
+        "step: primary's removal",
+        "step: Job's deletion",
         "owner's switchover",
     }
     assert expected - tally.keys() == set()

@@ -228,7 +228,9 @@ def test_a_split_that_a_failover_ends_closes_the_record_though_a_pod_of_the_plan
     scenario.cluster.delete_pod("pg-2")
     scenario.look(after=400)
     Disturbance(disturbances.limit_changes, 3)(scenario)
-    scenario.look(after=15)
+    scenario.look(
+        after=310
+    )  # with a plugin's settings the split is not proven, so an edit restarts the clock
     scenario.look(after=11)
     assert "evict pg-3" in map(str, scenario.look(after=40).record.remaining)
     Disturbance(disturbances.standby_is_cut_off)(scenario)

@@ -39,8 +39,9 @@ def find(snapshot: Snapshot) -> Finding | None:
     ]
     if cluster.is_changing_primary:  # it has been told to stop
         unready = [i for i in unready if i.name != cluster.current_primary]
-    # With the primary down, the standbys' troubles follow from that.
-    suspects = [i for i in unready if i.name == cluster.current_primary] or unready
+    # With the primary down, the standbys' troubles follow from that. And while one pod is pending, no other is made.
+    primary = [i for i in unready if i.name == cluster.current_primary]
+    suspects = primary or [i for i in unready if i.inactive] or unready
     findings = (cause(snapshot, pod) for cause in _CAUSES for pod in suspects)
     return next(filter(None, findings), None)
 

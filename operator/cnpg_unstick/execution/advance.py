@@ -160,8 +160,8 @@ class Repairer:
             snapshot = latest.snapshot(api.now())
             if objection := ask_again(snapshot, step, reason, self.actor):
                 raise WithheldError(f"{objection.guard}: {objection.message.rstrip('.')}")
-            if witness(snapshot, step) != witness(judged.snapshot(snapshot.now), step):
-                raise WithheldError(f"{step.pod} is another than the guards had run on")
+            if latest.uids(Subject.JOBS) != judged.uids(Subject.JOBS):
+                raise WithheldError("the Jobs changed after the guards had run")
             jobs = snapshot.jobs or ()
         # Two clocks, since the monotonic one stands still while a laptop sleeps.
         if api.monotonic() - looked_at > self.reader.timings.final_read_seconds or api.now() > too_late:

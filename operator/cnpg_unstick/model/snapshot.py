@@ -111,7 +111,10 @@ class Snapshot:
     timings: Timings = TIMINGS
 
     def instance(self, name: str) -> Instance | None:
-        return next((instance for instance in self.instances if instance.name == name), None)
+        for instance in self.instances:
+            if instance.name == name:
+                return instance
+        return None
 
     def with_instances(self, *changed: Instance) -> "Snapshot":
         by_name = {instance.name: instance for instance in (*self.instances, *changed)}

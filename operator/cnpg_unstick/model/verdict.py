@@ -184,15 +184,15 @@ class Step:
 
     @property
     def removes_pod(self) -> bool:
-        return isinstance(self.operation, RemoveStandby | DeletePrimary)
+        return self.action in (Action.EVICT, Action.RESTART, Action.DELETE_PRIMARY)
 
     @property
     def moves_primary(self) -> bool:
-        return isinstance(self.operation, SwitchOver)
+        return self.action is Action.SWITCHOVER
 
     @property
     def ends_outage(self) -> bool:
-        return isinstance(self.operation, DeletePrimary | DeleteJob)
+        return self.action in (Action.DELETE_PRIMARY, Action.DELETE_JOB)
 
     def __str__(self) -> str:
         return f"switch over to {self.pod}" if self.moves_primary else f"{self.action} {self.pod}"

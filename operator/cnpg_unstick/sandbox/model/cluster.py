@@ -9,7 +9,7 @@ from cnpg_unstick.sandbox.model import configuration, phases
 from cnpg_unstick.sandbox.model.configuration import Configuration
 from cnpg_unstick.sandbox.model.documents import Json, merged, micro_timestamp, stable_uid, timestamp
 from cnpg_unstick.sandbox.model.environment import Environment
-from cnpg_unstick.sandbox.model.history import CLIENT, History, Removal, Switchover, WritePause
+from cnpg_unstick.sandbox.model.history import CLIENT, History, JobDeletion, Removal, Switchover, WritePause
 from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Pod, Stage, Template
 from cnpg_unstick.sandbox.model.releases import Release, Uniformity
 
@@ -154,6 +154,7 @@ class Cluster:
             return
         self.spec = spec
         self.generation += 1
+        self.spec_changed_at = self.now
         self.is_replica = configuration.is_replica_cluster(self.name, spec)
         self._pod_settings = _pod_settings(spec)
         self._reconfigure()
@@ -204,6 +205,12 @@ class Cluster:
             instance.pod = None
         self._stir()
 
+    def delete_job(self, by: str = CLIENT) -> None:
+        if self.faults.job_running:
+            self.faults.job_running = False
+            self.history.job_deletions.append(JobDeletion(self.now, by))
+            self._stir()
+
     def admit(self, name: str, uid: str | None = None) -> None:
         """Let the pod that the operator has proposed exist."""
         instance = self.instances[name]
@@ -220,6 +227,13 @@ class Cluster:
         pod = self.instances[name].pod
         if pod and pod.stage not in PENDING:
             pod.exit_container(self.now, down_for=down_for or self.durations.turning_unready)
+            self._stir()
+
+    def abandon(self, name: str) -> None:
+        """The container exits, and the kubelet never starts it again."""
+        pod = self.instances[name].pod
+        if pod and pod.stage not in PENDING:
+            pod.exit_container(self.now, down_for=math.inf, how=(0, "Completed"))
             self._stir()
 
     def fail_over(self) -> None:

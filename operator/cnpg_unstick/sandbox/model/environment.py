@@ -40,6 +40,11 @@ class Environment:
     missing_images: set[str] = field(default_factory=set)
     crashing_releases: set[str] = field(default_factory=set)
     _addresses_given: int = 0
+    missing_secrets: set[str] = field(default_factory=set)
+    missing_libraries: set[str] = field(default_factory=set)
+    too_little_memory: set[str] = field(default_factory=set)  # limits under which a recovery is killed
+    cordoned_nodes: set[str] = field(default_factory=set)
+    silent_nodes: set[str] = field(default_factory=set)  # what their pods last reported may no longer hold
 
     def next_pod_address(self) -> str:
         """From a range that is reserved for benchmarks, and so is nobody's."""

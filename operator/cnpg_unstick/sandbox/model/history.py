@@ -31,6 +31,12 @@ class Switchover:
 
 
 @dataclass(frozen=True)
+class JobDeletion:
+    at: float
+    by: str
+
+
+@dataclass(frozen=True)
 class Promotion:
     at: float
     pod: str
@@ -51,6 +57,7 @@ class History:
     promotions: list[Promotion] = field(default_factory=list)
     write_pauses: list[WritePause] = field(default_factory=list)
     most_down: int = 0  # instances at once, by anyone's doing
+    job_deletions: list[JobDeletion] = field(default_factory=list)
 
     def removals_by(self, actor: str = CLIENT) -> list[Removal]:
         return [removal for removal in self.removals if removal.by == actor]

@@ -11,10 +11,13 @@ from cnpg_unstick.sandbox.model.releases import Release
 class Stage(Enum):
     INITIALIZING = auto()
     IMAGE_MISSING = auto()
+    SECRET_MISSING = auto()
     CRASHED = auto()  # the container is down, and the kubelet will try again
     STARTING = auto()  # the manager is up and PostgreSQL is not
+    RECOVERING = auto()  # PostgreSQL replays its WAL after a crash, and turns clients away
     RUNNING = auto()
     RESTARTING = auto()  # PostgreSQL alone, on purpose
+    HUNG = auto()  # that restart has failed, and the manager waits for ever
     FENCED = auto()
     DEMOTING = auto()
     DRAINING = auto()  # deleted, and still replicating while it waits for its clients
@@ -22,10 +25,10 @@ class Stage(Enum):
     __hash__ = object.__hash__  # Enum's own is written in Python, and this is the hottest path
 
 
-PENDING = frozenset({Stage.INITIALIZING, Stage.IMAGE_MISSING})
+PENDING = frozenset({Stage.INITIALIZING, Stage.IMAGE_MISSING, Stage.SECRET_MISSING})
 REPLICATING = frozenset({Stage.RUNNING, Stage.DRAINING})
 # The manager answers for PostgreSQL, with no hash.
-EXCUSED = frozenset({Stage.RESTARTING, Stage.FENCED})
+EXCUSED = frozenset({Stage.RESTARTING, Stage.HUNG, Stage.FENCED})
 
 
 class EndpointFault(Enum):
@@ -67,6 +70,7 @@ class Pod:
     reload_at: float | None = None
     limits: Limits = ()  # in force, as is the next
     read_at_start: tuple[str | None, ...] = ()
+    exit: tuple[int, str] = (1, "Error")  # how the container last ended
 
     @property
     def active(self) -> bool:
@@ -79,7 +83,8 @@ class Pod:
         if ready != self.ready:
             self.ready, self.ready_since = ready, now
 
-    def exit_container(self, now: float, *, down_for: float) -> None:
+    def exit_container(self, now: float, *, down_for: float, how: tuple[int, str] = (1, "Error")) -> None:
+        self.exit = how
         self.enter(Stage.CRASHED, now)
         self.stage_ends = now + down_for
         self.set_ready(False, now)
@@ -94,6 +99,7 @@ class InstanceFaults:
     ignores_changes: bool = False  # its manager no longer rewrites the configuration
     endpoint: EndpointFault | None = None  # for /pg/status through the API server
     hidden_from_operator: bool = False  # for /pg/status as the operator calls it
+    recovery_seconds: float = 0  # what PostgreSQL needs each time that its container starts
 
 
 @dataclass(slots=True, eq=False)

@@ -5,6 +5,7 @@ from cnpg_unstick.sandbox.model.cluster import Cluster
 from cnpg_unstick.sandbox.model.documents import micro_timestamp
 from cnpg_unstick.sandbox.model.history import Promotion
 from cnpg_unstick.sandbox.model.instance import Instance, Pod, Stage
+from cnpg_unstick.sandbox.model.kubelet import is_starved
 
 _REPLAY_BYTES_PER_SECOND = 32 * 2**20
 
@@ -20,12 +21,14 @@ def step(cluster: Cluster, instance: Instance, pod: Pod) -> None:
             _run(cluster, instance, pod)
         case Stage.STARTING:
             _start(cluster, instance, pod)
+        case Stage.RECOVERING if not is_starved(cluster, pod) and cluster.waited(
+            pod, instance.faults.recovery_seconds
+        ):
+            start_postgres(cluster, instance, pod)
         case Stage.FENCED if not fenced:
             pod.enter(Stage.STARTING, cluster.now)
         case Stage.RESTARTING if cluster.waited(pod, cluster.durations.postgres_start):
-            start_postgres(cluster, instance, pod)
-            if cluster.phase == phases.RESTARTING_IN_PLACE:
-                cluster.set_phase(phases.HEALTHY, "Primary instance restarted in-place")
+            _restart(cluster, instance, pod)
         case Stage.DEMOTING if cluster.waited(pod, cluster.durations.fast_shutdown):
             pod.exit_container(cluster.now, down_for=cluster.durations.reaction)
 
@@ -42,10 +45,28 @@ def start_postgres(cluster: Cluster, instance: Instance, pod: Pod) -> None:
     pod.enter(Stage.RUNNING, cluster.now)
 
 
+def _restart(cluster: Cluster, instance: Instance, pod: Pod) -> None:
+    if _lacks_a_library(cluster):
+        pod.enter(Stage.HUNG, cluster.now)
+        return
+    start_postgres(cluster, instance, pod)
+    if cluster.phase == phases.RESTARTING_IN_PLACE:
+        cluster.set_phase(phases.HEALTHY, "Primary instance restarted in-place")
+
+
+def _lacks_a_library(cluster: Cluster) -> bool:
+    libraries = cluster.spec["postgresql"].get("shared_preload_libraries", ())
+    return not cluster.environment.missing_libraries.isdisjoint(libraries)
+
+
 def _start(cluster: Cluster, instance: Instance, pod: Pod) -> None:
     current = instance is cluster.primary
-    if not instance.leads or (current and cluster.target == instance.name):
-        if cluster.waited(pod, cluster.durations.postgres_start):
+    if _lacks_a_library(cluster):
+        pod.stage_ends = None  # it stands for a crash loop, which reads the spec afresh at each attempt
+    elif not instance.leads or (current and cluster.target == instance.name):
+        if instance.faults.recovery_seconds or is_starved(cluster, pod):
+            pod.enter(Stage.RECOVERING, cluster.now)
+        elif cluster.waited(pod, cluster.durations.postgres_start):
             start_postgres(cluster, instance, pod)
     elif current or cluster.faults.archiving_fails:
         pod.stage_ends = None  # it needs a successor, and must archive its last WAL before it rewinds

@@ -72,6 +72,17 @@ def spec(namespace: str, cluster: str, name: str, template: Template) -> tuple[J
     return own, json.dumps(own, separators=(",", ":"))
 
 
+@lru_cache(maxsize=256)
+def secrets_of(template: Template) -> frozenset[str]:
+    sources = (each.get("valueFrom", {}) for each in json.loads(template.settings)["env"])
+    return frozenset(source["secretKeyRef"]["name"] for source in sources if "secretKeyRef" in source)
+
+
+@lru_cache(maxsize=256)
+def memory_limit_of(template: Template) -> str:
+    return str(json.loads(template.settings)["resources"].get("limits", {}).get("memory", ""))
+
+
 def _anti_affinity(cluster: str, settings: Json) -> Json:
     expressions = [
         {"key": "cnpg.io/cluster", "operator": "In", "values": [cluster]},
@@ -123,7 +134,7 @@ def status(pod: Pod, node: str, init_containers: list[Json]) -> Json:
     postgres = {
         **_container_status("postgres", pod.template.image, _postgres_state(pod), pod.ready),
         "restartCount": pod.restarts,
-        "lastState": {"terminated": {"exitCode": 1, "reason": "Error"}} if pod.restarts else {},
+        "lastState": {"terminated": {"exitCode": pod.exit[0], "reason": pod.exit[1]}} if pod.restarts else {},
     }
     result = {
         "phase": "Pending" if pod.stage in PENDING else "Running",
@@ -171,8 +182,12 @@ def _postgres_state(pod: Pod) -> Json:
     if pod.stage is Stage.IMAGE_MISSING:
         message = f'Back-off pulling image "{pod.template.image}"'
         return {"waiting": {"reason": "ImagePullBackOff", "message": message}}
-    if pod.started_at is None:
+    if pod.stage is Stage.SECRET_MISSING:
+        message = f'secret "{min(secrets_of(pod.template))}" not found'
+        return {"waiting": {"reason": "CreateContainerConfigError", "message": message}}
+    if pod.started_at is None or (pod.stage is Stage.CRASHED and pod.restarts and pod.exit[1] == "OOMKilled"):
         return {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off restarting failed container"}}
     if pod.stage is Stage.CRASHED:
-        return {"terminated": {"exitCode": 1, "reason": "Error", "finishedAt": timestamp(pod.ready_since)}}
+        code, reason = pod.exit
+        return {"terminated": {"exitCode": code, "reason": reason, "finishedAt": timestamp(pod.stage_since)}}
     return {"running": {"startedAt": timestamp(pod.started_at)}}

@@ -119,6 +119,12 @@ def _fail_over(cluster: Cluster) -> bool:
     return True
 
 
+def _leave_a_cordoned_node(cluster: Cluster) -> bool:
+    if successor := rollout.successor_off_a_cordoned_node(cluster):
+        cluster.switch_over(successor.name, OPERATOR)
+    return successor is not None
+
+
 def _job_is_running(cluster: Cluster) -> bool:
     return cluster.faults.job_running
 
@@ -178,6 +184,7 @@ _GATES: dict[str, Callable[[Cluster], bool]] = {
     "readiness-stale": _readiness_is_stale,
     "hibernation": _hibernate,
     "failover": _fail_over,
+    "drain": _leave_a_cordoned_node,
     "job-running": _job_is_running,
     "pod-inactive": _pod_is_inactive,
     "resize-refused": _grow_claims,

@@ -14,16 +14,16 @@ _RENEWAL_INTERVAL = 2
 
 
 @cache
-def nodes() -> list[Json]:
+def nodes(cordoned: frozenset[str] = frozenset(), silent: frozenset[str] = frozenset()) -> list[Json]:
     return [
         {
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {"name": name, "labels": labels},
-            "spec": {},
+            "spec": {"unschedulable": True} if name in cordoned else {},
             "status": {
                 "addresses": [{"type": "InternalIP", "address": node_address(name)}],
-                "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+                "conditions": [{"type": "Ready", "status": "Unknown" if name in silent else "True"}],
                 "daemonEndpoints": {"kubeletEndpoint": {"Port": KUBELET_PORT}},
             },
         }

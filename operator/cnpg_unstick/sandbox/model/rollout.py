@@ -39,11 +39,22 @@ def roll_one_pod(cluster: Cluster) -> bool:
     return True
 
 
+def successor_off_a_cordoned_node(cluster: Cluster) -> Instance | None:
+    """Whatever primaryUpdateStrategy says, once every standby is ready on a node that is not."""
+    cordoned, primary = cluster.environment.cordoned_nodes, cluster.primary
+    if primary.node not in cordoned or cluster.down or cluster.phase == phases.RECREATING_PRIMARY:
+        return None
+    standbys = [each for each in ranked(cluster) if each is not primary]
+    if any(each.node in cordoned for each in standbys):
+        return None
+    return next((each for each in standbys if each.streaming), None)
+
+
 def would_disturb(cluster: Cluster) -> bool:
     """Whether, with every gate open, it would take an instance down unasked."""
     is_supervised = cluster.spec.get("primaryUpdateStrategy") == "supervised"
     rolled = (each for each in cluster.instances.values() if not (is_supervised and each is cluster.primary))
-    return any(_need(cluster, each) for each in rolled)
+    return any(_need(cluster, each) for each in rolled) or bool(successor_off_a_cordoned_node(cluster))
 
 
 def upgrade_managers_in_place(cluster: Cluster) -> bool:

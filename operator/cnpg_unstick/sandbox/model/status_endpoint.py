@@ -10,6 +10,11 @@ from cnpg_unstick.sandbox.model.instance import EXCUSED, PENDING, EndpointFault,
 _SEGMENT = 2**24
 _ARCHIVE_TIMEOUT = 300
 _NO_DATABASE = "failed to connect to `user=postgres database=postgres`: /controller/run/.s.PGSQL.5432"
+_NO_SOCKET = "no such file or directory"
+_EXCUSES = {
+    Stage.STARTING: _NO_SOCKET,
+    Stage.RECOVERING: "FATAL: the database system is not yet accepting connections (SQLSTATE 57P03)",
+}
 
 
 class Answer(NamedTuple):
@@ -35,6 +40,8 @@ def answer(cluster: Cluster, instance: Instance) -> Answer:
     pod = instance.pod
     if pod is None:
         return NO_POD
+    if instance.node in cluster.environment.silent_nodes:
+        return HANGS
     if pod.stage is Stage.INITIALIZING:
         return NO_ADDRESS
     if pod.stage in PENDING or pod.stage is Stage.CRASHED:
@@ -44,12 +51,12 @@ def answer(cluster: Cluster, instance: Instance) -> Answer:
     if pod.stage is Stage.RUNNING:
         return Answer(200, _report(cluster, instance, pod))
     if pod.stage in EXCUSED:
-        excuse = {"mightBeUnavailable": True, "mightBeUnavailableMaskedError": _NO_DATABASE}
+        excuse = {
+            "mightBeUnavailable": True,
+            "mightBeUnavailableMaskedError": f"{_NO_DATABASE}: {_NO_SOCKET}",
+        }
         return Answer(200, _blank_report(cluster, instance, pod) | excuse)
-    cause = (
-        "no such file or directory" if pod.stage is Stage.STARTING else "the database system is shutting down"
-    )
-    return Answer(500, f"{_NO_DATABASE}: {cause}")
+    return Answer(500, f"{_NO_DATABASE}: {_EXCUSES.get(pod.stage, 'the database system is shutting down')}")
 
 
 def _blank_report(cluster: Cluster, instance: Instance, pod: Pod) -> Json:

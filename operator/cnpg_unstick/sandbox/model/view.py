@@ -57,7 +57,13 @@ class ClusterView:
         return self._owned("v1", "ServiceAccount", self._cluster.name, {})
 
     def jobs(self) -> list[Json]:
-        return [self._remember("Job", None, self._render_job)] if self._cluster.faults.job_running else []
+        cluster = self._cluster
+        serial = len(cluster.history.job_deletions)
+        return (
+            [self._remember("Job", serial, partial(self._render_job, serial))]
+            if cluster.faults.job_running
+            else []
+        )
 
     def object_stores(self) -> list[Json]:
         cluster = self._cluster
@@ -198,15 +204,21 @@ class ClusterView:
             },
         }
 
-    def _render_job(self) -> Json:
+    def _render_job(self, serial: int) -> Json:
         cluster = self._cluster
-        name = f"{cluster.name}-{len(cluster.instances) + 1}-join"
+        instance = f"{cluster.name}-{len(cluster.instances) + 1}"
+        labels = {"cnpg.io/jobRole": "join", "cnpg.io/instanceName": instance}
         pod = {"restartPolicy": "Never", "containers": [{"name": "join", "image": cluster.spec["imageName"]}]}
         started = timestamp(cluster.now)
         return self._owned(
-            "batch/v1", "Job", name, {"cnpg.io/jobRole": "join"}, creationTimestamp=started
+            "batch/v1",
+            "Job",
+            f"{instance}-join",
+            labels,
+            creationTimestamp=started,
+            uid=stable_uid(f"{cluster.uid}/{instance}/{serial}"),
         ) | {
-            "spec": {"template": {"spec": pod}},
+            "spec": {"template": {"metadata": {"labels": labels}, "spec": pod}},
             "status": {"active": 1, "startTime": started},
         }
 

@@ -76,7 +76,10 @@ class Player:
         await self._link.catch_up()
         for pod in self._pods:
             await pod.catch_up()
+        job_is_gone = await self._belongings.has_lost_any(self.view.jobs())
         async with self._lock:
+            if job_is_gone:
+                self.cluster.delete_job()
             engine.advance(self.cluster, time.time())
             self.finished = self.finished or not self._link.take_in()
             if self.finished:

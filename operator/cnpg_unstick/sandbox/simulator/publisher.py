@@ -19,6 +19,17 @@ class Publisher:
         async with self._turn:
             await self._publish({object_path(document): document for document in documents})
 
+    async def has_lost_any(self, documents: list[Json]) -> bool:
+        """Whether somebody has deleted one of those that were published."""
+        for path in self._published.keys() & map(object_path, documents):
+            try:
+                await self._client.get(path)
+            except ApiError as error:
+                if error.status == 404:
+                    return True
+                raise
+        return False
+
     async def _publish(self, wanted: dict[str, Json]) -> None:
         for path, document in wanted.items():
             if document != self._published.get(path):
