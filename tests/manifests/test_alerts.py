@@ -152,6 +152,21 @@ def test_a_hibernated_cluster_may_wait_for_ever(check):
     check("CNPGRolloutWaiting", {state("Waiting", "Hibernated"): during(0, 1500)}, quiet=(1499,))
 
 
+def due_at(minute: int, until: int) -> Series:
+    return {f"cnpg_unstick_switchover_due_timestamp_seconds{{{PG}}}": during(0, until, value=60 * minute)}
+
+
+def test_a_switchover_that_is_held_past_its_window_fires_until_it_is_made(check):
+    series = due_at(10, until=30) | {state("Progressing"): during(30, 35)}
+    check("CNPGSwitchoverOverdue", series, firing=(16, 29), quiet=(9, 15, 30))
+
+
+def test_a_switchover_may_wait_for_its_window_for_days(check):
+    series = due_at(3000, until=1500) | {state("Waiting", "SupervisedSwitchover"): during(0, 1500)}
+    for alert in ("CNPGRolloutWaiting", "CNPGSwitchoverOverdue"):
+        check(alert, series, quiet=(1499,))
+
+
 def test_a_blocked_repair_has_not_failed(check):
     check("CNPGRepairFailed", {repair("Blocked"): during(0, 20)}, quiet=(19,))
 

@@ -18,6 +18,7 @@ def served() -> dict[str, tuple[str, set[str]]]:
         repairing="Blocked",
         refusing=("any",),
         managers=(None,),
+        switchover_due=datetime.now(UTC),
     )
     metrics = Metrics()
     metrics.count_request("GET", 200)

@@ -60,6 +60,18 @@ groups:
           description: Run cnpg-unstick explain -n {{ $labels.namespace }} {{ $labels.cluster }}
           runbook_url: docs/monitoring.md#cnpgrepairfailed
 
+      - alert: CNPGSwitchoverOverdue
+        expr: |
+          max by (namespace, cluster) (max_over_time(cnpg_unstick_switchover_due_timestamp_seconds[5m])) < time()
+          unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing"}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The switchover of Cluster {{ $labels.namespace }}/{{ $labels.cluster }} was held past its window
+          description: Run cnpg-unstick explain -n {{ $labels.namespace }} {{ $labels.cluster }}
+          runbook_url: docs/monitoring.md#cnpgswitchoveroverdue
+
       - alert: CNPGRolloutWaiting
         expr: |
           max by (namespace, cluster) (
@@ -67,6 +79,7 @@ groups:
           )
           unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing|Stalled"}
           unless on (namespace, cluster) cnpg_unstick_cluster_state{reason="Hibernated"}
+          unless on (namespace, cluster) max_over_time(cnpg_unstick_switchover_due_timestamp_seconds[30m])
         for: 1d
         labels:
           severity: info

@@ -22,6 +22,7 @@ from cnpg_unstick.cnpg.releases import Version
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.verdict import Action, Impact, State
+from cnpg_unstick.repair.remedies.supervised import switchover_due
 
 _OF_CLUSTER = ["namespace", "cluster"]
 _OUTCOMES = ("started", "refused", "completed", "failed")
@@ -36,6 +37,7 @@ class ClusterMetrics:
     repairing: str | None = None
     refusing: tuple[str, ...] = ()
     managers: tuple[Version | None, ...] = ()
+    switchover_due: datetime | None = None
 
 
 def summarize(outcome: Outcome) -> ClusterMetrics:
@@ -48,6 +50,7 @@ def summarize(outcome: Outcome) -> ClusterMetrics:
         repairing=verdict.repairing,
         refusing=tuple(objection.guard for objection in verdict.blocked_by),
         managers=tuple(map(manager_version, outcome.snapshot.instances)),
+        switchover_due=switchover_due(outcome.snapshot, verdict),
     )
 
 
@@ -92,6 +95,7 @@ def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Met
     refusing = family(
         "cnpg_unstick_guard_refusing", "1 for each guard that refuses a step of the plan", "guard"
     )
+    due = family("cnpg_unstick_switchover_due_timestamp_seconds", "By when a held switchover should be made")
     for key, summary in clusters:
         cluster = key.split("/")
         state.add_metric([*cluster, summary.state, summary.reason], 1)
@@ -99,13 +103,15 @@ def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Met
             impact.add_metric([*cluster, summary.impact], 1)
         if summary.since:
             since.add_metric(cluster, summary.since.timestamp())
+        if summary.switchover_due:
+            due.add_metric(cluster, summary.switchover_due.timestamp())
         for version, count in Tally(summary.managers).items():
             instances.add_metric([*cluster, str(version or "unknown")], count)
         if summary.repairing:
             repair.add_metric([*cluster, summary.repairing], 1)
         for guard in summary.refusing:
             refusing.add_metric([*cluster, guard], 1)
-    return state, impact, since, instances, repair, refusing
+    return state, impact, since, instances, repair, refusing, due
 
 
 class Metrics:

@@ -1,16 +1,22 @@
 """The switchover that `primaryUpdateStrategy: supervised` waits for. The operator does the rest."""
 
+from datetime import datetime, timedelta
+
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.policy import PREFIX, Scope
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Action, Reason, State, Step
+from cnpg_unstick.model.verdict import Action, Reason, State, Step, Verdict
 from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse
 from cnpg_unstick.repair.handback import PrimaryUpdate, may_be_outdated, primary_update, standbys_to_roll
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.remedy import Remedy
+
+_TIME_TO_BEGIN = timedelta(minutes=1)
+_WITHOUT_A_WINDOW = timedelta(hours=1)
 
 
 class SwitchOverWhenAllowed(Remedy):
@@ -69,3 +75,16 @@ def backups_awaiting_switchover(snapshot: Snapshot) -> list[str]:
     if primary is None or primary.template.image in (None, snapshot.cluster.image):
         return []
     return [backup.name for backup in snapshot.backups or () if backup.pending and backup.pod is None]
+
+
+def switchover_due(snapshot: Snapshot, verdict: Verdict) -> datetime | None:
+    """The end of the first window that a switchover which is left to us could have used."""
+    policy = snapshot.policy
+    if verdict.reason is not Reason.SUPERVISED_SWITCHOVER or Scope.SUPERVISED not in policy.allow:
+        return None
+    # The condition appears with the opt-in, and no window before that was ours to use.
+    reported = snapshot.cluster.conditions.get(PREFIX + "Repairing")
+    since = max(
+        filter(None, (verdict.since, reported.changed_at if reported else snapshot.now)), default=snapshot.now
+    )
+    return policy.window.next_closing(since + _TIME_TO_BEGIN) if policy.window else since + _WITHOUT_A_WINDOW
