@@ -11,6 +11,7 @@ import pytest
 
 from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.sandbox.model import Shape
+from cnpg_unstick.sandbox.model.mistakes import make_mistake
 from tests.manifests.admission import eventually
 from tests.sandbox.quick import command
 from tests.sandbox.running import OPT_IN, Process, annotate, assert_repaired_safely, events, steps
@@ -265,3 +266,61 @@ def test_a_terminal_and_a_controller_take_each_step_once_between_them(
     terminals = [in_a_terminal("repair", "pg", "--yes") for _ in range(2)]
     assert [terminal.exit_status() for terminal in terminals] == [0, 0]
     assert_repaired_safely(sandbox, cluster)
+
+
+def revert_a_bad_image(cluster):
+    revert = make_mistake(cluster, "image")
+    cluster.write_status(image=cluster.spec["imageName"])
+    cluster.delete_pod("pg-1", force=True)
+    return revert
+
+
+def lose_the_primary_behind_a_join(cluster):
+    cluster.faults.job_running = True
+    cluster.delete_pod("pg-1", force=True)
+
+
+@pytest.mark.parametrize(
+    ("allow", "shape", "trouble"),
+    [
+        ("outage", Shape(instances=1), revert_a_bad_image),
+        ("outage", Shape(instances=1), lose_the_primary_behind_a_join),
+        (
+            "supervised",
+            Shape(supervised=True),
+            lambda cluster: cluster.edit_spec({"env": [{"name": "A", "value": "1"}]}),
+        ),
+    ],
+    ids=["dead primary", "join Job", "awaited switchover"],
+)
+def test_a_plain_yes_gains_no_new_power_and_allow_gives_it(
+    unstick, sandbox, namespace, allow, shape, trouble
+):
+    cluster = sandbox.create_cluster(namespace, shape=shape, annotations={"cnpg-unstick.io/repair": allow})
+    with sandbox.paused():
+        revert = trouble(cluster)
+    if revert:
+        sandbox.wait_until(lambda: cluster.primary.pod)
+        with sandbox.paused():
+            cluster.edit_spec(revert)
+    eventually(lambda: unstick("explain", "pg", "--stall-after=1s", "-ojson").clusters[0]["plan"])
+    refused = unstick("repair", "pg", "--stall-after=1s", "--yes")
+    assert f"This takes --allow {allow}." in refused.words
+    assert "Nothing was changed." in refused.words
+
+    done = unstick("repair", "pg", "--stall-after=1s", "--yes", "--allow", allow)
+    assert (done.status, "Done:" in done.words) == (0, True), done.out
+    sandbox.wait_until(lambda: cluster.healthy)
+
+
+@pytest.mark.parametrize(
+    ("options", "saying"),
+    [
+        (["--allow=outgae"], "did you mean outage?"),
+        (["--allow=switchover"], "it takes outage and supervised"),
+        (["--allow=supervised", "--no-switchover"], "cannot go with"),
+    ],
+)
+def test_a_bad_allow_is_named(cli, options, saying):
+    result = cli("repair", "pg", *options)
+    assert (result.status, saying in result.err) == (2, True)

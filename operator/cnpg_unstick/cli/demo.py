@@ -1,9 +1,12 @@
 """`demo`: the real controller and a real API server, with CloudNativePG and PostgreSQL simulated."""
 
+import json
+import shlex
 import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,13 +17,15 @@ from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.status import status
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.kube.resources import CLUSTERS, EVENTS
+from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.sources.summary import REPAIRING, STALLED
 
 if TYPE_CHECKING:
+    from cnpg_unstick.sandbox.model import Cluster
     from cnpg_unstick.sandbox.simulator import Sandbox
 
-_OLD, _NEW = "1.26.1", "1.27.0"
-_NAMESPACE, _NAME = "shop", "pg"
+_OLD, _NEW, _TODAY = "1.26.1", "1.27.0", "1.30.0"
+_NAME = "pg"
 _PATIENCE_SECONDS = 120
 
 
@@ -46,48 +51,69 @@ def demo() -> Exit:
                 "--listen=127.0.0.1:0",
             )
             processes.start(Path(sys.executable), "-m", "cnpg_unstick", "run", *options)
-            return _Story(sandbox, screen, processes.raise_if_any_exited).tell()
+            story = partial(_Story, sandbox, screen, processes.raise_if_any_exited)
+            return max(story("shop").of_a_split(), story("billing").of_a_mistyped_tag())
     except SandboxError as error:
         raise CommandError(Exit.CANNOT_TELL, f"The demo could not go on: {error}") from error
 
 
 class _Story:
-    def __init__(self, sandbox: "Sandbox", screen: Screen, check_controller: Callable[[], None]) -> None:
+    def __init__(
+        self, sandbox: "Sandbox", screen: Screen, check_controller: Callable[[], None], namespace: str
+    ) -> None:
         self._sandbox, self._screen, self._check_controller = sandbox, screen, check_controller
-        self._target = Target(name=_NAME, namespace=_NAMESPACE, kubeconfig=str(sandbox.kubeconfig))
+        self._namespace = namespace
+        self._target = Target(name=_NAME, namespace=namespace, kubeconfig=str(sandbox.kubeconfig))
         self._told: set[str] = set()
         self._began = time.monotonic()
 
-    def tell(self) -> Exit:
+    def of_a_split(self) -> Exit:
         sandbox, screen = self._sandbox, self._screen
         screen.heading(f"1. A Cluster with synchronous replication, under CloudNativePG {_OLD}")
-        cluster = sandbox.create_cluster(_NAMESPACE, _NAME)
+        cluster = sandbox.create_cluster(self._namespace, _NAME)
         self._show_status()
 
         screen.heading(f"2. The operator is upgraded to {_NEW}. It replaces one standby, and stops")
         sandbox.upgrade_operator(_NEW)
         self._follow_events_until(STALLED, "ConfigurationSplit")
         screen.say(f'Every pod is ready, and all that CloudNativePG says is "{cluster.phase}".')
+        return self._explain_and_repair(cluster, "switchover", 3)
 
-        screen.heading("3. The diagnosis")
-        self._type(f"cnpg-unstick explain {_NAME} -n {_NAMESPACE}")
+    def of_a_mistyped_tag(self) -> Exit:
+        from cnpg_unstick.sandbox.model.mistakes import BAD_IMAGE
+
+        sandbox, screen = self._sandbox, self._screen
+        screen.heading(
+            f"6. Under CloudNativePG {_TODAY}, another Cluster gets an image tag that does not exist"
+        )
+        sandbox.upgrade_operator(_TODAY)
+        sandbox.world.break_image(BAD_IMAGE)
+        cluster = sandbox.create_cluster(self._namespace, _NAME, annotations={PREFIX + "stall-after": "5s"})
+        good = cluster.spec["imageName"]
+        self._set_image(BAD_IMAGE)
+        self._follow_events_until(STALLED, "PodNeverReady")
+
+        screen.heading(
+            "7. The owner takes it back. The operator replaces only pods that are ready, so that is no cure"
+        )
+        self._set_image(good)
+        self._follow_events_until(STALLED, "OutdatedPodBroken")
+        return self._explain_and_repair(cluster, "replicas", 8)
+
+    def _explain_and_repair(self, cluster: "Cluster", opt_in: str, number: int) -> Exit:
+        screen = self._screen
+        screen.heading(f"{number}. The diagnosis")
+        self._type(f"cnpg-unstick explain {_NAME} -n {self._namespace}")
         explain(self._target, "text", None)
 
-        screen.heading("4. The owner opts in. The controller takes a second reading, and repairs it")
-        opt_in = (
-            "annotate",
-            "clusters.postgresql.cnpg.io",
-            _NAME,
-            "cnpg-unstick.io/repair=switchover",
-            "-n",
-            _NAMESPACE,
+        screen.heading(
+            f"{number + 1}. The owner opts in. The controller takes a second reading, and repairs it"
         )
-        self._type(" ".join(("kubectl", *opt_in)))
-        sandbox.plane.kubectl(*opt_in)
+        self._kubectl("annotate", f"{PREFIX}repair={opt_in}")
         self._follow_events_until(REPAIRING, "Succeeded")
-        sandbox.wait_until(lambda: cluster.healthy)
+        self._sandbox.wait_until(lambda: cluster.healthy)
 
-        screen.heading("5. The result")
+        screen.heading(f"{number + 2}. The result")
         result, history = self._show_status(), cluster.history
         screen.say(
             f"In the simulation: managers now {', '.join(sorted(set(cluster.managers.values())))}; write pauses "
@@ -96,19 +122,27 @@ class _Story:
         )
         return result
 
+    def _set_image(self, image: str) -> None:
+        self._kubectl("patch", "--type=merge", "-p", json.dumps({"spec": {"imageName": image}}))
+
+    def _kubectl(self, verb: str, *words: str) -> None:
+        arguments = (verb, "clusters.postgresql.cnpg.io", _NAME, *words, "-n", self._namespace)
+        self._type(shlex.join(("kubectl", *arguments)))
+        self._sandbox.plane.kubectl(*arguments)
+
     def _type(self, command: str) -> None:
         self._screen.line(text(f"$ {command}", "cyan"))
 
     def _show_status(self) -> Exit:
-        self._type(f"cnpg-unstick status -n {_NAMESPACE}")
+        self._type(f"cnpg-unstick status -n {self._namespace}")
         return status(self._target, "text", watch=False)
 
     def _follow_events_until(self, kind: str, reason: str) -> None:
         api, deadline = self._sandbox.api, time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             self._check_controller()
-            conditions = api.get(CLUSTERS.path(_NAMESPACE, _NAME))["status"]["conditions"]
-            events = api.get(EVENTS.path(_NAMESPACE))["items"]
+            conditions = api.get(CLUSTERS.path(self._namespace, _NAME))["status"]["conditions"]
+            events = api.get(EVENTS.path(self._namespace))["items"]
             for event in sorted(events, key=lambda event: int(event["metadata"]["resourceVersion"])):
                 if (
                     event["involvedObject"]["kind"] == "Cluster"

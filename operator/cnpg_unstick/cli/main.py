@@ -187,7 +187,7 @@ def run(namespace: tuple[str, ...], all_namespaces: bool, log_level: str, **sett
 
 @cli.command()
 def demo() -> Exit:
-    """Watch a stall and its repair, with CloudNativePG simulated."""
+    """Watch two stalls and their repairs, with CloudNativePG simulated."""
     from cnpg_unstick.cli.demo import demo
 
     return demo()
