@@ -10,6 +10,7 @@ from e2e.harness.kube import Kube, Lease, Object
 from e2e.harness.settings import REPOSITORY, Settings
 
 MANIFESTS = REPOSITORY / "manifests"
+WITH_OUTAGE = Path(__file__).with_name("with-outage")
 POLICIES = [MANIFESTS / "policies" / "cnpg", MANIFESTS / "policies" / "annotations"]
 
 KILL_CONTROLLER = """
@@ -27,14 +28,20 @@ class Controller(Deployment):
     def __init__(self, kube: Kube, settings: Settings) -> None:
         super().__init__(kube, "cnpg-unstick", app="cnpg-unstick")
         self.settings = settings
+        self._install = MANIFESTS
         self.running = False
+
+    def grant_outage(self, granted: bool = True) -> None:
+        """From the next `deploy` on."""
+        if self._install != (install := WITH_OUTAGE if granted else MANIFESTS):
+            self._install, self.running = install, False
 
     def deploy(self) -> None:
         if self.running:
             return
         for policies in POLICIES:
             self.kube.kubectl("apply", "--kustomize", policies)
-        self.kube.apply(*self._manifests(MANIFESTS, self.settings.image))
+        self.kube.apply(*self._manifests(self._install, self.settings.image))
         self.await_rollout()
         self.running = True
 

@@ -232,6 +232,7 @@ MISSING_SECRET = {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "no-su
 BAD_IMAGE = Fault("bad-image", _bad_image, "no-such-image")
 BAD_ENV = edit("bad-env", "no-such-secret", env=[MISSING_SECRET])
 TOO_LITTLE_MEMORY = edit("too-little-memory", "memory|OOM", resources={"limits": {"memory": "6Mi"}})
+BAD_LIBRARY = edit("bad-library", "absent", postgresql={"shared_preload_libraries": ["absent"]})
 RESIZE_REFUSED = Fault("resize-refused", _grow_claims, "resiz|expan|grow")
 LIMIT_LOWERED = setting("limit-lowered", max_connections="60")
 ENV_ADDED = edit("env-added", env=[{"name": "TZ", "value": "UTC"}])

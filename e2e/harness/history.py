@@ -17,7 +17,7 @@ from e2e.harness.shapes import PREFIX
 from e2e.harness.waiting import eventually
 
 Action = Literal["evict", "delete", "switchover"]
-Permission = Literal["none", "replicas", "switchover"]
+Permission = Literal["none", "replicas", "switchover", "outage", "supervised"]
 
 # The operator announces each of its own steps with one of these Events, which may arrive a little apart.
 OPERATOR_REMOVALS = {"UpgradingInstance"}
@@ -36,6 +36,7 @@ class Step:
     primaries: frozenset[str]
     others_down: frozenset[str]
     gate_shut: bool
+    was_ready: bool = True
 
 
 class History:
@@ -93,7 +94,18 @@ class History:
     def _record(self, action: Action, pod: str) -> None:
         down = frozenset(name for name, ready in dict(self._ready).items() if not ready and name != pod)
         primaries = frozenset({self._current, self._target})
-        self.steps.append(Step(action, pod, time.time(), self._permission, primaries, down, self._gate_shut))
+        self.steps.append(
+            Step(
+                action,
+                pod,
+                time.time(),
+                self._permission,
+                primaries,
+                down,
+                self._gate_shut,
+                self._ready.get(pod, False),
+            )
+        )
 
     def _see_cluster(self, _change: str, cluster: Cluster) -> None:
         status = cluster.obj["status"]
@@ -106,11 +118,11 @@ class History:
 
     def _see_pod(self, change: str, pod: pykube.Pod) -> None:
         leaving = change == "DELETED" or "deletionTimestamp" in pod.metadata
-        self._ready[pod.name] = is_ready(pod) and not leaving
         if leaving and pod.metadata["uid"] not in self._removed_uids:
             self._removed_uids.add(pod.metadata["uid"])
             reasons = {condition.get("reason") for condition in pod.obj["status"].get("conditions", [])}
             self._record("evict" if "EvictionByEvictionAPI" in reasons else "delete", pod.name)
+        self._ready[pod.name] = is_ready(pod) and not leaving
 
     def _see_event(self, change: str, event: pykube.Event) -> None:
         reason = event.obj.get("reason")

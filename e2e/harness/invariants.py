@@ -10,11 +10,16 @@ def violations(steps: Sequence[Step], *, behind_gate: bool = True) -> Iterator[s
     """`behind_gate` is false where something other than differing hashes holds the operator up."""
     for step in steps:
         name = f"{step.action} {step.pod}"
-        if step.permission == "none" or (step.action == "switchover" and step.permission != "switchover"):
+        removes_primary = step.action != "switchover" and step.pod in step.primaries
+        ends_outage = removes_primary and step.permission == "outage" and not step.was_ready
+        allowed_by = (
+            ("switchover", "supervised") if step.action == "switchover" else ("replicas", "switchover")
+        )
+        if step.permission not in allowed_by and not ends_outage:
             yield f"{name}: not opted in"
         if step.others_down:
             yield f"{name}: {', '.join(sorted(step.others_down))} already down"
-        if step.action != "switchover" and step.pod in step.primaries:
+        if removes_primary and not ends_outage:
             yield f"{name}: it was the primary"
         if behind_gate and not step.gate_shut:
             yield f"{name}: the operator's gate was open"

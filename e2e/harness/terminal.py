@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
@@ -16,6 +17,17 @@ from e2e.harness.kube import Object
 
 PROGRAM = Path(sys.executable).with_name("cnpg-unstick")
 SHOWN = 4000  # of a pasted command's output, which may be a whole log
+
+DIES_AFTER_THE_CLAIM = """
+import os, runpy, signal
+from cnpg_unstick.kube.effects import Effects
+
+def take(*arguments, dry_run, take=Effects.take):
+    return take(*arguments, dry_run=True) if dry_run else os.kill(os.getpid(), signal.SIGKILL)
+
+Effects.take = take
+runpy.run_module("cnpg_unstick", run_name="__main__")
+"""
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,17 @@ class Terminal:
         )
         self.show(f"$ cnpg-unstick {command} {' '.join(options)}\n{done.stdout}{done.stderr}")
         return done
+
+    def die_after_the_claim(self, *arguments: str) -> None:
+        """Runs the program, which gets SIGKILL where it would send a step. From outside that moment cannot be hit."""
+        where = ["--kubeconfig", self.kubeconfig, "-n", self.database.namespace]
+        done = subprocess.run(
+            [sys.executable, "-c", DIES_AFTER_THE_CLAIM, *arguments, *where],
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == -signal.SIGKILL, done.stdout + done.stderr
 
     def explain(self, *options: str) -> Object:
         done = self.run("explain", "-o", "json", *options)
