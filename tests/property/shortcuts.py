@@ -45,6 +45,7 @@ _PURE = (
     ("sources.related.read_pvc", _by_identity),
     ("sources.bundle.is_controlled_by", _by_identity),
     ("model.text.without_credentials", str),
+    ("model.units.parse_quantity", str),
     ("cnpg.hashes.rebuild", _by_identity),
 )
 
