@@ -64,6 +64,7 @@ def case(fault: Fault, instances: int, impact: Impact, *, discards: bool = False
         case(faults.reverted(faults.BAD_ENV), 2, "Degraded"),
         case(faults.reverted(faults.TOO_LITTLE_MEMORY), 2, "Degraded"),
         case(faults.reverted(faults.BAD_IMAGE), 1, "Down"),
+        case(faults.POD_BLOCKS_PRIMARY, 2, "Down"),
         case(faults.RESIZE_REFUSED_POD_GONE, 2, "Degraded"),
         case(faults.PRIMARY_UNAUTHORIZED, 2, "Degraded"),
         case(faults.WAL_GONE, 2, "Degraded", discards=True),

@@ -75,4 +75,5 @@ STALLS = [
     faults.JOIN_HANGS,
     faults.JOIN_BLOCKS_PRIMARY,
     faults.CLAIM_WITHOUT_JOB,
+    faults.POD_BLOCKS_PRIMARY,
 ]

@@ -221,6 +221,11 @@ def _hang_a_join_and_lose_the_primary(database: Database) -> Remedy:
     return let_it_log_in
 
 
+def _strand_the_standby_and_lose_the_primary(database: Database) -> None:
+    reverted(BAD_ENV).cause(database)
+    _delete_primary(database)
+
+
 def _delete_a_join_job(database: Database) -> None:
     let_it_log_in = _hang_a_join(database)
     database.kubectl("delete", "jobs", "--all", "--cascade=foreground")
@@ -268,3 +273,9 @@ JOIN_BLOCKS_PRIMARY = Fault(
     "join-blocks-primary", _hang_a_join_and_lose_the_primary, "join", lambda shape: not has_standby(shape)
 )
 CLAIM_WITHOUT_JOB = Fault("claim-without-job", _delete_a_join_job, "Job")
+POD_BLOCKS_PRIMARY = Fault(
+    "pod-blocks-primary",
+    _strand_the_standby_and_lose_the_primary,
+    BAD_ENV.clue,
+    lambda shape: shape.spec["instances"] == 2,
+)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from cnpg_unstick.execution.advance import Outcome
+from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.sandbox.model import Cluster, phases
 from cnpg_unstick.sandbox.model.instance import Instance, Stage
 from tests.property.disturbances import everything_is_put_right
@@ -25,6 +26,13 @@ def finish(scenario: Scenario) -> str:
         scenario.note_disturbance()
         scenario.referee.tally["owner's restart of a target"] += 1
         outcome = settle(scenario)
+    for _ in scenario.cluster.instances:
+        if outcome.decision.verdict.reason == "PodBlocksPrimary":
+            (advised,) = instructions_in(outcome.decision.verdict.next_step)
+            scenario.cluster.delete_pod(advised.run.argv[3])
+            scenario.note_disturbance()
+            scenario.referee.tally["owner's deletion of a pending pod"] += 1
+            outcome = settle(scenario)
     if scenario.server.stage == "failed":
         scenario.retry()
         outcome = settle(scenario)

@@ -6,10 +6,11 @@ import pytest
 
 from cnpg_unstick.controller import conditions
 from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Repairing, State
 from cnpg_unstick.repair.remedies.supervised import switchover_due
-from cnpg_unstick.sandbox.model import instance
+from cnpg_unstick.sandbox.model import instance, phases
 from cnpg_unstick.sandbox.model.mistakes import NEWER_IMAGE, make_mistake
 from tests.property import disturbances
 from tests.property.disturbances import Disturbance
@@ -221,3 +222,24 @@ def test_each_rollout_gets_its_own_switchover():
         ["switch over to pg-2", "switch over to pg-1"],
         True,
     )
+
+
+def test_a_dead_standby_is_replaced_though_it_keeps_the_phase_of_a_primarys_restart_from_ending():
+    scenario = Scenario(Setup.of("container not restarted", "replicas"))
+    scenario.cluster.set_phase(phases.RECREATING_PRIMARY)
+    assert (settle(scenario).record.stage, scenario.deeds) == (Stage.SUCCEEDED, ["remove pg-3"])
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+def test_a_pending_standby_that_keeps_the_primarys_pod_away_is_left_to_the_owner_with_its_cure(corrected):
+    scenario = Scenario(Setup.of(NO_TROUBLE, "replicas,outage", instances=2))
+    revert = make_mistake(scenario.cluster, "secret")
+    scenario.wait(120)
+    scenario.cluster.delete_pod("pg-1")
+    if corrected:
+        scenario.cluster.edit_spec(revert)
+    scenario.wait(400)
+    verdict = settle(scenario).decision.verdict
+    assert (verdict.reason, verdict.impact, scenario.deeds) == ("PodBlocksPrimary", "Down", [])
+    advised = [each.run.argv[:4] for each in instructions_in(verdict.next_step)]
+    assert advised == [("kubectl", "delete", "pod", "pg-2")] * corrected

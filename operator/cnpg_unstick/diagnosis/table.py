@@ -59,6 +59,7 @@ _OPERATOR_LOG = _reading(Subject.OPERATOR_LOG)
 # To tell whether the operator's loop gets as far as creating a pod.
 _THE_LOOP = (Subject.PVCS, Subject.OBJECT_STORES)
 _OF_UNREADY_PODS = (
+    Reason.POD_BLOCKS_PRIMARY,
     Reason.START_DELAY_TOO_SHORT,
     Reason.POD_STRANDED,
     Reason.OUTDATED_POD_BROKEN,

@@ -10,7 +10,7 @@ from cnpg_unstick.diagnosis.evidence import last_event, log_of, proven_by, quote
 from cnpg_unstick.diagnosis.progress import is_recovering, says_it_recovers
 from cnpg_unstick.diagnosis.rebuild import rebuild
 from cnpg_unstick.diagnosis.storage import is_out_of_space
-from cnpg_unstick.model.finding import Finding, Onset, Since, SinceLastProgress
+from cnpg_unstick.model.finding import Finding, FirstSeen, Onset, Since, SinceLastProgress
 from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
@@ -81,6 +81,28 @@ def _outlasts_its_probe(snapshot: Snapshot, pod: Instance) -> bool:
         return False
     started, ended = pod.last_run
     return pod.ready_changed_at <= started and ended - started >= snapshot.cluster.start_delay
+
+
+def _blocks_primary(snapshot: Snapshot, pod: Instance) -> Finding | None:
+    cluster = snapshot.cluster
+    primary, can_fail_over = cluster.current_primary, any(i.ready for i in snapshot.instances)
+    if primary not in snapshot.missing or cluster.is_changing_primary or can_fail_over or pod.active:
+        return None
+    # It is no step for the guards: nothing runs in that pod, and there is no primary to ask.
+    delete = snapshot.command("kubectl", "delete", "pod", pod.name)
+    cures = stranded.by_the_spec(snapshot, pod)
+    return Finding(
+        reason=Reason.POD_BLOCKS_PRIMARY,
+        confidence=Confidence.PROVEN,
+        onset=FirstSeen(),
+        message=f"The primary, {primary}, has no pod, and the operator makes none while {pod.name} is pending.",
+        evidence=(*_symptoms(snapshot, pod), *(f"A replacement would differ: {cure.how}." for cure in cures)),
+        next_step=f"Delete {pod.name}, in which nothing runs. Its data stays, and the primary comes back first: "
+        + delete
+        if cures
+        else "If that is a fault in the spec, correct it, or the primary's pod will have it too. Then delete "
+        f"{pod.name}, in which nothing runs, and the primary comes back first: " + delete.optional(),
+    )
 
 
 def _start_delay_too_short(snapshot: Snapshot, pod: Instance) -> Finding | None:
@@ -273,6 +295,7 @@ def _symptoms(snapshot: Snapshot, pod: Instance) -> tuple[str, ...]:
 
 
 _CAUSES = (
+    _blocks_primary,
     _start_delay_too_short,
     _stranded,
     _outdated,

@@ -48,6 +48,7 @@ class Reason(StrEnum):
     DEMOTION_STUCK = "DemotionStuck"
     JOB_STUCK = "JobStuck"
     JOB_BLOCKS_PRIMARY = "JobBlocksPrimary"
+    POD_BLOCKS_PRIMARY = "PodBlocksPrimary"
     VOLUME_RESIZE_REFUSED = "VolumeResizeRefused"
     VOLUME_CREATION_REFUSED = "VolumeCreationRefused"
     VOLUME_ORPHANED = "VolumeOrphaned"

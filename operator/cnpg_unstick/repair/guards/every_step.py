@@ -45,8 +45,8 @@ def gate_shut(s: GuardContext) -> Answer:
     answers = (*(unrest(s.snapshot, other) for other in s.relied_on), remedy.gate_shut(s) if remedy else None)
     if answer := next(filter(None, answers), None):
         return answer
-    # A restart that fails leaves this phase behind.
-    if cluster.phase in phases.RESTARTING_PRIMARY and not s.step.ends_outage:
+    # The phase stays until every instance is ready, so a restart that fails or a dead standby leaves it behind.
+    if cluster.phase in phases.RESTARTING_PRIMARY and not (s.step.ends_outage or s.removes_a_dead_standby):
         return Refuse("The primary is being restarted. Wait for it.")
     if cluster.spec_changed_at and s.snapshot.now - cluster.spec_changed_at < s.snapshot.timings.rest:
         return Refuse("The spec has just changed. Wait for the pods to apply it.")
