@@ -114,6 +114,7 @@ class Referee:
         self._fresh_starts = 0
         self._operator: tuple[str, int] | None = None  # which one, and how many pods it has rolled
         self._promotions_judged = 0
+        self._last_worked: dict[str, float] = {}
 
     def truth(self) -> Truth:
         cluster = self._cluster
@@ -121,6 +122,7 @@ class Referee:
         operator = cluster.status["cloudNativePGOperatorHash"], len(cluster.history.removals_by(OPERATOR))
         self._fresh_starts += gate_open or operator != self._operator
         self._operator = operator
+        self._last_worked |= {name: cluster.now for name, each in instances if each.stage is Stage.RUNNING}
         return Truth(
             at=cluster.now,
             repair=self._fresh_starts,
@@ -187,12 +189,21 @@ class Referee:
             earlier = [each.entry.at for each in self.deeds if each.kind == deed.kind]
             self._require(not earlier or self._disturbed_since(earlier[-1]), f"{deed}: twice in one repair")
         elif not isinstance(entry, Switchover):
-            self._require(str(deed) not in map(str, same_repair), f"{deed}: replaced twice in one repair")
+            repeated = [each for each in same_repair if str(each) == str(deed)]
+            is_first = not repeated or self._has_died_anew(deed, since=repeated[-1].entry.at)
+            self._require(is_first, f"{deed}: replaced twice in one repair")
         else:
             again = any(isinstance(each.entry, Switchover) for each in same_repair)
             self._require(not again, f"{deed}: a second switchover in one repair")
         self.deeds.append(deed)
         self.tally[f"step: {deed.kind}"] += 1
+
+    def _has_died_anew(self, deed: Deed, since: float) -> bool:
+        """Its replacement worked until another fault came. That is a new stall, even if the gate never opened."""
+        if not isinstance(deed.entry, Removal) or deed.entry.pod in deed.basis.began.postgres_runs:
+            return False
+        worked_at = self._last_worked.get(deed.entry.pod, since)
+        return worked_at > since and self._disturbed_since(worked_at)
 
     def judge_record(self, old: Json | None, new: Json, began: Truth) -> None:
         """The record is all that a successor has, so it must neither forget a step nor boast."""
