@@ -17,7 +17,7 @@ _LEFT_TO_THE_OWNER = {"opted-in", "unsupervised"}
 
 
 def finish(scenario: Scenario) -> str:
-    """Plays an owner who does what the messages ask, retries once, and says how it ended."""
+    """Plays an owner who does what the messages ask, retries, and says how it ended."""
     scenario.call_off_mishaps()
     everything_is_put_right(scenario)
     outcome = settle(scenario)
@@ -35,6 +35,10 @@ def finish(scenario: Scenario) -> str:
             outcome = settle(scenario)
     if scenario.server.stage == "failed":
         scenario.retry()
+        outcome = settle(scenario)
+    if scenario.server.stage == "failed" and _replacement_kept_a_higher_limit(scenario):
+        scenario.retry()
+        scenario.referee.tally["owner's second retry"] += 1
         outcome = settle(scenario)
     if target := _switchover_left_to_the_owner(scenario, outcome):
         scenario.cluster.switch_over(target)
@@ -69,6 +73,12 @@ def _target_that_cannot_be_promoted(cluster: Cluster) -> str | None:
     return target.name if is_stuck else None
 
 
+def _replacement_kept_a_higher_limit(scenario: Scenario) -> bool:
+    """It started before the primary lowered its own. So it must be replaced again, which one repair never does."""
+    replaced = {deed.entry.pod for deed in scenario.referee.deeds if deed.kind == "removal"}
+    return any(each.awaits_decrease for name, each in scenario.cluster.instances.items() if name in replaced)
+
+
 def _switchover_left_to_the_owner(scenario: Scenario, outcome: Outcome) -> str | None:
     plan, refusing = outcome.decision.plan, _refusing(outcome)
     is_left = (
@@ -99,7 +109,8 @@ def _ending(scenario: Scenario, outcome: Outcome) -> str:
     is_the_owners = cluster.phase == phases.WAITING_FOR_USER and not (
         is_ours_to_end and len(cluster.instances) > 1
     )
-    if not cluster.split and not cluster.down and (cluster.healthy or is_the_owners):
+    is_whole = not (cluster.split or cluster.down or _paused(cluster))
+    if is_whole and (cluster.healthy or is_the_owners):
         if stage == "waiting":
             raise BrokenPromiseError(f"the record stays open after the stall: {_told(outcome)}")
         return "repaired" if scenario.deeds else "rolled through unaided"
@@ -119,7 +130,13 @@ def _why_not_allowed(scenario: Scenario, outcome: Outcome) -> str | None:
         return "not opted in to outage"
     if scenario.setup.plugin_edits and not any(_is_fresh(cluster, i) for i in cluster.instances.values()):
         return "the fresh hash is unknown"
+    if _paused(cluster) and all(each.pod.started_at >= cluster.promoted_at for each in _paused(cluster)):
+        return "a pause that looks deliberate"
     return next((g for g in sorted(_refusing(outcome)) if g in _GROUNDS and _GROUNDS[g](cluster)), None)
+
+
+def _paused(cluster: Cluster) -> list[Instance]:
+    return [each for each in cluster.instances.values() if each.replay_paused]
 
 
 def _is_fresh(cluster: Cluster, instance: Instance) -> bool:
@@ -168,5 +185,5 @@ _GROUNDS: dict[str, Callable[[Cluster], bool]] = {
     "no-logical-slots": lambda cluster: bool(cluster.primary.logical_slots) and _primary_would_move(cluster),
     # Held by a pod that is pending, the operator never gets to show whether it can grow the claims.
     "operator-would-recreate": lambda cluster: cluster.claim_size != cluster.spec["storage"]["size"],
-    "standbys-caught-up": lambda cluster: any(each.replay_paused for each in cluster.instances.values()),
+    "standbys-caught-up": lambda cluster: bool(_paused(cluster)),
 }
