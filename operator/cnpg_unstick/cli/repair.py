@@ -17,6 +17,7 @@ from cnpg_unstick.cli.reports import Report, with_options
 from cnpg_unstick.cli.streams import output_may_be_lost
 from cnpg_unstick.cli.survey import thoroughly
 from cnpg_unstick.cli.terminal import Screen, text
+from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.execution.advance import Repairer
 from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.rights import Purpose, Right, lacking, purpose_of
@@ -161,14 +162,16 @@ def _user() -> str:
 async def _preview(
     connection: Connection, target: Target, request: Request
 ) -> tuple[Evaluator, list[Right], Connection]:
-    evaluator = Evaluator(
+    first = Evaluator(
         reader=connection.reader,
         effects=connection.effects,
         actor=Actor(consent=request.scope, allow=request.allow),
         bundle=await connection.reader.survey(connection.namespace, str(target.name)),
-        remembers=True,
         adjust=lambda snapshot: request.applied_to(with_options(snapshot, target)),
     )
+    # Timed as `explain` times it. Counted from now, a stall that no object dates would be too young at every run.
+    clocks = replace(remember(None, first.snapshot), first_seen=first.decision.first_seen)
+    evaluator = replace(first, remembers=True, earlier=clocks)
     await thoroughly(evaluator)
     decision = evaluator.decision
     actions = {

@@ -75,7 +75,7 @@ def _diagnose(snapshot: Snapshot, wait: timedelta) -> Diagnosis:
     )
     if verdict.state is State.WAITING or (busy and not lasting):
         verdict = _unless_unasked(snapshot, verdict)
-    seen = snapshot.history.first_seen if snapshot.history else {}
+    seen = snapshot.history.first_seen if snapshot.history else {e.detector.name: e.since for e in found}
     return Diagnosis(
         verdict,
         findings=tuple(each.finding for each in found),

@@ -23,8 +23,8 @@ class ResumeReplay(Remedy):
         if standby := next((i for i in paused if _predates_the_primary(snapshot, i)), None):
             return empty.then(removal(snapshot, standby.name))
         return NoPlan(
-            f"No primary has started since {listed(i.name for i in paused)} did, so no limit has changed under it. "
-            "A pause that may be deliberate is never ended."
+            f"No primary has started since {listed(i.name for i in paused)} did, so nothing shows that a limit "
+            "changed under it. A pause that may be deliberate is never ended."
         )
 
     def gate_shut(self, s: GuardContext) -> Answer:
