@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import pickle
 import shutil
 import tempfile
 from dataclasses import replace
@@ -52,7 +53,7 @@ def _recorded(name):
 
 
 def _copy(value):
-    return json.loads(json.dumps(value))
+    return pickle.loads(pickle.dumps(value))  # several times as fast as deepcopy
 
 
 def node(name, *, ready=True, labels=None, **spec):

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -16,6 +17,12 @@ def pytest_configure():
     # A shell's background job ignores SIGINT, and so would the children that some tests interrupt.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # As the command does. Otherwise the collector walks every module and recording again and again.
+    gc.set_threshold(20_000)
+    gc.freeze()
 
 
 def _failing_a_skip_in_ci(report):

@@ -14,6 +14,7 @@ STRICT_C = ["1.27.1", "1.27.4", "1.28.0", "1.28.1"]
 BYPASS = ["1.28.2", "1.28.4", "1.29.0", "1.30.0"]
 D = ["1.28.3", "1.30.0"]
 N = ["1.24.3", "1.25.0", "1.25.1"]
+NOW = Case("healthy").now
 TRIGGERS = {
     "none": {},
     "S": {"maxSyncReplicas": 1},
@@ -26,7 +27,7 @@ TRIGGERS = {
 
 def of_manifest(spec, running, to, **more):
     body = {"metadata": {"name": "pg"}, "spec": {"instances": 3, **spec}, **more}
-    snapshot = Bundle(body=body, gaps={Subject.PODS: "not in the files"}).snapshot(Case("healthy").now)
+    snapshot = Bundle(body=body, gaps={Subject.PODS: "not in the files"}).snapshot(NOW)
     return predict(snapshot, decide(snapshot).verdict, parse_version(to), parse_version(running))
 
 
