@@ -11,16 +11,15 @@ from tests.sandbox.running import (
     await_condition,
     condition,
     steps,
-    writes_in,
 )
 
 
 def most_slots_held(sandbox, namespace):
     """Replays the API server's own log of the records."""
     states, most = {}, 0
-    for write in writes_in(sandbox, namespace, user=None):
-        if write.resource == "leases":
-            states[write.name] = write.body["metadata"]["labels"]["cnpg-unstick.io/state"]
+    for write in sandbox.plane.writes():
+        if write.resource == "leases" and write.namespace.startswith(namespace):
+            states[write.namespace, write.name] = write.body["metadata"]["labels"]["cnpg-unstick.io/state"]
             most = max(most, sum(state in ("active", "failed") for state in states.values()))
     return most
 
@@ -34,8 +33,14 @@ def most_repairs_at_once(clusters):
 def test_fifty_clusters_are_all_repaired_and_never_more_than_the_cap_at_once(
     sandbox, namespace, start_controller
 ):
-    names = [f"db{number}" for number in range(50)]
-    clusters = sandbox.create_clusters(namespace, names, annotations=OPT_IN, upgraded_from="1.26.1")
+    names = [f"db{number}" for number in range(5)]
+    clusters = [
+        cluster
+        for team in range(10)
+        for cluster in sandbox.create_clusters(
+            f"{namespace}-{team}", names, annotations=OPT_IN, upgraded_from="1.26.1"
+        )
+    ]
     start_controller("--max-repairs=5", timings=FLEET)
     start_controller("--max-repairs=5", timings=FLEET)
     sandbox.wait_until(lambda: all(cluster.healthy for cluster in clusters), timeout=420)

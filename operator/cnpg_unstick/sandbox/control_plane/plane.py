@@ -58,7 +58,7 @@ class ControlPlane:
             self.port = stack.enter_context(_reserve_port()).getsockname()[1]
             self._prepare_folder()
             self._start_etcd()
-            self.start_api_server()
+            self._start_api_server()
             if self._with_crds:
                 self.install_crds()  # first, or the garbage collector learns of them half a minute late
             self._start_controller_manager()
@@ -114,6 +114,12 @@ class ControlPlane:
         self.processes.stop("kube-apiserver")
 
     def start_api_server(self) -> None:
+        self._start_api_server()
+        # Its watches have backed off, and it would collect no garbage for up to a minute.
+        self.processes.stop("kube-controller-manager")
+        self._start_controller_manager()
+
+    def _start_api_server(self) -> None:
         self.processes.start(
             self.bin / "kube-apiserver",
             "--bind-address=127.0.0.1",
