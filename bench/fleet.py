@@ -131,7 +131,9 @@ class Fleet(Network):
             return
         names = {key: cluster["metadata"][key] for key in ("name", "namespace")}
         await self.client.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": names})
-        await self._add_claims(number, recording)
+        for claim in (each for each in others if each["kind"] == "PersistentVolumeClaim"):
+            claim["metadata"]["ownerReferences"][0]["uid"] = owner["metadata"]["uid"]
+            await self._create(claim)
 
     async def add_node(self) -> None:
         """The one that the recorded pods run on. Its kubelet is not played, so no log can be read."""
