@@ -19,12 +19,11 @@ SIZES = (500, 2000)
 class Run(NamedTuple):
     seconds: float
     cpu: float
-    peak: int
     longest_silence: float
 
     def __str__(self) -> str:
         return (
-            f"{self.seconds:.0f} s, {self.cpu:.1f} s of CPU, {self.peak} MiB, "
+            f"{self.seconds:.0f} s, {self.cpu:.1f} s of CPU, "
             f"at most {self.longest_silence:.0f} s between signs of progress"
         )
 
@@ -44,7 +43,7 @@ def _run(fleet: Fleet) -> Run:
     assert not doubts, doubts.most_common(3)
     assert signs
     silence = max(later - earlier for earlier, later in pairwise((began, *signs, ended)))
-    return Run(ended - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10, silence)
+    return Run(ended - began, usage.ru_utime + usage.ru_stime, silence)
 
 
 async def preflight(_: Options) -> None:
