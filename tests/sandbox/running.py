@@ -121,5 +121,5 @@ def assert_repaired_safely(sandbox, cluster, expected=WHOLE_REPAIR):
     assert (history.most_down, history.lost_bytes) == (1, 0)
 
 
-def writes_in(sandbox, namespace, user=ACCOUNT):
-    return [entry for entry in sandbox.plane.writes(user) if entry.namespace == namespace]
+def writes_in(sandbox, namespace):
+    return [entry for entry in sandbox.plane.writes(ACCOUNT) if entry.namespace == namespace]

@@ -4,7 +4,7 @@ from functools import partial
 
 from tests.manifests.admission import apply, eventually
 from tests.manifests.rendering import MANIFESTS, kustomize
-from tests.sandbox.running import ACCOUNT, OPT_IN, Controller, events, steps, writes_in
+from tests.sandbox.running import OPT_IN, Controller, events, steps, writes_in
 
 
 def test_the_observe_install_names_the_right_it_lacks_and_writes_only_events(sandbox, namespace, tmp_path):
@@ -21,7 +21,7 @@ def test_the_observe_install_names_the_right_it_lacks_and_writes_only_events(san
         controller.kill()
     assert 'cannot create resource "pods"' in controller.logs("verdict")[-1]["repair"]
     assert (events(sandbox, cluster), steps(cluster)) == (["ConfigurationSplit", "Blocked"], [])
-    assert {write.resource for write in writes_in(sandbox, namespace, ACCOUNT)} == {"events"}
+    assert {write.resource for write in writes_in(sandbox, namespace)} == {"events"}
 
 
 def test_a_namespace_that_it_may_not_read_does_not_blind_it_to_the_others(sandbox, namespace, tmp_path):
