@@ -13,7 +13,7 @@ from cnpg_unstick.cli import options
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target, parsed_by
 from cnpg_unstick.cli.spelling import as_click_spells_it
-from cnpg_unstick.cli.streams import output_may_be_lost
+from cnpg_unstick.cli.streams import output_may_be_lost, reader_may_leave
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.text import excerpt, printable
 from cnpg_unstick.model.timings import TIMINGS, Timings
@@ -213,9 +213,11 @@ def main(timings: Timings = TIMINGS) -> NoReturn:
 def run_command(arguments: list[str], timings: Timings = TIMINGS) -> int:
     name = "kubectl unstick" if Path(sys.argv[0]).stem == "kubectl-unstick" else "cnpg-unstick"
     try:
-        return int(cli.main(arguments, name, standalone_mode=False, obj=timings))
+        with reader_may_leave():
+            return int(cli.main(arguments, name, standalone_mode=False, obj=timings))
     except click.ClickException as error:
-        error.show()
+        with output_may_be_lost():
+            error.show()
         return Exit.BAD_INPUT
     except CommandError as error:
         return _fail(error.status, str(error))

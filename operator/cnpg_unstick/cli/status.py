@@ -11,6 +11,7 @@ from cnpg_unstick.cli.exits import Exit, exit_for
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
+from cnpg_unstick.cli.streams import output_is_lost
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Impact, State
@@ -44,7 +45,7 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
     reports = await survey(connection, target, briefly, sparingly=True)
     result = _show(reports, output, connection.place)
     try:
-        while watch:
+        while watch and not output_is_lost():
             await asyncio.sleep(target.timings.status_refresh_seconds)
             shown = set(map(_gist, reports))
             try:
@@ -81,9 +82,9 @@ def _show(
     else:
         screen, reports = Screen(), sorted(reports, key=_rank_of_impact)
         if output == "wide":
-            screen.table((*_HEADERS, "REPAIR", "MESSAGE"), map(_wide_row, reports))
+            screen.table((*_HEADERS, "REPAIR", "MESSAGE"), map(_wide_row, reports), fit=False)
         else:
-            screen.table(_HEADERS, map(_row, reports), wraps=("NAMESPACE", "NAME"))
+            screen.table(_HEADERS, map(_row, reports))
         if summary:
             _summarize(screen, reports)
             _admit_gaps(reports)

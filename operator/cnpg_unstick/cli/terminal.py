@@ -4,7 +4,9 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -24,6 +26,7 @@ STYLES = {
 
 _WIDEST = 110
 _UNLIMITED = 100_000
+_GAP = "  "
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -79,17 +82,69 @@ class Screen:
         *,
         indent: int = 0,
         wraps: Sequence[str] = (),
+        fit: bool = True,
     ) -> None:
-        """Only the columns named in `wraps` give way when the table is too wide, and only on a terminal."""
-        table = Table(box=None, pad_edge=False, padding=(0, 2, 0, 0), header_style="bold")
-        for header in headers:
-            table.add_column(header, overflow="fold", no_wrap=header not in wraps)
+        """No word is ever split or cut, since it may be a name.
+
+        On a terminal, the columns named in `wraps` give way. If that is not enough, each row is a paragraph.
+        """
+        widths: Sequence[int | None] = [None] * len(headers)
+        if fit and self._console.is_terminal:
+            rows = list(rows)
+            widths = _widths(headers, rows, wraps, self._console.width - indent)
+        if widths:
+            self._columns(headers, rows, widths, indent)
+        else:
+            for row in rows:
+                self._paragraph(headers, row, indent)
+
+    def _columns(
+        self,
+        headers: Sequence[str],
+        rows: Iterable[Sequence[Text]],
+        widths: Sequence[int | None],
+        indent: int,
+    ) -> None:
+        table = Table(box=None, pad_edge=False, padding=(0, len(_GAP), 0, 0), header_style="bold")
+        for header, width in zip(headers, widths, strict=True):
+            table.add_column(header, overflow="fold", max_width=width)
         for row in rows:
             table.add_row(*row)
-        fits = self._console.is_terminal and wraps
-        options = self._console.options if fits else self._console.options.update_width(_UNLIMITED)
+        options = self._console.options.update_width(_UNLIMITED)
         indented = Padding.indent(table, indent) if indent else table  # padding measures every cell again
         for segments in self._console.render_lines(indented, options, pad=False):
             line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             line.rstrip()
             self.line(line)
+
+    def _paragraph(self, headers: Sequence[str], row: Sequence[Text], indent: int) -> None:
+        """Each cell after its header. A line breaks between cells, and within one only if that is too long."""
+        room = self._console.width - indent - len(_GAP)
+        lines: list[Text] = []
+        for header, cell in zip(headers, row, strict=False):
+            labelled = Text.assemble((f"{header} ", "dim"), cell)
+            gap = _GAP
+            for piece in ([labelled] if labelled.cell_len <= room else labelled.split(" ")) if cell else ():
+                if lines and lines[-1].cell_len + len(gap) + piece.cell_len <= self._console.width:
+                    lines[-1].append(gap).append(piece)
+                else:
+                    lines.append(Text.assemble(" " * indent, _GAP if lines else "", piece))
+                gap = " "
+        for line in lines:
+            self.line(line)
+
+
+def _widths(
+    headers: Sequence[str], rows: Sequence[Sequence[Text]], wraps: Sequence[str], room: int
+) -> list[int]:
+    """Of columns that fit into `room`, or none if they cannot."""
+    columns = list(zip_longest(headers, *([cell.plain for cell in row] for row in rows), fillvalue=""))
+    widths = [max(map(cell_len, column)) for column in columns]
+    excess = sum(widths) + len(_GAP) * (len(widths) - 1) - room
+    for number, column in enumerate(columns):
+        if excess > 0 and column[0] in wraps:
+            longest_word = max(map(cell_len, " ".join(column).split()))
+            given = min(excess, widths[number] - longest_word)
+            widths[number] -= given
+            excess -= given
+    return widths if excess <= 0 else []
