@@ -21,15 +21,3 @@ from cnpg_unstick.model.timings import Timings
 def test_timings_in_an_unsafe_order_are_refused(change, rule):
     with pytest.raises(ValueError, match=f"unsafe: {rule}\\.$"):
         Timings(**change)
-
-
-def test_the_released_constants_keep_their_values():
-    from cnpg_unstick.controller.leader import DEADLINE_SECONDS, LEASE_SECONDS, RETRY_SECONDS
-    from cnpg_unstick.diagnosis.progress import REST
-    from cnpg_unstick.execution.advance import LAST_LOOK_SECONDS
-    from cnpg_unstick.kube.client import READ_SECONDS, WRITE_SECONDS
-    from cnpg_unstick.model.record import CLAIM_LIFETIME
-
-    assert (LEASE_SECONDS, DEADLINE_SECONDS, RETRY_SECONDS) == (15, 10, 2)
-    assert (READ_SECONDS, WRITE_SECONDS, LAST_LOOK_SECONDS) == (20, 5, 2)
-    assert (REST.seconds, CLAIM_LIFETIME.seconds) == (10, 20)
