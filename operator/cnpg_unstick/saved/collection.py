@@ -1,6 +1,5 @@
 """Everything that was found in the files, indexed."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -16,9 +15,12 @@ from cnpg_unstick.saved.forms import bears_on_a_verdict, why_not_objects
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.objects import objects_in, past_times
 from cnpg_unstick.saved.unrendered import KUSTOMIZATIONS, Overlays, is_manifest
+from cnpg_unstick.saved.wholeness import Wholeness
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.instance_logs import instance_lines
+from cnpg_unstick.sources.log_entries import entries_in, is_readable
 from cnpg_unstick.sources.logs import operator_lines
+from cnpg_unstick.sources.pg_status import pod_that_answered
 from cnpg_unstick.sources.table import SOURCES
 
 BUNDLE_KIND = "UnstickBundle"
@@ -26,7 +28,7 @@ STATUS, STATUS_ERROR, CUSTOM_CONF = ".status.json", ".status-error.txt", ".custo
 
 _KINDS = frozenset(("Cluster", BUNDLE_KIND, *(source.kind for source in SOURCES.values() if source.kind)))
 _REPORT_TIME = re.compile(r"report_cluster_[^/]*_(\d{4})-?(\d\d)-?(\d\d)[T_](\d\d)\D?(\d\d)\D?(\d\d)Z?/")
-_REFUSAL = re.compile(r"^.*unable to create (?:Pod|pod|Job|job).*$", re.MULTILINE)
+_REFUSAL = re.compile("unable to create (?:Pod|pod|Job|job)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,7 @@ class Collection:
         self.refusals: dict[str, str] = {}  # by Cluster, from the operator's log
         self.operator_lines: dict[str, list[Json]] = {}  # by Cluster
         self.warnings: list[str] = []
+        self._unreadable_logs: list[PurePosixPath] = []
         self._objects: dict[str, dict[str, dict[str, Found]]] = defaultdict(dict)  # by kind, namespace, name
         self._concerning: dict[tuple[str, str, str], list[str]] = defaultdict(list)  # names, by subject
         self._about_pods: dict[tuple[str, str], dict[PurePosixPath, Json | str]] = defaultdict(dict)
@@ -64,8 +67,14 @@ class Collection:
         self._overlays = Overlays()
         self._manifests: dict[PurePosixPath, list[Json]] = defaultdict(list)
         self._conflict: str | None = None
+        self._wholeness = Wholeness()
+        self._refused: InputError | None = None
         for file in files:
+            self._wholeness.add(file)
             self._add_or_skip(file)
+        self._wholeness.check()  # first, since a cut is why such a file does not parse
+        if self._refused:
+            raise self._refused
         self.newest = max(self.newest_in.values(), default=None)
         # A patch looks like a second moment of its Cluster, so it is looked for first.
         if self._manifests or not self._objects["Cluster"]:
@@ -107,6 +116,11 @@ class Collection:
         folders = by_folder.values() if namesakes == 1 else [by_folder.get(source.path.parent, [])]
         return [line for lines in folders for line in lines]
 
+    def unreadable_logs_of(self, cluster: Found) -> list[PurePosixPath]:
+        """Such a log does not say whose it is, so only lying beside another Cluster rules it out."""
+        others = {c.path.parent for c in self.of_kind("Cluster")} if self._unreadable_logs else set()
+        return [p for p in self._unreadable_logs if p.parent == cluster.path.parent or p.parent not in others]
+
     def _add_or_skip(self, file: File) -> None:
         """A repository holds all sorts of files. One that may bear on a verdict is never passed over."""
         try:
@@ -114,13 +128,13 @@ class Collection:
         except (InputError, BadObjectError) as error:
             cause = str(error) if isinstance(error, InputError) else f"{file.path}: {error}."
             if file.is_named or file.path.name.lower() in KUSTOMIZATIONS or bears_on_a_verdict(file.text):
-                raise InputError(cause) from error
+                self._refused = self._refused or InputError(cause)
             self._overlays.add(file.path, ())
             self.warnings.append(f"Skipped {cause}")
 
     def _add_file(self, file: File) -> None:
         name, folder = file.path.name, file.path.parent
-        if file.unreadable:
+        if file.unreadable and (file.is_named or not file.is_log):
             raise InputError(f"{file.path}: {file.unreadable}.")
         if stamp := _REPORT_TIME.search(str(file.path)):
             self._note_report_time(stamp)
@@ -129,9 +143,9 @@ class Collection:
         elif name.endswith(STATUS_ERROR):
             self._about_pods[name.removesuffix(STATUS_ERROR), STATUS][folder] = _error_in(file.text)
         elif name.endswith(STATUS):
-            self._about_pods[name.removesuffix(STATUS), STATUS][folder] = _answer_in(file)
+            self._add_answer(file)
         elif file.is_log:
-            self._add_log(file.text, folder)
+            self._add_log(file)
         elif cause := why_not_objects(file.text):
             raise InputError(f"{file.path}: {cause}.")
         else:
@@ -148,24 +162,37 @@ class Collection:
         except ValueError:
             self.report_time = None
 
-    def _add_log(self, text: str, folder: PurePosixPath) -> None:
+    def _add_answer(self, file: File) -> None:
+        """An answer names its own pod, whatever its file is called."""
+        answer, named = _answer_in(file), file.path.name.removesuffix(STATUS)
+        pod = (isinstance(answer, dict) and pod_that_answered(answer)) or named
+        if pod == named:
+            self._about_pods[pod, STATUS][file.path.parent] = answer
+        else:
+            self._about_pods[pod, STATUS].setdefault(file.path.parent, answer)
+            self.warnings.append(f"{file.path} holds the answer of {excerpt(pod, 80)}, and not of {named}.")
+
+    def _add_log(self, file: File) -> None:
+        text = file.text
         for source, lines in instance_lines(text).items():
-            self._instance_lines[source].setdefault(folder, []).extend(lines)
+            self._instance_lines[source].setdefault(file.path.parent, []).extend(lines)
         self.operator_lines |= operator_lines(text)
-        for line in _REFUSAL.findall(text):
-            try:
-                entry = Fields(json.loads(line[line.find("{") :]), "log")
-                self.refusals[f"{entry.text('namespace')}/{entry.text('name')}"] = excerpt(
-                    entry.text("error"), 600
-                )
-            except (ValueError, AttributeError, RecursionError):
-                continue  # a log holds all sorts of lines
+        for entry in entries_in(text) if _REFUSAL.search(text) else ():
+            key = f"{entry.data.get('namespace')}/{entry.data.get('name')}"
+            if isinstance(error := entry.data.get("error"), str) and _REFUSAL.search(str(entry.data)):
+                self.refusals[key] = excerpt(error, 600)
+        if not is_readable(text):
+            self._unreadable_logs.append(file.path)
+            look = "it is not what kubectl logs prints for CloudNativePG" if text.strip() else "it is empty"
+            self.warnings.append(f"No line of {file.path} can be read: {file.unreadable or look}.")
 
     def _add_object(self, body: Json, path: PurePosixPath) -> None:
         kind = body["kind"]
         fields = fields_of(str(kind), body)
+        if kind == BUNDLE_KIND:
+            self._wholeness.add_note(path, fields)
         if kind == "PgStatus":
-            self._about_pods[fields["pod"]["metadata"].text("name"), STATUS][path.parent] = body
+            self._about_pods[pod_that_answered(body), STATUS][path.parent] = body
         elif kind == "Version" and (
             v := re.match(r"v(\d{1,4})\.(\d{1,4})", fields["serverVersion"].text("gitVersion"))
         ):

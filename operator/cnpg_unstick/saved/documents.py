@@ -4,8 +4,8 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -13,7 +13,6 @@ from cnpg_unstick.saved.files import File
 from cnpg_unstick.saved.limits import DEEPEST, MOST_ALIASED_NODES, InputError
 from cnpg_unstick.saved.pasted import Piece, StrayFenceError, pieces_of
 
-_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _NOT_SPACE = re.compile(r"\S")
 _TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
@@ -76,10 +75,8 @@ def _children(node: dict[str, Any] | list[Any]) -> Iterable[Any]:
 
 
 def _from_yaml(text: str, aliased: _Tally) -> list[Any]:
-    builder = _Builder(aliased)
     try:
-        for event in yaml.parse(text, Loader=_PARSER):
-            builder.take(event)
+        return list(_Loader(text, aliased).documents())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         too_deep = "nesting depth" in (error.problem or "")  # the parser looks ahead, and may notice first
@@ -90,86 +87,71 @@ def _from_yaml(text: str, aliased: _Tally) -> list[Any]:
         raise _PlacedError(
             text.count("\n", 0, error.position), "this is not text: it holds a control character"
         ) from None
-    return builder.documents
 
 
-@dataclass(slots=True)
-class _Open:
-    """A list, or a mapping as keys and values in turn."""
-
-    start: yaml.CollectionStartEvent
-    nodes_before: int
-    depth: int = 1  # its own level, and those within it
-    items: list[Any] = field(default_factory=list)
+class _Built(NamedTuple):
+    value: Any
+    size: int  # in nodes, with its aliases written out
+    height: int  # the levels within it, and its own
 
 
-class _Builder:
-    """Builds values from the parser's events, where the stock loaders would not do.
+class _Loader(yaml.CBaseLoader):
+    """Keeps every scalar as text, since `on` as True or `010` as 8 would change a setting's hash.
 
-    They recurse until the process crashes, expand aliases without bound, let a repeated key win in silence,
-    and turn `on` into True and `010` into 8, which changes a setting's hash. Here a scalar stays text.
+    The stock loaders also recurse until the process crashes, follow aliases without bound, and let a repeated
+    key win in silence.
     """
 
-    def __init__(self, aliased: _Tally) -> None:
-        self.documents: list[Any] = []
-        self._open: list[_Open] = []
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._nodes, self._aliased = 0, aliased
+    def __init__(self, text: str, aliased: _Tally) -> None:
+        super().__init__(text)
+        self._anchors: dict[str | None, _Built] = {}
+        self._aliased = aliased
 
-    def take(self, event: yaml.Event) -> None:
+    def documents(self) -> Iterator[Any]:
+        events = iter(self.get_event, None)
+        return (self._build(event, 0).value for event in events if isinstance(event, yaml.NodeEvent))
+
+    def _build(self, event: Any, depth: int) -> _Built:
+        if isinstance(event, yaml.AliasEvent):
+            return self._follow(event, depth)
         if isinstance(event, yaml.ScalarEvent):
             # A fleet's dump repeats the same few words, and a long text weighs as much as many.
             value = None if not event.style and event.value in _NULLS else sys.intern(event.value)
-            size = 1 + len(event.value) // 100
-            self._add(value, event.anchor, size, 0)
-            self._nodes += size
-        elif isinstance(event, yaml.CollectionStartEvent):
-            self._open.append(_Open(event, self._nodes))
-            self._nodes += 1
-            if len(self._open) > DEEPEST:
-                raise _PlacedError(_line(event), _TOO_DEEP)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            done = self._open.pop()
-            whole = _mapping(done) if isinstance(event, yaml.MappingEndEvent) else done.items
-            self._add(whole, done.start.anchor, self._nodes - done.nodes_before, done.depth)
-        elif isinstance(event, yaml.AliasEvent):
-            self._alias(event)
-
-    def _alias(self, event: yaml.AliasEvent) -> None:
-        if event.anchor not in self._anchors:
-            raise _PlacedError(_line(event), "a value begins with * but is no alias; put it in quotes")
-        value, size, depth = self._anchors[event.anchor]
-        self._nodes += size
-        self._aliased.nodes += size
-        if self._aliased.nodes > MOST_ALIASED_NODES:
-            raise _PlacedError(_line(event), f"its aliases stand for more than {MOST_ALIASED_NODES} values")
-        if len(self._open) + depth > DEEPEST:
+            built = _Built(value, 1 + len(event.value) // 100, 0)
+        elif depth >= DEEPEST:
             raise _PlacedError(_line(event), _TOO_DEEP)
-        self._add(value, None, size, depth)
+        else:
+            children = []
+            while not isinstance(child := self.get_event(), yaml.CollectionEndEvent):
+                children.append(self._build(child, depth + 1))
+            values, sizes, heights = zip(*children, strict=True) if children else ((), (), ())
+            whole = _mapping(event, values) if isinstance(event, yaml.MappingStartEvent) else list(values)
+            built = _Built(whole, 1 + sum(sizes), 1 + max(heights, default=0))
+        self._anchors[event.anchor] = built
+        return built
 
-    def _add(self, value: Any, anchor: str | None, size: int, depth: int) -> None:
-        if anchor:
-            self._anchors[anchor] = value, size, depth
-        if not self._open:
-            self.documents.append(value)
-            return
-        parent = self._open[-1]
-        parent.items.append(value)
-        if depth >= parent.depth:
-            parent.depth = depth + 1
+    def _follow(self, alias: yaml.AliasEvent, depth: int) -> _Built:
+        if (built := self._anchors.get(alias.anchor)) is None:
+            raise _PlacedError(_line(alias), "a value begins with * but is no alias; put it in quotes")
+        self._aliased.nodes += built.size
+        if self._aliased.nodes > MOST_ALIASED_NODES:
+            raise _PlacedError(_line(alias), f"its aliases stand for more than {MOST_ALIASED_NODES} values")
+        if depth + built.height > DEEPEST:
+            raise _PlacedError(_line(alias), _TOO_DEEP)
+        return built
 
 
 def _line(event: yaml.Event) -> int:
     return event.start_mark.line if event.start_mark else 0
 
 
-def _mapping(done: _Open) -> dict[str, Any]:
+def _mapping(start: yaml.Event, items: tuple[Any, ...]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
-    for key, value in zip(done.items[::2], done.items[1::2], strict=True):
+    for key, value in zip(items[::2], items[1::2], strict=True):
         if isinstance(key, dict | list):
-            raise _PlacedError(_line(done.start), "a key is not text; if this is a template, render it first")
+            raise _PlacedError(_line(start), "a key is not text; if this is a template, render it first")
         if mapping.setdefault(key or "", value) != value:
-            raise _PlacedError(_line(done.start), "the mapping that begins here gives one key two values")
+            raise _PlacedError(_line(start), "the mapping that begins here gives one key two values")
     merged = mapping.pop("<<", [])
     for defaults in merged if isinstance(merged, list) else [merged]:
         mapping = {**defaults, **mapping} if isinstance(defaults, dict) else mapping

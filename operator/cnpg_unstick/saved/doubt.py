@@ -9,6 +9,7 @@ from cnpg_unstick.model.verdict import State, Verdict
 from cnpg_unstick.sources.bundle import Bundle
 
 JOBS_LEFT_OUT = "the Cluster has some that are not in the files"
+NO_LINE_READ = "no line can be read of "
 
 
 def doubted(bundle: Bundle, snapshot: Snapshot, verdict: Verdict) -> Verdict:
@@ -20,6 +21,13 @@ def doubted(bundle: Bundle, snapshot: Snapshot, verdict: Verdict) -> Verdict:
             verdict,
             f"{snapshot.why_unknown(Subject.JOBS)} One that has failed stops the operator.",
             "Add them to the files: " + snapshot.command("kubectl", "get", "jobs", "-o", "yaml"),
+        )
+    is_good_news = verdict.state not in (State.STALLED, State.UNKNOWN)
+    if is_good_news and snapshot.gaps.get(Subject.INSTANCE_LOGS, "").startswith(NO_LINE_READ):
+        return _unknown(
+            verdict,
+            f"{snapshot.why_unknown(Subject.INSTANCE_LOGS)} Some faults show only in a log.",
+            "Save that log again as kubectl logs prints it, or take it out of the files.",
         )
     if verdict.state is State.PROGRESSING and bundle.now_is_inferred:
         # The newest time in a stalled Cluster's objects is about when it stopped, so none seems to have passed.

@@ -1,6 +1,7 @@
 """Finds the files behind each `-f`, and reads them as text."""
 
 import json
+import re
 import sys
 import zipfile
 import zlib
@@ -19,6 +20,7 @@ _ENDINGS = (".yaml", ".yml", ".json", ".status-error.txt", ".custom.conf", ".zip
 _NOT_THE_USERS = (".git", "__MACOSX")
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _HEAD = 4096
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +29,7 @@ class File:
     text: str  # of a log, the last lines
     is_log: bool = False
     is_named: bool = True  # rather than found in a folder or a zip
-    unreadable: str | None = None  # why there is no text
+    unreadable: str | None = None  # why its text is not to be trusted
 
 
 class _SizeBudget:
@@ -122,15 +124,27 @@ def _file(
     path: PurePosixPath, head: bytes, rest: IO[bytes], size: int, budget: _SizeBudget, *, named: bool
 ) -> File:
     if cause := why_not_text(head):
-        return File(path, "", is_named=named, unreadable=cause)
-    log = is_log(path.name, _as_text(head))
-    if not log or size <= _HEAD + LOG_TAIL:
-        return File(path, _as_text(budget.read(path, rest, head)), log, named)
+        return File(path, "", path.name.lower().endswith(LOG_ENDINGS), named, unreadable=cause)
+    if is_log(path.name, _as_text(head, "replace")):
+        return File(path, _tail(path, head, rest, size, budget), is_log=True, is_named=named)
+    data = budget.read(path, rest, head)
+    try:
+        return File(path, _as_text(data, "strict"), is_named=named)
+    except UnicodeDecodeError as error:
+        line = _as_text(error.object[: error.start], "replace").count("\n") + 1
+        cause = f"line {line} is not valid {error.encoding.upper()}. Save the file as UTF-8"
+        return File(path, _as_text(data, "replace"), is_named=named, unreadable=cause)
+
+
+def _tail(path: PurePosixPath, head: bytes, rest: IO[bytes], size: int, budget: _SizeBudget) -> str:
+    """A log may hold any bytes at all, and only lines that are known are used."""
+    if size <= _HEAD + LOG_TAIL:
+        return _as_text(budget.read(path, rest, head), "replace")
     # The first four bytes tell the encoding, and go with the line that is cut. Four is a whole character in any.
     rest.seek((size - LOG_TAIL) // 4 * 4)
-    return File(path, _as_text(budget.read(path, rest, head[:4])).partition("\n")[2], log, named)
+    return _as_text(budget.read(path, rest, head[:4]), "replace").partition("\n")[2]
 
 
-def _as_text(data: bytes) -> str:
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _as_text(data: bytes, errors: str) -> str:
+    text = data.decode(json.detect_encoding(data), errors)
+    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")

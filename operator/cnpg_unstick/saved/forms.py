@@ -19,6 +19,8 @@ _FOR_PEOPLE = (
     (r"^ *(?:NAMESPACE +)?NAME {2,}[A-Z]+ ", "a table from kubectl get"),
 )
 _OBJECT = re.compile(r'^[ \t{\[-]*"?(?:apiVersion|kind)"?:', re.MULTILINE)
+_LOG = re.compile(r'[{,] ?"(?:level|msg)":')
+_INDENTED_LOG = re.compile(r'[\s\[]*\{\n(?:.*\n)*?[ \t]{1,4}"msg": ')  # as jq prints it
 # A Cluster's manifest, anything that an API server gave, or a file of a bundle.
 _BEARS_ON_A_VERDICT = re.compile(
     r"""postgresql\.cnpg\.io|UnstickBundle|instanceManagerVersion
@@ -29,7 +31,9 @@ _BEARS_ON_A_VERDICT = re.compile(
 
 def is_log(name: str, head: str) -> bool:
     """Objects may be saved as JSON lines too, and a manifest may quote a line of a log."""
-    return (name.lower().endswith(LOG_ENDINGS) or '{"level":' in head[:200]) and not _OBJECT.search(head)
+    if _INDENTED_LOG.match(head):
+        return True
+    return bool(name.lower().endswith(LOG_ENDINGS) or _LOG.search(head[:200])) and not _OBJECT.search(head)
 
 
 def bears_on_a_verdict(text: str) -> bool:

@@ -1,7 +1,7 @@
 """Sorts saved objects into one Bundle for each Cluster."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
@@ -14,9 +14,10 @@ from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.saved.clock import is_clock, seen_apart
 from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, Collection, Found
-from cnpg_unstick.saved.doubt import JOBS_LEFT_OUT
+from cnpg_unstick.saved.doubt import JOBS_LEFT_OUT, NO_LINE_READ
 from cnpg_unstick.saved.files import read_files
 from cnpg_unstick.saved.limits import InputError
+from cnpg_unstick.saved.unrendered import is_manifest
 from cnpg_unstick.sources.bundle import Bundle, operators_in
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.record import lease_name
@@ -123,6 +124,8 @@ def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetim
             bundle.operator_seen_at = seen_apart(collection, leases[0], cluster, moment) if leases else None
     except BadObjectError as error:
         raise InputError(f"{note.path if note else listed(map(str, paths))}: {error}.") from error
+    if not is_manifest(cluster.body) and (logs := collection.unreadable_logs_of(cluster)):
+        bundle.gaps[Subject.INSTANCE_LOGS] = NO_LINE_READ + listed(log.name for log in logs[:5])
     bundle.now_is_inferred &= now is None
     bundle.nodes = shared.nodes if Subject.NODES in bundle.objects else None
     return Saved(bundle, moment, paths)
@@ -200,6 +203,9 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
             f"this bundle has format {version}, and this release reads {FORMAT_VERSION}: upgrade it"
         )
     subjects = {source.stored_as: subject for subject, source in SOURCES.items()}
+    logs_beside_it = {
+        log: objects[log] for log in (Subject.OPERATOR_LOG, Subject.INSTANCE_LOGS) if objects[log]
+    }
     objects = objects | {
         Subject.FLEET: [_slot_holder(key) for key in note.texts("placeHolders")],
         Subject.OWN_NAMESPACE: [dict(note["ownNamespace"].data)] if note["ownNamespace"] else [],
@@ -212,21 +218,31 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
     bundle.gaps = {
         subjects[name]: excerpt(why) for name, why in note.mapping("gaps").items() if name in subjects
     }
+    for log, lines in logs_beside_it.items():
+        bundle.put(log, [*objects[log], *lines])
     for probe in note.each("admission"):
         accepted = probe.flag("accepted") if "accepted" in probe else None
         bundle.admission[probe.text("pod")] = Admission(accepted, excerpt(probe.text("message"), 600))
     bundle.logged_refusal = bundle.logged_refusal or excerpt(note.text("loggedRefusal"), 600) or None
     if kubernetes := note["kubernetes"]:
         bundle.kubernetes = kubernetes.integer("major"), kubernetes.integer("minor")
-    stale = note["staleParts"]
-    bundle.stale_parts = {
-        pod: tuple(part for part in Part if part in stale.texts(pod)) if pod in stale else None
-        for pod in stale.data
-    }
+    bundle.stale_parts = _stale_parts(bundle, note)
     bundle.progress_at = note.time("progressAt")
     bundle.now_is_inferred = note.flag("savedAtIsInferred")
     bundle.operator_seen_at = note.time("operatorSeenAt")
     return note.time("savedAt")
+
+
+def _stale_parts(bundle: Bundle, note: Fields) -> dict[str, tuple[Part, ...] | None]:
+    if "staleParts" in note:
+        stale = note["staleParts"]
+        return {
+            pod: tuple(part for part in Part if part in stale.texts(pod)) if pod in stale else None
+            for pod in stale.data
+        }
+    # The first release saved no plugin's parameters, which say whether a sidecar is due.
+    parts = {pod.name: pod.template.stale_parts for pod in replace(bundle).pods}
+    return {pod: stale and tuple(p for p in stale if p is not Part.SIDECARS) for pod, stale in parts.items()}
 
 
 def _slot_holder(key: str) -> Json:

@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _FENCE_MARK = r"(?:(?:```+|~~~+)[\w -]*|\{(?:code|noformat)(?::\w+)?\} *)$"
 _FENCE = re.compile("^ {0,3}" + _FENCE_MARK, re.MULTILINE)
 _FENCE_AT_MARGIN = re.compile("^" + _FENCE_MARK, re.MULTILINE)
@@ -39,7 +38,7 @@ class StrayFenceError(Exception):
 
 
 def pieces_of(text: str) -> Iterator[Piece]:
-    whole = Piece(0, _COLOUR.sub("", text).replace("\N{NO-BREAK SPACE}", " "))
+    whole = Piece(0, text.replace("\N{NO-BREAK SPACE}", " "))
     for block in _fenced(whole):
         for output in _split(Piece(block.lines_before, _dedent(block.text)), _PROMPT):
             if output.text.strip():

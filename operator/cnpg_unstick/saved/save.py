@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,6 +16,7 @@ from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, STAT
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.load import FORMAT_VERSION
 from cnpg_unstick.saved.redact import Redactor
+from cnpg_unstick.saved.wholeness import HEADING, NOTE, OBJECTS, length_of
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.table import SOURCES
 
@@ -26,17 +28,41 @@ def check_destination(folder: Path) -> None:
 
 def save(folder: Path, clusters: Sequence[tuple[Bundle, Snapshot]]) -> None:
     """One Cluster goes into the folder itself, and each of several into a folder within it."""
+    written: list[Path] = []
     try:
         check_destination(folder)
-        for bundle, snapshot in clusters:
-            own = (
-                folder if len(clusters) == 1 else folder / _file_name(snapshot.cluster.key.replace("/", "_"))
-            )
-            own.mkdir(parents=True, exist_ok=True)
-            for name, text in _contents(bundle, snapshot):
-                (own / _file_name(name)).write_text(text, encoding="utf-8", errors="replace", newline="\n")
+        for path, text in _files(folder, clusters):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8", errors="replace", newline="\n") as stream:
+                written.append(path)
+                stream.write(text)
     except OSError as error:
-        raise InputError(f"Cannot write the bundle: {error.filename}: {error.strerror}.") from error
+        _remove(written, folder)
+        raise InputError(f"Cannot write the bundle: {error.filename or folder}: {error.strerror}.") from error
+
+
+def _files(folder: Path, clusters: Sequence[tuple[Bundle, Snapshot]]) -> Iterator[tuple[Path, str]]:
+    """The notes come last, so whatever an interruption leaves is refused."""
+    notes = []
+    for bundle, snapshot in clusters:
+        own = folder if len(clusters) == 1 else folder / _file_name(snapshot.cluster.key.replace("/", "_"))
+        redactor, lengths = Redactor(snapshot), {}
+        for name, text in _contents(bundle, snapshot, redactor):
+            lengths[_file_name(name)] = length_of(text)
+            yield own / _file_name(name), text
+        notes.append(
+            (own / NOTE, json.dumps(_note(bundle, snapshot, redactor) | {"files": lengths}, indent=2))
+        )
+    yield from notes
+
+
+def _remove(written: list[Path], folder: Path) -> None:
+    """So that the same folder can be named again."""
+    with suppress(OSError):
+        for path in written:
+            path.unlink()
+        for own in {path.parent for path in written} - {folder}:
+            own.rmdir()
 
 
 def _file_name(name: str) -> str:
@@ -44,17 +70,16 @@ def _file_name(name: str) -> str:
     return quote(name, safe="").lstrip(".")
 
 
-def _contents(bundle: Bundle, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-    redactor = Redactor(snapshot)
-    yield "bundle.json", json.dumps(_note(bundle, snapshot, redactor), indent=2) + "\n"
-    files = {"objects.yaml": [redactor.object("Cluster", bundle.body)]}
+def _contents(bundle: Bundle, snapshot: Snapshot, redactor: Redactor) -> Iterator[tuple[str, str]]:
+    files = {OBJECTS: [redactor.object("Cluster", bundle.body)]}
     for source in SOURCES.values():
         for body in bundle.objects.get(source.subject, ()) if source.kind else ():
             files.setdefault(source.file, []).append(
                 redactor.object(body.get("kind") or str(source.kind), body)
             )
     for name, items in files.items():
-        yield name, yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": items})
+        text = yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": items})
+        yield name, HEADING + text if name == OBJECTS else text
     for pod in snapshot.instances:
         answer = bundle.answers.get(pod.name)
         if pod.status and isinstance(answer, dict):

@@ -1,6 +1,5 @@
 """Reduces the tail of an instance's log to the few lines that are known, and so may be quoted."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,9 +10,9 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.log import A_NEW_SPELL, InstanceLine, Sign
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.sources.fields import Fields
+from cnpg_unstick.sources.fields import BadObjectError, Fields
+from cnpg_unstick.sources.log_entries import entries_in, time_of
 
-_LONGEST_LINE = 20_000
 _VARIANTS_KEPT, _MOST_LINES = 3, 40
 # Until its logging collector runs, PostgreSQL writes plain text.
 _EARLY = re.compile(r"\d{4}-[\d: .-]+\w* \[\d+\] (?:LOG|FATAL|PANIC): +(?P<message>.*)", re.DOTALL)
@@ -43,13 +42,12 @@ def instance_lines(text: str) -> dict[str, list[Json]]:
 
 
 def _entries(text: str) -> Iterator[tuple[str, datetime, Known | None]]:
-    for line in text.splitlines():
+    for entry in entries_in(text):
         try:
-            entry = Fields(json.loads(line[line.index("{") : _LONGEST_LINE]), "log")
-            source, at = entry.text("logging_pod"), entry.time("ts")
+            source, at = entry.text("logging_pod"), time_of(entry)
             if source and at:
                 yield source, at, _known(entry)
-        except (ValueError, RecursionError):
+        except BadObjectError:
             continue  # a log holds all sorts of lines
 
 
@@ -61,8 +59,8 @@ def _known(entry: Fields) -> Known | None:
         if logger != "postgres" or not is_own:
             return None
         return recognize(record.text("message")[:2000], of_postgres=True)
-    if early := _EARLY.match(message):
-        return recognize(early["message"][:2000], of_postgres=True)
+    if early := _EARLY.match(message[:2000]):
+        return recognize(early["message"], of_postgres=True)
     error = entry.text("error") or entry.text("err") or entry.text("apiServerErr")
     words = ": ".join(filter(None, (logger, message, error)))
     known = None if logger in _QUOTE_ROWS else recognize(words[:2000], of_postgres=False)

@@ -1,30 +1,19 @@
 """Reads the tail of a log. Only what may be quoted is kept, and that is redacted."""
 
-import json
-from collections.abc import Iterator
-
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.log import LogLine
 from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.model.units import format_time
 from cnpg_unstick.sources.fields import BadObjectError, Fields
+from cnpg_unstick.sources.log_entries import entries_in, time_of
 
 _KEPT_FOR_EACH_CLUSTER = 20
-
-
-def _entries(text: str) -> Iterator[Fields]:
-    """A log holds all sorts of lines, and `kubectl logs` may put a prefix before each."""
-    for line in text.splitlines():
-        try:
-            entry = json.loads(line[line.index("{") :])
-        except (ValueError, RecursionError):
-            continue
-        yield Fields(entry, "log")
 
 
 def operator_lines(text: str) -> dict[str, list[Json]]:
     """The last words of the Cluster controller, by `namespace/name`. A repeated one counts once."""
     found: dict[str, dict[tuple[str, str], Json]] = {}
-    for entry in _entries(text):
+    for entry in entries_in(text):
         try:
             if entry.text("controller") != "cluster":
                 continue
@@ -38,7 +27,7 @@ def operator_lines(text: str) -> dict[str, list[Json]]:
         lines[message, detail] = {
             "message": message,
             "detail": detail,
-            "at": excerpt(str(entry.data.get("ts")), 40),
+            "at": (at := time_of(entry)) and format_time(at, precise=True),
         }
     return {key: list(lines.values())[-_KEPT_FOR_EACH_CLUSTER:] for key, lines in found.items()}
 
@@ -47,6 +36,6 @@ def read_line(body: Json) -> LogLine:
     line = Fields(body, "log line")
     try:
         at = line.time("at")
-    except BadObjectError:  # older releases count seconds
+    except BadObjectError:  # an earlier release saved whatever the log had there
         at = None
     return LogLine(excerpt(line.text("message"), 600), excerpt(line.text("detail"), 600), at)

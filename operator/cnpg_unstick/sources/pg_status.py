@@ -60,6 +60,11 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
     )
 
 
+def pod_that_answered(body: Mapping[str, Any]) -> str:
+    """Empty if the answer does not say."""
+    return Fields(body, "its ")["pod"]["metadata"].choice("name")
+
+
 def _lsn(fields: Fields, key: str) -> int | None:
     text = fields.text(key)
     if match := _LSN.fullmatch(text):

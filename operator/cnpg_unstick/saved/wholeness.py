@@ -1,0 +1,83 @@
+"""Refuses a bundle that was cut short: what is missing from it would read as missing from the Cluster."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from cnpg_unstick.saved.files import File
+from cnpg_unstick.saved.limits import InputError
+from cnpg_unstick.sources.fields import BadObjectError, Fields
+
+NOTE, OBJECTS = "bundle.json", "objects.yaml"
+# The first line of OBJECTS, so that a note that is lost is missed.
+HEADING = f"# Part of a cnpg-unstick bundle. {NOTE} lists its files.\n"
+
+_LIST_START, _LIST_END = "apiVersion: v1\nitems:", re.compile("^kind: List$", re.MULTILINE)
+
+
+def length_of(text: str) -> int:
+    """In lines. Unlike a hash, that survives other line ends, and names that were hidden by hand."""
+    return text.count("\n")
+
+
+class Wholeness:
+    def __init__(self) -> None:
+        self._lengths: dict[PurePosixPath, int] = {}
+        self._notes: dict[PurePosixPath, Fields] = {}
+        self._headed: list[File] = []
+        self._unfinished: list[PurePosixPath] = []
+
+    def add(self, file: File) -> None:
+        self._lengths[file.path] = length_of(file.text)
+        if _is_unfinished(file):
+            self._unfinished.append(file.path)
+        if file.text.startswith(HEADING):
+            self._headed.append(File(file.path, "", is_named=file.is_named))
+
+    def add_note(self, path: PurePosixPath, note: Fields) -> None:
+        self._notes[path] = note
+
+    def check(self) -> None:
+        folders = {path.parent for path in self._notes}
+        for file in self._headed:
+            if file.path.parent not in folders and not file.is_named:
+                lost = file.path.with_name(NOTE)
+                raise _refusal(lost, "is cut short" if lost in self._lengths else "is missing")
+            if file.path in self._unfinished:
+                raise _refusal(file.path, "is cut short")
+        for path, note in self._notes.items():
+            try:
+                lengths = {name: note["files"].integer(name) for name in note["files"].data}
+            except BadObjectError as error:
+                raise InputError(f"{path}: {error}.") from error
+            if lengths:
+                self._check_lengths(path.parent, lengths)
+            elif cut := next((each for each in self._unfinished if each.parent == path.parent), None):
+                raise _refusal(cut, "is cut short")  # earlier releases list no files
+
+    def _check_lengths(self, folder: PurePosixPath, lengths: Mapping[str, int]) -> None:
+        for name, saved in lengths.items():
+            found = self._lengths.get(folder / name)
+            if found is None:
+                raise _refusal(folder / name, "is missing")
+            if found < saved:
+                raise _refusal(folder / name, f"is cut short: it has {found} of its {saved} lines")
+
+
+def _is_unfinished(file: File) -> bool:
+    """Every release has ended its lists with their kind."""
+    text = file.text.removeprefix(HEADING)
+    if file.path.name.endswith(".status.json"):
+        try:
+            json.loads(text)
+        except (ValueError, RecursionError):
+            return True
+    is_list = file.path.suffix == ".yaml" and _LIST_START.startswith(text[: len(_LIST_START)])
+    return is_list and not _LIST_END.search(text)
+
+
+def _refusal(path: PurePosixPath, fault: str) -> InputError:
+    return InputError(
+        f"{path} {fault}, so this bundle is not whole. Copy all of it again, or save a new one."
+    )
