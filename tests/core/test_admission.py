@@ -80,4 +80,4 @@ def test_a_full_quota_does_refuse_a_pod_that_is_missing():
 def test_a_refusal_that_quotes_the_pod_does_not_leak_its_environment():
     case = Case("split-1-stalled")
     case.spec["env"] = [{"name": "LICENCE", "value": "hunter2-hunter2"}]
-    assert answer(403, "denied: {LICENCE hunter2-hunter2}", case).message == "denied: {LICENCE (hidden)}"
+    assert answer(403, "denied: LICENCE is hunter2-hunter2", case).message == "denied: LICENCE is (hidden)"

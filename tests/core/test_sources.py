@@ -183,13 +183,18 @@ def test_the_chart_can_grant_every_right():
 
 
 def items_of(text):
-    """With every scalar as text, as the loader takes it."""
-    return sorted(yaml.load(text, yaml.BaseLoader)["items"], key=repr)
+    """With every scalar as text, as the loader takes it. Only the messages that are read are saved again."""
+    items = yaml.load(text, yaml.BaseLoader)["items"]
+    for item in items:
+        for each in (item, *item.get("status", {}).get("conditions", ())):
+            each.pop("message", None)
+    return sorted(items, key=repr)
 
 
 def test_a_bundle_that_the_first_release_wrote_opens_whole(released, tmp_path):
     [saved] = load([str(released)])
     save(tmp_path, [(saved.bundle, saved.snapshot())])
+    assert load([str(tmp_path)])[0].snapshot() == saved.snapshot()
     for old in released.iterdir():
         before, after = old.read_text(), (tmp_path / old.name).read_text()
         if old.name == "bundle.json":

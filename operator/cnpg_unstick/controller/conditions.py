@@ -8,6 +8,7 @@ from cnpg_unstick.execution.events import PendingEvent, repair_events
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Condition
 from cnpg_unstick.model.record import Record
+from cnpg_unstick.model.text import one_line
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Confidence, GuardName, Repairing, State, Verdict
 from cnpg_unstick.repair.guards.table import PASS_BY_THEMSELVES
@@ -34,7 +35,7 @@ def _dated(condition: Condition, before: Condition | None, now: datetime) -> Con
     changed_at = before.changed_at if before and before.status == condition.status else None
     return replace(
         condition,
-        message=condition.message[:_LONGEST_MESSAGE],
+        message=one_line(condition.message)[:_LONGEST_MESSAGE],
         changed_at=changed_at or now.replace(microsecond=0),
     )
 

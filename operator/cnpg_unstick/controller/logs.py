@@ -2,12 +2,36 @@
 
 import logging
 import sys
+import traceback
 from collections.abc import Hashable
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, ExcInfo, Processor
+
+from cnpg_unstick.model.text import excerpt
 
 log = structlog.stdlib.get_logger("cnpg-unstick")
+
+
+def _traceback(exc_info: ExcInfo) -> str:
+    """Without local variables, and with only an excerpt of each message: both may hold secrets."""
+    chain: list[BaseException] = []
+    error: BaseException | None = exc_info[1]
+    while error is not None and error not in chain:
+        chain.append(error)
+        cause = error.__cause__ or error.__context__
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else cause
+    return "\n".join(
+        "Traceback (most recent call last):\n"
+        + "".join(traceback.format_tb(each.__traceback__))
+        + f"{type(each).__name__}: {excerpt(str(each))}"
+        for each in reversed(chain)
+    )
+
+
+def _excerpt_of_event(_logger: object, _level: str, entry: EventDict) -> EventDict:
+    """A library may log the object or the answer that it failed on."""
+    return {**entry, "event": excerpt(str(entry["event"]))}
 
 
 def configure_logging(level: str) -> None:
@@ -15,7 +39,7 @@ def configure_logging(level: str) -> None:
         structlog.stdlib.add_log_level,
         structlog.stdlib.add_logger_name,
         structlog.processors.TimeStamper(fmt="iso", utc=True),
-        structlog.processors.format_exc_info,  # without local variables, which may hold secrets
+        structlog.processors.ExceptionRenderer(_traceback),
     ]
     structlog.configure(
         processors=[
@@ -29,7 +53,7 @@ def configure_logging(level: str) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=shared,
+            foreign_pre_chain=[*shared, _excerpt_of_event],
             processors=[
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
                 structlog.processors.JSONRenderer(),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cnpg_unstick.model.record import Record
+from cnpg_unstick.model.text import one_line
 from cnpg_unstick.model.verdict import Repairing, Verdict
 from cnpg_unstick.repair.steps.table import describe_step
 
@@ -13,6 +14,9 @@ class PendingEvent:
     reason: str
     message: str
     warning: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "message", one_line(self.message))
 
 
 def repair_events(verdict: Verdict, record: Record | None) -> list[PendingEvent]:

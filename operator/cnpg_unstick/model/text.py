@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+
+from cnpg_unstick.model import quoting
 
 HIDDEN = "(hidden)"
 
@@ -29,6 +32,12 @@ _UNQUOTED = re.compile(r"""[^\s"]+""")
 _USER_OF_URL = re.compile(r"://[^/:]*+:")
 _USER_ALONE = re.compile(r"^[^:]++:(?!//)")
 _DIGEST = re.compile(r"sha\d{3}:")
+_TOKEN_AS_USER = re.compile(r"(?<=://)(?!git@)[^\s/:]+(?=@(?![^\s/]{0,200}@))")
+_JWT = re.compile(r"eyJ[\w-]{7,}+(?:\.[\w-]++)*+")
+# PostgreSQL's own line, in which cnpg/instance_log.py has hidden the value unless that is safe to show.
+_REJECTED_SETTING = re.compile(r'invalid value for parameter "[\w.]+": "[\w ,.*$/:()"-]*"')
+_SQLSTATE = re.compile(r" \(SQLSTATE [0-9A-Z]{5}\)")
+_LONGEST_READ = 10_000
 
 
 def printable(text: str) -> str:
@@ -38,11 +47,17 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def one_line(text: str) -> str:
+    """Of our own words, for a place that is no terminal but will be shown on one."""
+    return printable(" ".join(text.splitlines()))
+
+
 def without_credentials(text: str) -> str:
     """Where it is unclear how far a credential reaches, more is hidden rather than less."""
-    text = _PRIVATE_KEY.sub(rf"\1{HIDDEN}", text)
+    text = _JWT.sub(HIDDEN, _PRIVATE_KEY.sub(rf"\1{HIDDEN}", text))
     if "@" in text:
         text = _WORD.sub(lambda word: _without_password(word[0], _USER_OF_URL), text)
+        text = _TOKEN_AS_USER.sub(HIDDEN, text)
     text = _CREDENTIAL.sub(rf"\1{HIDDEN}", text)
     if "@" in text:
         text = _UNQUOTED.sub(lambda word: _without_password(word[0], _USER_ALONE), text)
@@ -57,10 +72,27 @@ def _without_password(word: str, user: re.Pattern[str]) -> str:
 
 
 def excerpt(text: str, limit: int = 400) -> str:
-    """One short line of somebody else's message, without anything that looks like a credential."""
-    # Redacted first, since a URL that is cut short of its @ no longer shows its password to be one.
-    line = printable(" ".join(without_credentials(text)[: limit * 8].split()))
+    """One short line of somebody else's message: the cause and the names in it, without the data."""
+    # Whole words only, since a URL that is cut short of its @ no longer shows its password to be one.
+    words = text[:_LONGEST_READ].split()
+    if len(text) > _LONGEST_READ:
+        words[-1:] = ["…"]
+    line = printable(_cause_in(" ".join(words)))
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+@lru_cache(maxsize=256)  # a whole fleet repeats the same few messages
+def _cause_in(message: str) -> str:
+    if _REJECTED_SETTING.fullmatch(message):
+        return without_credentials(message)
+    if (end := quoting.data_begins(message)) is not None:
+        code = _SQLSTATE.search(message, end)  # it shows that PostgreSQL is there, in any language
+        message = message[:end] + HIDDEN + (code[0] if code else "")
+    message = without_credentials(message)
+    for values_in in (quoting.quoted_values, quoting.assigned_values, quoting.random_words):
+        for start, stop in reversed(list(values_in(message))):
+            message = message[:start] + HIDDEN + message[stop:]
+    return message
 
 
 def listed(names: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 from dataclasses import replace
 from functools import cache
@@ -14,7 +15,8 @@ from cnpg_unstick.cnpg.schema import KNOWN_FIELDS
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.text import HIDDEN, without_credentials
+from cnpg_unstick.model.text import HIDDEN, excerpt, without_credentials
+from cnpg_unstick.sources.record import NOTE
 from cnpg_unstick.sources.related import OLM_TARGETS
 from cnpg_unstick.sources.table import SOURCES
 
@@ -42,12 +44,16 @@ _KEPT = {
         status.pgDataImageInfo.extensions.{name,extension_control_path,dynamic_library_path}""",
     **{source.kind: source.kept_fields for source in SOURCES.values() if source.kind},
 }
+_POD_OF_AN_ANSWER = "metadata.{name,namespace,uid,creationTimestamp} spec.containers.name status.phase"
 _ANNOTATIONS = frozenset(
     f"cnpg.io/{name}"
     for name in """fencedInstances hibernation operatorVersion pvcStatus reconcilePodSpec reconciliationLoop
     skipWalArchiving""".split()  # noqa: SIM905
 ) | {RESTARTED_AT}
 _OPERATOR_VARIABLES = ("OPERATOR_IMAGE_NAME", "WATCH_NAMESPACE")
+_IDENTIFIER = re.compile(r"[\w./:@+-]*")
+_PROSE = ("message", "error", "phase", "phaseReason", "mightBeUnavailableMaskedError")
+_LONGEST_MESSAGE = 2000  # more than any reader quotes
 
 Tree = dict[str, "Tree"]
 
@@ -69,12 +75,29 @@ def _tree(paths: str) -> Tree:
 
 
 def _pruned(value: Any, tree: Tree) -> Any:
-    """Any text may be somebody's message, since whole sections are kept, with fields that are not known here."""
     if isinstance(value, list):
         return [_pruned(item, tree) for item in value]
     if isinstance(value, dict):
         return {k: _pruned(v, tree.get(k, {})) for k, v in value.items() if not tree or k in tree}
-    return without_credentials(value) if isinstance(value, str) else value
+    return value
+
+
+def _cleaned(value: Any, key: str = "", *, is_reported: bool = False) -> Any:
+    """What a program reported may be a message anywhere, since whole sections are kept, with unknown fields."""
+    if isinstance(value, list):
+        return [_cleaned(item, key, is_reported=is_reported) for item in value]
+    if isinstance(value, dict):
+        return {k: _cleaned(v, k, is_reported=is_reported or k == "status") for k, v in value.items()}
+    if not isinstance(value, str):
+        return value
+    is_message = key in _PROSE or (is_reported and not _IDENTIFIER.fullmatch(value))
+    return excerpt(value, _LONGEST_MESSAGE) if is_message else without_credentials(value)
+
+
+def _is_quoted(kind: str, condition: Json) -> bool:
+    """Whether a verdict may quote this condition's message. Our own conditions only repeat a verdict."""
+    name = str(condition.get("type"))
+    return not name.startswith(PREFIX) if kind == "Cluster" else name == "PodScheduled"
 
 
 def _mapping(parent: Any, key: str) -> Json:
@@ -108,7 +131,9 @@ class Redactor:
         return f"hidden-{self._digest(value)[:12]}" + "\\" * any(c in value for c in "\\\n\r\t\b\f")
 
     def answer(self, body: Json) -> Json:
-        answer: Json = _pruned(body, {})
+        answer: Json = _cleaned(body, is_reported=True)
+        if "pod" in answer:
+            answer["pod"] = _pruned(answer["pod"], _tree(_POD_OF_AN_ANSWER))
         reported = answer.get("loadedConfigurationHash")
         hid_something = self._parameters != self._snapshot.cluster.postgres.parameters
         if reported and isinstance(reported, str) and hid_something:
@@ -116,7 +141,8 @@ class Redactor:
         return answer
 
     def object(self, kind: str, body: Json) -> Json:
-        kept: Json = {**_pruned(body, _tree(f"{_METADATA} {_KEPT[kind]}")), "kind": kind}
+        kept: Json = {**_cleaned(_pruned(body, _tree(f"{_METADATA} {_KEPT[kind]}"))), "kind": kind}
+        self._drop_unread_messages(kind, kept)
         metadata = kept["metadata"] = _mapping(kept, "metadata")
         if annotations := _annotations(_mapping(_mapping(body, "metadata"), "annotations")):
             metadata["annotations"] = annotations
@@ -134,6 +160,15 @@ class Redactor:
                 a for a in container.get("args") or () if str(a).startswith("--leader-elect")
             ]
         return kept
+
+    def _drop_unread_messages(self, kind: str, kept: Json) -> None:
+        for condition in _mappings(_mapping(kept, "status"), "conditions"):
+            if not _is_quoted(kind, condition):
+                condition.pop("message", None)
+        if kind == "Event":
+            told = _mapping(kept, "involvedObject").get("name"), kept.get("reason")
+            if all((event.about, event.reason) != told for event in self._snapshot.events or ()):
+                kept.pop("message", None)
 
     def _finish_cluster(self, kept: Json, spec: Json) -> None:
         kept_spec = kept["spec"] = _mapping(kept, "spec")
@@ -157,6 +192,8 @@ def _annotations(annotations: Json) -> Json:
         for key, value in annotations.items()
         if key in _ANNOTATIONS or key.lower().startswith(PREFIX)
     }
+    if NOTE in kept:
+        kept[NOTE] = _record(kept[NOTE])
     if "cnpg.io/podPatch" in annotations:
         kept["cnpg.io/podPatch"] = HIDDEN
     try:
@@ -164,5 +201,17 @@ def _annotations(annotations: Json) -> Json:
     except (KeyError, TypeError, ValueError, RecursionError):
         return kept
     return kept | {
-        "cnpg.io/podSpec": json.dumps(_pruned(pod_spec, _tree(f"{_CONTAINERS} nodeSelector tolerations")))
+        "cnpg.io/podSpec": json.dumps(
+            _cleaned(_pruned(pod_spec, _tree(f"{_CONTAINERS} nodeSelector tolerations")))
+        )
     }
+
+
+def _record(note: Any) -> Any:
+    """A failure quotes a refusal, and an earlier release quoted more of it."""
+    try:
+        record = json.loads(note)
+        failure = excerpt(record["failure"], _LONGEST_MESSAGE)
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
+        return note
+    return note if failure == record["failure"] else json.dumps({**record, "failure": failure})

@@ -85,7 +85,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         pods_are_patched=POD_PATCH in annotations,
         restart_requested_at=annotations.get(RESTARTED_AT),
         unknown_fields=tuple(_unknown(spec)),
-        phase=status.choice("phase"),
+        phase=excerpt(status.choice("phase")),
         phase_reason=excerpt(status.text("phaseReason")),
         conditions={c.text("type"): _condition(c) for c in status.each("conditions")},
         current_primary=status.text("currentPrimary"),
