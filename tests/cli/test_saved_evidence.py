@@ -57,16 +57,17 @@ UNREADABLE = {
     "messages alone": lambda text: "\n".join(entry["msg"] for entry in entries(text)).encode(),
     "records alone": lambda text: "\n".join(json.dumps(e.get("record")) for e in entries(text)).encode(),
     "no times": lambda text: re.sub('"ts":"[^"]*",', "", text).encode(),
+    "wrapped by a terminal": lambda text: re.sub("(.{200})", "\\1\n", text).encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 
 
 @pytest.mark.parametrize("spoil", UNREADABLE.values(), ids=UNREADABLE)
-def test_a_log_with_no_readable_line_is_named_and_gives_no_good_news(cli, copy, tmp_path, spoil):
+def test_a_log_that_cannot_be_read_is_named_and_gives_no_good_news(cli, copy, tmp_path, spoil):
     log = copy("parameter-rejected") / "pg-2.log"
     log.write_bytes(spoil(log.read_text()))
     result = cli("explain", "-f", log.parent, "-ojson", "--save", tmp_path / "bundle")
-    assert (result.status, f"No line of {log} can be read" in result.err) == (3, True)
+    assert (result.status, f"Cannot read the log {log}" in result.err) == (3, True)
     assert "pg-2.log" in result.clusters[0]["message"]
     assert cli("explain", "-f", tmp_path / "bundle").status == 3
     assert cli("preflight", "-f", log.parent).status == 3

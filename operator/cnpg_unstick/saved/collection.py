@@ -184,7 +184,7 @@ class Collection:
         if not is_readable(text):
             self._unreadable_logs.append(file.path)
             look = "it is not what kubectl logs prints for CloudNativePG" if text.strip() else "it is empty"
-            self.warnings.append(f"No line of {file.path} can be read: {file.unreadable or look}.")
+            self.warnings.append(f"Cannot read the log {file.path}: {file.unreadable or look}.")
 
     def _add_object(self, body: Json, path: PurePosixPath) -> None:
         kind = body["kind"]

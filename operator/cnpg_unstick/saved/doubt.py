@@ -9,7 +9,7 @@ from cnpg_unstick.model.verdict import State, Verdict
 from cnpg_unstick.sources.bundle import Bundle
 
 JOBS_LEFT_OUT = "the Cluster has some that are not in the files"
-NO_LINE_READ = "no line can be read of "
+LOG_UNREADABLE = "too little can be read of "
 
 
 def doubted(bundle: Bundle, snapshot: Snapshot, verdict: Verdict) -> Verdict:
@@ -23,7 +23,7 @@ def doubted(bundle: Bundle, snapshot: Snapshot, verdict: Verdict) -> Verdict:
             "Add them to the files: " + snapshot.command("kubectl", "get", "jobs", "-o", "yaml"),
         )
     is_good_news = verdict.state not in (State.STALLED, State.UNKNOWN)
-    if is_good_news and snapshot.gaps.get(Subject.INSTANCE_LOGS, "").startswith(NO_LINE_READ):
+    if is_good_news and snapshot.gaps.get(Subject.INSTANCE_LOGS, "").startswith(LOG_UNREADABLE):
         return _unknown(
             verdict,
             f"{snapshot.why_unknown(Subject.INSTANCE_LOGS)} Some faults show only in a log.",

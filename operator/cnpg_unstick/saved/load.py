@@ -14,7 +14,7 @@ from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.saved.clock import is_clock, seen_apart
 from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, Collection, Found
-from cnpg_unstick.saved.doubt import JOBS_LEFT_OUT, NO_LINE_READ
+from cnpg_unstick.saved.doubt import JOBS_LEFT_OUT, LOG_UNREADABLE
 from cnpg_unstick.saved.files import read_files
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.unrendered import is_manifest
@@ -125,7 +125,7 @@ def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetim
     except BadObjectError as error:
         raise InputError(f"{note.path if note else listed(map(str, paths))}: {error}.") from error
     if not is_manifest(cluster.body) and (logs := collection.unreadable_logs_of(cluster)):
-        bundle.gaps[Subject.INSTANCE_LOGS] = NO_LINE_READ + listed(log.name for log in logs[:5])
+        bundle.gaps[Subject.INSTANCE_LOGS] = LOG_UNREADABLE + listed(log.name for log in logs[:5])
     bundle.now_is_inferred &= now is None
     bundle.nodes = shared.nodes if Subject.NODES in bundle.objects else None
     return Saved(bundle, moment, paths)

@@ -11,6 +11,7 @@ from cnpg_unstick.sources.fields import Fields
 
 # Over several lines, as jq prints it. Or on one, after any prefix that `kubectl logs` puts there.
 _ENTRY = re.compile(r"^([ \t]{0,8})\{ *\n(?:\1[ \t].*\n|\n)*+\1\}|\{.*", re.MULTILINE)
+_ENTRY_START = re.compile(r'^[^{\n]*\{"|^\{$', re.MULTILINE)
 
 
 def entries_in(text: str) -> Iterator[Fields]:
@@ -36,8 +37,8 @@ def time_of(entry: Fields) -> datetime | None:
 
 
 def is_readable(text: str) -> bool:
-    """Whether any entry says what happened, when, and who wrote it."""
-    return any(
-        "msg" in entry and entry.keys() & {"logging_pod", "controller", "logger"} and time_of(entry)
-        for entry in entries_in(text)
-    )
+    """Whether nearly every entry is whole, and says what happened and when. A tail may cut one."""
+    entries = [entry for entry in entries_in(text) if "msg" in entry and time_of(entry)]
+    lost = len(_ENTRY_START.findall(text)) - len(entries)
+    names_its_writer = any(entry.data.keys() & {"logging_pod", "controller", "logger"} for entry in entries)
+    return names_its_writer and lost <= 1 + len(entries) // 20
