@@ -14,7 +14,7 @@ from cnpg_unstick.saved.limits import InputError
 
 
 def explain(target: Target, output: str, save_to: Path | None) -> Exit:
-    reports, place = (from_files(target), None) if target.files else _live(target)
+    reports, place = (from_files(target), None) if target.is_of_files else _live(target)
     if output in FOR_PEOPLE:
         _show(reports, place)
     else:

@@ -41,13 +41,22 @@ class Target:
     operator_namespace: str | None = None
     status_via: Route | None = None
     files: tuple[str, ...] = ()
+    kustomize: str | None = None
     now: datetime | None = None
     stall_after: timedelta | None = None
     timings: Timings = field(default_factory=current_timings)
 
     def __post_init__(self) -> None:
-        if self.now and not self.files:
+        if self.files and self.kustomize is not None:
+            raise click.UsageError("Give -f or -k, not both.")
+        if self.kustomize == "":
+            raise click.UsageError("-k needs a folder.")
+        if self.now and not self.is_of_files:
             raise click.UsageError("--now goes with -f.")
+
+    @property
+    def is_of_files(self) -> bool:
+        return bool(self.files or self.kustomize)
 
     @property
     def login_flags(self) -> tuple[str, ...]:
@@ -201,6 +210,9 @@ def many_clusters(function: F) -> F:
             multiple=True,
             type=click.Path(allow_dash=True),
             help="Read a file, folder, report zip or - in place of a live cluster. Repeatable.",
+        ),
+        click.option(
+            "-k", "--kustomize", metavar="DIR", help="Read what kubectl kustomize makes of this folder."
         ),
         click.option(
             "--now",

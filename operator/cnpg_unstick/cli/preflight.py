@@ -21,9 +21,10 @@ from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.cnpg.releases import Version, judged_as, parse_version
 from cnpg_unstick.preflight.predict import needs_of_prediction, predict
-from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, unforeseeable
+from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, unforeseeable, unread
 from cnpg_unstick.preflight.readiness import QUESTIONS
 from cnpg_unstick.preflight.upgrade import nearest_safe
+from cnpg_unstick.saved.gitops.not_checked import NotChecked
 
 if TYPE_CHECKING:
     from cnpg_unstick.execution.evaluate import Evaluator
@@ -35,7 +36,13 @@ _LOUD = {Disruption.RESTART: "bold yellow"}
 def preflight(target: Target, to: str | None, from_: str | None, output: str) -> Exit:
     version = None if to is None else _version(to, "--to")  # an empty variable in a script is a mistake
     running = _version(from_, "--from") if from_ else None
-    found, place = _of_files(target, version, running) if target.files else _live(target, version, running)
+    not_checked: list[NotChecked] = []
+    found, place = (
+        _of_files(target, version, running, not_checked)
+        if target.is_of_files
+        else _live(target, version, running)
+    )
+    charts = [each for each in not_checked if not each.cluster]
     forecasts = sorted(
         found,
         key=lambda prediction: (
@@ -48,7 +55,7 @@ def preflight(target: Target, to: str | None, from_: str | None, output: str) ->
     if output in FOR_PEOPLE:
         if place:
             Screen().line(text(place, "dim"))
-        _show(forecasts, version, safe, of_files=bool(target.files))
+        _show(forecasts, version, safe, charts, of_files=target.is_of_files)
     else:
         print_document(
             output,
@@ -56,6 +63,7 @@ def preflight(target: Target, to: str | None, from_: str | None, output: str) ->
             to=version and str(version),
             nearestSafeVersion=safe and str(safe),
             clusters=list(map(_as_json, forecasts)),
+            notChecked=[{"file": str(each.path), "message": each.message} for each in charts],
         )
     outlooks = {prediction.outlook for prediction in forecasts}
     if Outlook.WILL_STALL in outlooks:
@@ -71,14 +79,20 @@ def _version(given: str, option: str) -> Version:
     raise click.BadParameter(f"{given!r} is {hint}", param_hint=option)
 
 
-def _of_files(target: Target, to: Version | None, running: Version | None) -> tuple[list[Prediction], None]:
-    return [_of_report(report, to, running, live=False) for report in from_files(target)], None
+def _of_files(
+    target: Target, to: Version | None, running: Version | None, not_checked: list[NotChecked]
+) -> tuple[list[Prediction], None]:
+    judged = [_of_report(report, to, running, live=False) for report in from_files(target, not_checked)]
+    return judged + [unread(*each.cluster, each.message) for each in not_checked if each.cluster], None
 
 
 def _of_report(report: Report, to: Version | None, running: Version | None, *, live: bool) -> Prediction:
     if report.snapshot is None:
         return unforeseeable(report.verdict, report.verdict.message)
-    return predict(report.snapshot, report.verdict, to, running, live=live)
+    prediction = predict(report.snapshot, report.verdict, to, running, live=live)
+    if report.origin:
+        return replace(prediction, notes=(f"This is the Cluster in {report.origin}.", *prediction.notes))
+    return prediction
 
 
 def _live(
@@ -136,7 +150,14 @@ def _as_json(prediction: Prediction) -> dict[str, Any]:
     }
 
 
-def _show(forecasts: list[Prediction], to: Version | None, safe: Version | None, *, of_files: bool) -> None:
+def _show(
+    forecasts: list[Prediction],
+    to: Version | None,
+    safe: Version | None,
+    charts: list[NotChecked],
+    *,
+    of_files: bool,
+) -> None:
     if not forecasts:
         click.echo(NONE_FOUND, err=True)
         return
@@ -162,6 +183,9 @@ def _show(forecasts: list[Prediction], to: Version | None, safe: Version | None,
             f"The files do not show whether {'; whether '.join(questions)}. That needs a live cluster."
         )
         screen.line()
+    for chart in charts:
+        screen.line(text(f"Not checked: {chart.message}"))
+        screen.line()
     counts = ", ".join(
         f"{count} {outlook}" for outlook, count in Counter(f.outlook for f in forecasts).items()
     )
@@ -170,4 +194,5 @@ def _show(forecasts: list[Prediction], to: Version | None, safe: Version | None,
     )
     restarts = sum(prediction.disruption is Disruption.RESTART for prediction in forecasts)
     outages = f" The primary restarts in {restarts}." if restarts else ""
-    screen.say(f"{f'To {to}' if to else 'If rolled now'}: {counts}.{outages}{advice}", style="bold")
+    helm = f", and {len(charts)} made by Helm not checked" if charts else ""
+    screen.say(f"{f'To {to}' if to else 'If rolled now'}: {counts}{helm}.{outages}{advice}", style="bold")

@@ -15,6 +15,7 @@ from cnpg_unstick.model.text import listed, printable
 from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import State, Verdict
 from cnpg_unstick.repair.decide import decide
+from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import fields_of
@@ -35,6 +36,7 @@ class Report:
     snapshot: Snapshot | None = None  # None if the Cluster needed no reads of its own, or could not be read
     bundle: Bundle | None = None
     not_looked_at: tuple[str, ...] = ()  # by `status`, to spare a large fleet
+    origin: str | None = None  # its files, if its name does not tell it from another
 
     @classmethod
     def of(cls, bundle: Bundle, snapshot: Snapshot, verdict: Verdict) -> "Report":
@@ -68,29 +70,57 @@ def with_options(snapshot: Snapshot, target: Target) -> Snapshot:
     )
 
 
-def from_files(target: Target) -> list[Report]:
+def from_files(target: Target, not_checked: list[NotChecked] | None = None) -> list[Report]:
+    """With `not_checked` it takes a whole repository: what cannot be judged is added there, and a name may repeat."""
     from cnpg_unstick.saved.doubt import doubted
     from cnpg_unstick.saved.load import load
 
     selector = parse_selector(target.selector or "")
+    left_out: list[NotChecked] = []
     try:
-        everything = load(target.files, target.now, target.operator_namespace, _warn)
+        everything = load(
+            target.files,
+            target.now,
+            target.operator_namespace,
+            _warn,
+            kustomization=target.kustomize,
+            not_checked=None if not_checked is None else left_out.append,
+        )
         chosen = [saved for saved in everything if _is_chosen(saved.bundle, target, selector)]
         snapshots = [with_options(saved.snapshot(), target) for saved in chosen]
     except InputError as error:
         raise CommandError(Exit.BAD_INPUT, str(error)) from error
-    if not chosen:
-        found = listed(saved.bundle.cluster.key for saved in everything[:10])
-        raise CommandError(Exit.BAD_INPUT, f"No Cluster in the files matches. They hold {found}.")
+    wanted = [each for each in left_out if not each.cluster or _may_be_named(*each.cluster, target)]
+    if not chosen and not any(each.cluster for each in wanted):
+        keys = [saved.bundle.cluster.key for saved in everything]
+        keys += ["/".join(each.cluster) for each in left_out if each.cluster]
+        raise CommandError(Exit.BAD_INPUT, f"No Cluster in the files matches. They hold {listed(keys[:10])}.")
+    if not_checked is not None:
+        not_checked += wanted
+    elif namesakes := [saved for saved in chosen if saved.origin]:
+        key = namesakes[0].bundle.cluster.key
+        origins = listed(str(saved.origin) for saved in namesakes if saved.bundle.cluster.key == key)
+        raise CommandError(
+            Exit.BAD_INPUT, f"{origins} hold Cluster {key} with different specs. Pass the files of one."
+        )
     pairs = zip(chosen, snapshots, strict=True)
     return worst_first(
-        Report.of(saved.bundle, snapshot, doubted(saved.bundle, snapshot, decide(snapshot).verdict))
+        replace(
+            Report.of(saved.bundle, snapshot, doubted(saved.bundle, snapshot, decide(snapshot).verdict)),
+            origin=saved.origin,
+        )
         for saved, snapshot in pairs
     )
 
 
 def _warn(warning: str) -> None:
     click.echo(printable(warning), err=True)
+
+
+def _may_be_named(namespace: str, name: str, target: Target) -> bool:
+    """Either may be a variable."""
+    in_namespace = target.all_namespaces or target.namespace in (None, namespace) or "$" in namespace
+    return in_namespace and (target.name in (None, name) or "$" in name)
 
 
 def _is_chosen(bundle: Bundle, target: Target, selector: Selector) -> bool:

@@ -24,9 +24,9 @@ _HEADERS = ("IMPACT", "NAMESPACE", "NAME", "READY", "STATE", "REASON", "FOR")
 
 
 def status(target: Target, output: str, *, watch: bool) -> Exit:
-    if target.files and watch:
-        raise click.UsageError("--watch needs a live cluster, not -f.")
-    if target.files:
+    if target.is_of_files and watch:
+        raise click.UsageError("--watch needs a live cluster, not -f or -k.")
+    if target.is_of_files:
         return _show(from_files(target), output)
     from cnpg_unstick.cli.connect import connected
 

@@ -40,12 +40,16 @@ class Prediction:
 
 
 def unforeseeable(verdict: Verdict, why: str) -> Prediction:
+    return unread(verdict.namespace, verdict.name, why)
+
+
+def unread(namespace: str, name: str, why: str) -> Prediction:
     past_any_split = frozenset(
         version for version, release in RELEASES.items() if release.gate is Gate.BYPASS
     )
     return Prediction(
-        namespace=verdict.namespace,
-        name=verdict.name,
+        namespace=namespace,
+        name=name,
         outlook=Outlook.UNKNOWN,
         message=why,
         safe_versions=past_any_split,

@@ -12,9 +12,14 @@ from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.saved.documents import read_documents
 from cnpg_unstick.saved.files import File
 from cnpg_unstick.saved.forms import bears_on_a_verdict, why_not_objects
+from cnpg_unstick.saved.gitops.charts import Charts, may_be_a_template
+from cnpg_unstick.saved.gitops.contents import contents_of, is_deployed, of_unreadable_file
+from cnpg_unstick.saved.gitops.index import Index
+from cnpg_unstick.saved.gitops.not_checked import NotChecked
+from cnpg_unstick.saved.gitops.repository import Manifest, Repository
+from cnpg_unstick.saved.gitops.variables import unsubstituted
 from cnpg_unstick.saved.limits import InputError
-from cnpg_unstick.saved.objects import objects_in, past_times
-from cnpg_unstick.saved.unrendered import KUSTOMIZATIONS, Overlays, is_manifest
+from cnpg_unstick.saved.objects import is_manifest, objects_in, past_times
 from cnpg_unstick.saved.wholeness import Wholeness
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.instance_logs import instance_lines
@@ -38,6 +43,15 @@ class Found:
     namespace: str
     name: str
     cluster: str  # its `cnpg.io/cluster` label
+    deployed_by: PurePosixPath | None = None  # the outermost kustomization
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def origin(self) -> str:
+        return f"{self.path} (by {self.deployed_by})" if self.deployed_by else str(self.path)
 
 
 # What an object is looked up by, for the kinds whose label does not tell.
@@ -56,6 +70,9 @@ class Collection:
         self.refusals: dict[str, str] = {}  # by Cluster, from the operator's log
         self.operator_lines: dict[str, list[Json]] = {}  # by Cluster
         self.warnings: list[str] = []
+        self.not_checked: list[NotChecked] = []
+        # Manifests of one name that separate overlays deploy, as to two Kubernetes clusters.
+        self.namesakes: list[Found] = []
         self._unreadable_logs: list[PurePosixPath] = []
         self._objects: dict[str, dict[str, dict[str, Found]]] = defaultdict(dict)  # by kind, namespace, name
         self._concerning: dict[tuple[str, str, str], list[str]] = defaultdict(list)  # names, by subject
@@ -64,21 +81,16 @@ class Collection:
             dict
         )  # by source, folder
         self._pods_named: dict[str, int] = defaultdict(int)
-        self._overlays = Overlays()
-        self._manifests: dict[PurePosixPath, list[Json]] = defaultdict(list)
+        self._index, self._charts = Index(), Charts()
         self._conflict: str | None = None
         self._wholeness = Wholeness()
         self._refused: InputError | None = None
-        for file in files:
-            self._wholeness.add(file)
-            self._add_or_skip(file)
+        self._add_all(files)
         self._wholeness.check()  # first, since a cut is why such a file does not parse
         if self._refused:
             raise self._refused
+        self._add_manifests()
         self.newest = max(self.newest_in.values(), default=None)
-        # A patch looks like a second moment of its Cluster, so it is looked for first.
-        if self._manifests or not self._objects["Cluster"]:
-            self.warnings += self._overlays.check(self._manifests)
         if self._conflict:
             raise InputError(self._conflict)
 
@@ -121,15 +133,50 @@ class Collection:
         others = {c.path.parent for c in self.of_kind("Cluster")} if self._unreadable_logs else set()
         return [p for p in self._unreadable_logs if p.parent == cluster.path.parent or p.parent not in others]
 
+    def _add_all(self, files: Iterable[File]) -> None:
+        templates = []
+        for file in files:
+            self._wholeness.add(file)
+            if may_be_a_template(file):
+                templates.append(file)  # its Chart.yaml may come later
+            else:
+                self._add_or_skip(file)
+        for file in templates:
+            if not self._charts.takes(file):
+                self._add_or_skip(file)
+
+    def _add_manifests(self) -> None:
+        files = self._index.given.values()
+        if self._objects["Cluster"] and not any(file.clusters for file in files):
+            # A dump shows what was deployed, whatever lies beside it.
+            manifests = [Manifest(body, file.path) for file in files for body in file.manifests]
+        else:
+            repository = Repository(self._index)
+            manifests = repository.manifests()
+            self.warnings += repository.warnings
+            self.not_checked += self._charts.not_checked()
+        for manifest in manifests:
+            try:
+                self._add_manifest(manifest)
+            except BadObjectError as error:
+                raise InputError(f"{manifest.path}: {error}.") from error
+
+    def _add_manifest(self, manifest: Manifest) -> None:
+        left_out = unsubstituted(manifest.path, manifest.body) if manifest.body["kind"] == "Cluster" else None
+        if left_out is None:
+            self._add_object(manifest.body, manifest.path, manifest.deployed_by)
+        elif left_out not in self.not_checked:
+            self.not_checked.append(left_out)
+
     def _add_or_skip(self, file: File) -> None:
         """A repository holds all sorts of files. One that may bear on a verdict is never passed over."""
         try:
             self._add_file(file)
         except (InputError, BadObjectError) as error:
             cause = str(error) if isinstance(error, InputError) else f"{file.path}: {error}."
-            if file.is_named or file.path.name.lower() in KUSTOMIZATIONS or bears_on_a_verdict(file.text):
+            if file.is_named or bears_on_a_verdict(file.text):
                 self._refused = self._refused or InputError(cause)
-            self._overlays.add(file.path, ())
+            self._index.add(of_unreadable_file(file, cause))
             self.warnings.append(f"Skipped {cause}")
 
     def _add_file(self, file: File) -> None:
@@ -150,9 +197,11 @@ class Collection:
             raise InputError(f"{file.path}: {cause}.")
         else:
             documents = read_documents(file)
-            self._overlays.add(file.path, documents)
+            self._index.add(contents_of(file.path, documents))
             for body in objects_in(documents):
-                self._add_object(body, file.path)
+                self._charts.add(file.path, body)
+                if not is_deployed(body):
+                    self._add_object(body, file.path)
 
     def _note_report_time(self, stamp: re.Match[str]) -> None:
         try:
@@ -186,7 +235,7 @@ class Collection:
             look = "it is not what kubectl logs prints for CloudNativePG" if text.strip() else "it is empty"
             self.warnings.append(f"Cannot read the log {file.path}: {file.unreadable or look}.")
 
-    def _add_object(self, body: Json, path: PurePosixPath) -> None:
+    def _add_object(self, body: Json, path: PurePosixPath, deployed_by: PurePosixPath | None = None) -> None:
         kind = body["kind"]
         fields = fields_of(str(kind), body)
         if kind == BUNDLE_KIND:
@@ -200,12 +249,11 @@ class Collection:
         elif kind in _KINDS and not (kind == "Deployment" and is_manifest(body)):  # it would seem to be down
             metadata = fields["metadata"]
             cluster = metadata["labels"].text("cnpg.io/cluster")
-            found = Found(body, path, metadata.text("namespace", "default"), metadata.text("name"), cluster)
+            namespace, name = metadata.text("namespace", "default"), metadata.text("name")
+            found = Found(body, path, namespace, name, cluster, deployed_by)
             self._keep(found, _CONCERNS[kind](fields) if kind in _CONCERNS else cluster)
             if newest := max(filter(None, (self.newest_in.get(path), *past_times(fields))), default=None):
                 self.newest_in[path] = newest
-            if kind == "Cluster" and is_manifest(body):
-                self._manifests[path].append(body)
 
     def _keep(self, found: Found, concerns: str) -> None:
         kind = found.body["kind"]
@@ -215,17 +263,23 @@ class Collection:
             self._concerning[kind, found.namespace, concerns].append(found.name)
             self._pods_named[found.name] += kind == "Pod"
             return
+        if kind == "Cluster" and earlier.deployed_by and found.deployed_by not in (None, earlier.deployed_by):
+            seen = (each for each in (earlier, *self.namesakes) if each.key == found.key)
+            if _version(found) not in map(_version, seen):
+                self.namesakes.append(found)
+            return
         if kind == "Cluster" and _version(earlier) != _version(found):
             ways = "with different specs" if is_manifest(found.body) else "as it was at different moments"
             self._conflict = self._conflict or (
-                f"{earlier.path} and {found.path} hold Cluster {found.namespace}/{found.name} {ways}. "
-                "Pass the files of one."
+                f"{earlier.origin} and {found.origin} hold Cluster {found.key} {ways}. Pass the files of one."
             )
         by_name[found.name] = max(earlier, found, key=lambda candidate: (len(v := _version(candidate)), v))
 
 
 def _version(found: Found) -> str:
-    return fields_of("", found.body)["metadata"].text("resourceVersion") or repr(found.body.get("spec"))
+    metadata = fields_of("", found.body)["metadata"]
+    ours = sorted(pair for pair in metadata.mapping("annotations").items() if pair[0].startswith("cnpg"))
+    return metadata.text("resourceVersion") or repr((found.body.get("spec"), ours))
 
 
 def _answer_in(file: File) -> Json | str:

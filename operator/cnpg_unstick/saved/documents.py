@@ -36,7 +36,10 @@ def read_documents(file: File) -> list[Any]:
         for piece in pieces_of(file.text):
             documents += _parse(piece, aliased)
     except _PlacedError as error:
-        raise InputError(f"{file.path}, line {piece.lines_before + error.line + 1}: {error}.") from None
+        line = piece.lines_before + error.line
+        has_variable = "${" in "".join(file.text.split("\n", line + 1)[line : line + 1])
+        cure = ". It has a variable, so do the substitution first" if has_variable else ""
+        raise InputError(f"{file.path}, line {line + 1}: {error}{cure}.") from None
     except StrayFenceError as error:
         raise InputError(f"{file.path}, {error}.") from None
     return documents

@@ -11,9 +11,8 @@ from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from cnpg_unstick.saved.forms import LOG_ENDINGS, is_log, why_not_text
+from cnpg_unstick.saved.forms import LOG_ENDINGS, is_kustomization, is_log, why_not_text
 from cnpg_unstick.saved.limits import LOG_TAIL, MOST_BYTES, MOST_FILES, InputError
-from cnpg_unstick.saved.unrendered import KUSTOMIZATIONS
 
 # Within a folder or a zip, files with other endings are passed over. A file that is named is always read.
 _ENDINGS = (".yaml", ".yml", ".json", ".status-error.txt", ".custom.conf", ".zip", *LOG_ENDINGS)
@@ -64,8 +63,12 @@ def read_files(paths: Iterable[str]) -> Iterator[File]:
             raise InputError(f"{error.filename or given}: {error.strerror or error}.") from error
 
 
+def file_of(path: PurePosixPath, data: bytes) -> File:
+    return _file(path, data[:_HEAD], BytesIO(data[_HEAD:]), 0, _SizeBudget(), named=True)
+
+
 def _is_wanted(name: str) -> bool:
-    is_ours = name.lower().endswith(_ENDINGS) or name.lower() in KUSTOMIZATIONS
+    is_ours = name.lower().endswith(_ENDINGS) or is_kustomization(name)
     return is_ours and not name.startswith("._") and "(secret)" not in name
 
 

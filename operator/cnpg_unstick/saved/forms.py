@@ -3,6 +3,7 @@
 import re
 
 LOG_ENDINGS = (".log", ".jsonl")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _UNPACK = "Unpack it, and pass the folder"
 _AS_YAML = "Pass the objects themselves, as from kubectl get -o yaml, or a bundle from explain --save"
@@ -34,6 +35,10 @@ def is_log(name: str, head: str) -> bool:
     if _INDENTED_LOG.match(head):
         return True
     return bool(name.lower().endswith(LOG_ENDINGS) or _LOG.search(head[:200])) and not _OBJECT.search(head)
+
+
+def is_kustomization(name: str) -> bool:
+    return name in KUSTOMIZATIONS
 
 
 def bears_on_a_verdict(text: str) -> bool:

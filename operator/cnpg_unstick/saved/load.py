@@ -16,8 +16,10 @@ from cnpg_unstick.saved.clock import is_clock, seen_apart
 from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, Collection, Found
 from cnpg_unstick.saved.doubt import JOBS_LEFT_OUT, LOG_UNREADABLE
 from cnpg_unstick.saved.files import read_files
+from cnpg_unstick.saved.gitops.kustomize import rendered
+from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.saved.limits import InputError
-from cnpg_unstick.saved.unrendered import is_manifest
+from cnpg_unstick.saved.objects import is_manifest
 from cnpg_unstick.sources.bundle import Bundle, operators_in
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.record import lease_name
@@ -36,6 +38,7 @@ class Saved:
     bundle: Bundle
     now: datetime
     paths: tuple[PurePosixPath, ...]
+    origin: str | None = None  # where another Cluster in the files has the same namespace and name
 
     def snapshot(self) -> Snapshot:
         try:
@@ -58,13 +61,18 @@ def load(
     now: datetime | None = None,
     operator_namespace: str | None = None,
     warn: Callable[[str], None] = lambda _: None,
+    *,
+    kustomization: str | None = None,
+    not_checked: Callable[[NotChecked], None] | None = None,
 ) -> list[Saved]:
-    collection = Collection(read_files(paths))
+    """Without `not_checked` to report it to, a Cluster that cannot be judged is an error."""
+    collection = Collection([rendered(kustomization)] if kustomization else read_files(paths))
     for warning in collection.warnings:
         warn(warning)
-    given = listed("standard input" if path == "-" else path for path in paths)
-    clusters = collection.of_kind("Cluster")
-    if not clusters:
+    _report(collection, not_checked, warn)
+    given = kustomization or listed("standard input" if path == "-" else path for path in paths)
+    clusters = collection.of_kind("Cluster") + collection.namesakes
+    if not clusters and not collection.not_checked:
         raise InputError(
             f"No CloudNativePG Cluster is in {given}. "
             "To save one: kubectl get clusters.postgresql.cnpg.io,pods,pvc,jobs -o yaml"
@@ -80,6 +88,23 @@ def load(
             "It is judged as of then."
         )
     return everything
+
+
+def _report(
+    collection: Collection, not_checked: Callable[[NotChecked], None] | None, warn: Callable[[str], None]
+) -> None:
+    left_out = collection.not_checked
+    clusters = [each for each in left_out if each.cluster]
+    if clusters and not not_checked:
+        raise InputError(clusters[0].message)
+    is_all = bool(left_out) and not clusters and not collection.of_kind("Cluster")
+    for each in left_out:
+        if not_checked and not is_all:
+            not_checked(each)
+        else:
+            warn(f"Not checked: {each.message}")
+    if is_all:
+        raise InputError("Nothing was checked: the only Clusters in the files are made by Helm charts.")
 
 
 def _bodies(found: Iterable[Found]) -> list[Json]:
@@ -128,7 +153,8 @@ def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetim
         bundle.gaps[Subject.INSTANCE_LOGS] = LOG_UNREADABLE + listed(log.name for log in logs[:5])
     bundle.now_is_inferred &= now is None
     bundle.nodes = shared.nodes if Subject.NODES in bundle.objects else None
-    return Saved(bundle, moment, paths)
+    has_namesake = any(other.key == cluster.key for other in collection.namesakes)
+    return Saved(bundle, moment, paths, cluster.origin if has_namesake else None)
 
 
 def _objects(

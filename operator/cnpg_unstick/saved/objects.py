@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from cnpg_unstick.kube.api import Json
-from cnpg_unstick.sources.fields import Fields
+from cnpg_unstick.sources.fields import Fields, fields_of
 
 # Other projects have kinds of these names too.
 _GROUPS = {"Cluster": "postgresql.cnpg.io/", "Backup": "postgresql.cnpg.io/", "Job": "batch/", "Node": "v1"}
@@ -32,6 +32,11 @@ def objects_in(document: Any, kind: str | None = None) -> Iterator[Json]:
             yield from objects_in(document["items"], (declared or "").removesuffix("List") or None)
         elif not _is_foreign(declared, document.get("apiVersion")):
             yield {**document, "kind": declared or kind or _by_shape(document)}
+
+
+def is_manifest(body: Json) -> bool:
+    """As it was written, and not as an API server gave it."""
+    return not body.get("status") and "uid" not in fields_of(str(body.get("kind")), body)["metadata"]
 
 
 def _is_foreign(kind: str | None, api_version: object) -> bool:

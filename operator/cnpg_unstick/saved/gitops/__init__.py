@@ -1,0 +1,1 @@
+"""Manifests that are not yet what would be applied: kustomizations, Helm charts and variables."""
