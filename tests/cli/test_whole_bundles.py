@@ -97,8 +97,8 @@ def test_an_earlier_bundle_still_shows_a_change_that_it_did_save(cli, earlier):
     assert "outdated" in cli("explain", "-f", objects.parent).out
 
 
-def test_a_cut_list_or_answer_of_an_earlier_bundle_is_refused(cli, earlier):
-    paths = [path for path in (earlier / "bec4393").iterdir() if path.name != "bundle.json"]
+def test_a_cut_in_any_file_of_an_earlier_bundle_is_refused(cli, earlier):
+    paths = list((earlier / "bec4393").iterdir())
     assert [cut for path in paths for cut in cuts_that_pass(cli, path, spared=1)] == []
 
 

@@ -46,6 +46,9 @@ class Wholeness:
                 raise _refusal(lost, "is cut short" if lost in self._lengths else "is missing")
             if file.path in self._unfinished:
                 raise _refusal(file.path, "is cut short")
+        for path in self._unfinished:  # earlier releases wrote no heading
+            if path.name == NOTE and path.with_name(OBJECTS) in self._lengths:
+                raise _refusal(path, "is cut short")
         for path, note in self._notes.items():
             try:
                 lengths = {name: note["files"].integer(name) for name in note["files"].data}
@@ -68,7 +71,7 @@ class Wholeness:
 def _is_unfinished(file: File) -> bool:
     """Every release has ended its lists with their kind."""
     text = file.text.removeprefix(HEADING)
-    if file.path.name.endswith(".status.json"):
+    if file.path.name.endswith(".status.json") or file.path.name == NOTE:
         try:
             json.loads(text)
         except (ValueError, RecursionError):
