@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from contextlib import suppress
+from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
@@ -87,6 +88,23 @@ def test_sigterm_stops_it_as_ctrl_c_does():
     terminal = Terminal()
     terminal.follow(Request.WRITE_RECORD, terminate)
     assert (terminal.scenario.deeds, terminal.said[-1][:12]) == (["remove pg-2"], "Interrupted.")
+
+
+def test_a_repair_whose_end_cannot_be_read_does_not_exit_as_a_success(monkeypatch):
+    def silence(name):
+        scenario.wait(5)
+        raise ApiError(503, "error trying to reach service")
+
+    terminal = Terminal()
+    scenario = terminal.scenario
+    monkeypatch.setattr(follow, "repair_events", lambda *_: ())
+    for _ in range(8):
+        scenario.look("terminal", after=20)
+    assert (scenario.server.stage, terminal.follow(None, None)) == ("succeeded", Exit.FINE)
+    monkeypatch.setattr(scenario.server, "pg_status", silence)
+    reader = scenario.process("terminal").repairer.reader
+    reader.timings = replace(reader.timings, step_poll_seconds=0)
+    assert terminal.follow(None, None) is Exit.CANNOT_TELL
 
 
 def test_a_yes_covers_no_pod_that_the_plan_did_not_show():

@@ -102,6 +102,7 @@ def test_status_and_explain_agree_on_a_standby_that_is_cut_off(
     assert (brief["impact"], brief["state"], brief["reason"]) == ("Degraded", full["state"], full["reason"])
     [blind] = unstick("status", "-ojson", kubeconfig=user_who_may_read()).clusters
     assert (blind["impact"], {"replication", "Nodes"} <= set(blind["notLookedAt"])) == (None, True)
+    assert blind["state"] == "Unknown"
 
 
 def test_doctor_checks_the_right_to_the_operators_log_where_the_operator_is(sandbox, unstick, installed):

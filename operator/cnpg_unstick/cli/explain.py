@@ -9,7 +9,7 @@ from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
-from cnpg_unstick.model.text import printable
+from cnpg_unstick.model.text import listed, printable
 from cnpg_unstick.saved.limits import InputError
 
 
@@ -58,11 +58,14 @@ def _show(reports: list[Report], place: Whereabouts | None) -> None:
 def _save(folder: Path, reports: list[Report]) -> None:
     from cnpg_unstick.saved.save import save
 
+    read = [(report.bundle, report.snapshot) for report in reports if report.bundle and report.snapshot]
+    if not read:
+        click.echo("No bundle was saved, since no Cluster could be read.", err=True)
+        return
     try:
-        save(
-            folder,
-            [(report.bundle, report.snapshot) for report in reports if report.bundle and report.snapshot],
-        )
+        save(folder, read)
     except InputError as error:
         raise CommandError(Exit.BAD_INPUT, str(error)) from error
     click.echo(f"Saved a redacted bundle in {printable(str(folder))}.", err=True)
+    if unread := [f"{r.verdict.namespace}/{r.verdict.name}" for r in reports if not r.bundle]:
+        click.echo(f"It lacks {listed(unread)}, which could not be read.", err=True)

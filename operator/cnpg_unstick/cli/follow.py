@@ -92,6 +92,9 @@ class _Follower:
                 outcome, f"{verdict.repair_message}{f' ({holder} is at work.)' if holder else ''}"
             )
             return None
+        if verdict.state is State.UNKNOWN:  # neither success nor failure, whatever the record says
+            self._tell(verdict.message)
+            return Exit.CANNOT_TELL if out_of_patience else None
         is_ours_to_end = verdict.state is State.WAITING and verdict.repairing in (
             Repairing.BLOCKED,
             Repairing.FAILED,

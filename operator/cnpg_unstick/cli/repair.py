@@ -118,7 +118,7 @@ def repair(target: Target, request: Request) -> Exit:
         return Exit.STALLED if is_refused else exit_for([verdict.state])
     if request.dry_run or not (request.yes or _confirm(shown)):
         screen.say("Nothing was changed.")
-        return Exit.FINE if verdict.state is State.WAITING else Exit.STALLED
+        return exit_for([verdict.state]) if verdict.state in (State.WAITING, State.UNKNOWN) else Exit.STALLED
 
     def as_approved(snapshot: Snapshot) -> Snapshot:
         snapshot = request.applied_to(with_options(snapshot, target))
@@ -188,7 +188,12 @@ def _can_start(screen: Screen, evaluator: Evaluator, missing: list[Right]) -> bo
     if not verdict.plan:
         screen.line()
         has_no_cure = verdict.repairing in (Repairing.NO_SAFE_REPAIR, Repairing.FAILED, Repairing.BLOCKED)
-        screen.say(verdict.repair_message if has_no_cure else "There is nothing to repair at present.")
+        if has_no_cure:
+            screen.say(verdict.repair_message)
+        elif verdict.state is State.UNKNOWN:
+            screen.say("Cannot tell whether there is anything to repair.")
+        else:
+            screen.say("There is nothing to repair at present.")
         if verdict.next_step != verdict.repair_message and verdict.state is not State.HEALTHY:
             screen.say(verdict.next_step)
         return False

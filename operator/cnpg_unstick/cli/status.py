@@ -52,6 +52,7 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
                 reports = await survey(connection, target, briefly, sparingly=True)
             except ApiError as error:
                 click.echo(describe(error), err=True)
+                result = Exit.CANNOT_TELL if result is Exit.FINE else result
                 continue
             result = exit_for(report.verdict.state for report in reports)
             if changed := [report for report in reports if _gist(report) not in shown]:
@@ -104,7 +105,8 @@ def _as_json(report: Report) -> dict[str, object]:
 
 
 def _admit_gaps(reports: Sequence[Report]) -> None:
-    for gaps, count in Counter(filter(None, map(_not_looked_at, reports))).items():
+    healthy = (report for report in reports if report.verdict.state is State.HEALTHY)
+    for gaps, count in Counter(filter(None, map(_not_looked_at, healthy))).items():
         clusters = f"{count} healthy Cluster{'s' * (count > 1)}"
         click.echo(f"Not looked at, for {clusters}: {listed(gaps)}.", err=True)
 

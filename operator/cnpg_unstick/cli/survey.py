@@ -17,14 +17,16 @@ from cnpg_unstick.cli.terminal import console
 from cnpg_unstick.diagnosis.diagnose import ALL_IS_WELL
 from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.execution.evaluate import Evaluator
-from cnpg_unstick.kube.api import ApiError, each_item
+from cnpg_unstick.kube.api import ApiError, each_item, time_at
+from cnpg_unstick.kube.pods import MANAGERS_ERROR
 from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, PODS
+from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.sources.bundle import operators_in
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import NoSuchClusterError
-from cnpg_unstick.sources.signs import Member, ask_witnesses, signs_in_lists
+from cnpg_unstick.sources.signs import Asked, Member, ask_witnesses, signs_in_lists
 from cnpg_unstick.sources.summary import (
     ClusterSummary,
     PodSummary,
@@ -69,7 +71,7 @@ def survey_live(target: Target, deepen: Deepen, keep: Keep = _whole) -> tuple[li
 async def survey(
     connection: Connection, target: Target, deepen: Deepen, *, sparingly: bool = False, keep: Keep = _whole
 ) -> list[Report]:
-    """`sparingly`: a Cluster that looks quiet in the lists and to its primary is taken to be healthy."""
+    """`sparingly`: a Cluster that looks quiet in the lists and to its primary needs no reading of its own."""
     if target.name and not target.all_namespaces and not target.selector:
         return [keep(await examine(connection, target, f"{connection.namespace}/{target.name}", deepen))]
     clusters = await _list_clusters(connection, target)
@@ -96,20 +98,26 @@ async def survey(
 
 
 async def examine(connection: Connection, target: Target, key: str, deepen: Deepen) -> Report:
-    begin = partial(
-        Evaluator,
-        reader=connection.reader,
-        effects=connection.effects,
-        actor=ONLOOKER,
-        adjust=partial(with_options, target=target),
-    )
-    look = begin(bundle=await connection.reader.survey(*key.split("/")))
+    async def read() -> Evaluator:
+        began = connection.api.monotonic()
+        bundle = await connection.reader.survey(*key.split("/"))
+        return Evaluator(
+            reader=connection.reader,
+            effects=connection.effects,
+            actor=ONLOOKER,
+            bundle=bundle,
+            # By the end of slow reads, the operator's Lease would seem to have lapsed.
+            began_at=time_at(connection.api, began),
+            adjust=partial(with_options, target=target),
+        )
+
+    look = await read()
     if look.decision.two_readings:
         first = remember(None, look.snapshot)
         await asyncio.sleep(target.timings.second_reading_seconds)
-        bundle = await connection.reader.survey(*key.split("/"))
-        bundle.progress_at = remember(first, bundle.snapshot(connection.api.now())).progress_at
-        look = begin(bundle=bundle)
+        look = await read()
+        look.bundle.progress_at = remember(first, look.snapshot).progress_at
+        look.reconsider()
     await deepen(look)
     return Report.of(look.bundle, look.snapshot, look.decision.verdict)
 
@@ -131,21 +139,27 @@ async def _quiet_ones(
     members = await _quiet_in_lists(connection, target, clusters)
     namespaces = () if target.all_namespaces else (connection.namespace,)
     listed = await signs_in_lists(connection.api, namespaces, members)
+    if listed.gaps.keys() - listed.failed - {Subject.NODES}:
+        return {}  # most users may not list Nodes. What any other missing right costs, a full reading says
     members = {key: member for key, member in members.items() if key not in listed.suspects}
-    looks_off = await _ask_primaries(connection, members) if len(members) <= _MOST_TO_ASK else {}
+    answers = await _ask_primaries(connection, members) if len(members) <= _MOST_TO_ASK else {}
+    unlisted = next((f"Cannot list {each}: {listed.gaps[each].rstrip('.')}." for each in listed.failed), None)
     reports = {}
     for key, member in members.items():
-        if not looks_off.get(key):
+        answer = answers.get(key)
+        if isinstance(answer, Asked) and answer.looks_off:
+            continue
+        is_asked = isinstance(answer, Asked)
+        if failure := answer if isinstance(answer, str) else unlisted:
+            verdict = _bare_verdict(key, State.UNKNOWN, f"The Cluster and its pods look healthy. {failure}")
+        else:
             verdict = _bare_verdict(key, State.HEALTHY, ALL_IS_WELL, member.cluster)
-            reports[key] = Report(
-                replace(verdict, impact=Impact.NONE if key in looks_off else None),
-                connection.api.now(),
-                f"{member.cluster.instances}/{member.cluster.instances}",
-                not_looked_at=(
-                    "the standbys' own status" if key in looks_off else "replication",
-                    *listed.gaps,
-                ),
-            )
+        reports[key] = Report(
+            replace(verdict, impact=Impact.NONE if is_asked else None),
+            connection.api.now(),
+            f"{member.cluster.instances}/{member.cluster.instances}",
+            not_looked_at=("the standbys' own status" if is_asked else "replication", *listed.gaps),
+        )
     return reports
 
 
@@ -156,10 +170,12 @@ async def _quiet_in_lists(
     path = PODS.path(None if target.all_namespaces else connection.namespace)
     async for body in each_item(connection.api, path, {"labelSelector": INSTANCE_PODS}):
         pods[owner_key(body)][body["metadata"]["name"]] = summarize_pod(body)
-    operators = []
-    with suppress(ApiError):  # most users may not look there
+    operators, now = [], connection.api.now()
+    try:
         operators = operators_in(await connection.reader.operator_objects())
-    now = connection.api.now()
+    except ApiError as error:
+        if not error.will_recur:  # most users may not look there
+            raise
     return {
         key: Member(summary, pods[key])
         for key, summary in clusters.items()
@@ -169,24 +185,26 @@ async def _quiet_in_lists(
     }
 
 
-async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> dict[str, bool]:
-    """Whether anything looks off, for those that could be asked in time."""
-    looks_off, slots = {}, asyncio.Semaphore(_ASKED_AT_ONCE)
+async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> dict[str, Asked | str]:
+    """Text says why there is no answer."""
+    seconds, slots = connection.reader.timings.status_asking_seconds, asyncio.Semaphore(_ASKED_AT_ONCE)
+    answers: dict[str, Asked | str] = dict.fromkeys(
+        members, f"There is no /pg/status from the primary: the {seconds:g} s for asking ran out."
+    )
 
     async def ask(key: str) -> None:
         async with slots:
             try:
-                looks_off[key] = (
-                    await ask_witnesses(connection.pods, key.split("/")[0], members[key])
-                ).looks_off
+                answers[key] = await ask_witnesses(connection.pods, key.split("/")[0], members[key])
             except ApiError as error:
-                if error.status == 500:  # the manager's own answer, when PostgreSQL gives it none
-                    looks_off[key] = True
+                is_an_answer = error.status == MANAGERS_ERROR and not error.not_passed_on
+                cause = f"There is no /pg/status from the primary. {describe(error)}"
+                answers[key] = Asked(looks_off=True) if is_an_answer else cause
 
     with suppress(TimeoutError):
-        async with asyncio.timeout(connection.reader.timings.status_asking_seconds):
+        async with asyncio.timeout(seconds):
             await asyncio.gather(*map(ask, members))
-    return looks_off
+    return answers
 
 
 def _bare_verdict(key: str, state: State, message: str, summary: ClusterSummary | None = None) -> Verdict:

@@ -40,6 +40,10 @@ class Cache:
             return None
         return Member(entry.cluster, {name: pod for name, (pod, _) in entry.pods.items()})
 
+    def stalled_for(self, key: str) -> str:
+        entry = self._entries.get(key)
+        return entry.cluster.stalled_for if entry and entry.cluster else ""
+
     def members(self) -> dict[str, Member]:
         return {key: member for key in self._entries if (member := self.member(key))}
 

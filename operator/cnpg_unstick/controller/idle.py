@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.execution.advance import Outcome
+from cnpg_unstick.execution.unread import unless_unread
 from cnpg_unstick.model.verdict import Reason, State
 from cnpg_unstick.repair.decide import decide
 
@@ -18,4 +19,6 @@ def unless_idle(outcome: Outcome) -> Outcome:
     otherwise = decide(replace(snapshot, operator=replace(operator, available=True, lease_expires_at=None)))
     verdict = otherwise.verdict
     has_work = verdict.state in (State.STALLED, State.PROGRESSING) or verdict.reason is Reason.ROLLOUT_DELAYED
-    return outcome if has_work else replace(outcome, decision=otherwise)
+    if has_work:
+        return outcome
+    return replace(outcome, decision=unless_unread(otherwise, snapshot, outcome.failures))

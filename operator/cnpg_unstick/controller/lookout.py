@@ -20,6 +20,7 @@ class Lookout:
         self._reconciler, self._reader, self._timings = reconciler, reader, reader.timings
         self._lagging: dict[str, Asked] = {}
         self._complaints = Complaints()
+        self._keep_off_until = 0.0  # as the API server has asked
 
     async def run(self) -> NoReturn:
         while True:
@@ -51,7 +52,7 @@ class Lookout:
             group.create_task(self._check_lists(members))
             for key, count in calls.items():
                 group.create_task(self._ask(key))
-                due_at = max(due_at + gap * count, time.monotonic() - _MOST_TO_CATCH_UP)
+                due_at = max(due_at + gap * count, time.monotonic() - _MOST_TO_CATCH_UP, self._keep_off_until)
                 await asyncio.sleep(due_at - time.monotonic())
 
     async def _ask(self, key: str) -> None:
@@ -62,9 +63,12 @@ class Lookout:
             return
         try:
             asked = await ask_witnesses(self._reader.pods, key.partition("/")[0], member, earlier)
-        except ApiError:
-            asked = Asked(looks_off=True)
+        except ApiError as error:
+            self._keep_off_until = max(self._keep_off_until, time.monotonic() + error.retry_after)
+            if state is State.HEALTHY:
+                self._reconciler.queue.add(key, error.retry_after)
+            return
         if asked.behind_at:
             self._lagging[key] = asked
-        if asked.looks_off == (state is State.HEALTHY):  # it is other than last seen
+        if asked.looks_off or state is State.UNKNOWN:  # any answer is more than was known
             self._reconciler.queue.add(key)

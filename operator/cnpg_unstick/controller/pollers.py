@@ -9,7 +9,7 @@ from typing import NoReturn
 from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.diagnosis.operator_health import operator_outage
-from cnpg_unstick.kube.api import ApiError, get_if_there
+from cnpg_unstick.kube.api import ApiError, get_if_there, time_at
 from cnpg_unstick.kube.resources import NAMESPACES
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.bundle import operators_in
@@ -68,8 +68,15 @@ class Pollers:
             self._complaints.add(subject, f"cannot read {subject}", excerpt(str(error)))
 
     async def _check_operator(self) -> None:
-        operators = self._reconciler.cache.operators = operators_in(await self._reader.operator_objects())
-        now = self._reader.api.now()
+        began = self._reader.api.monotonic()
+        try:
+            operators = self._reconciler.cache.operators = operators_in(await self._reader.operator_objects())
+        except (ApiError, BadObjectError):
+            # An old "up" of this replica's would hide the other one's "down".
+            self.operators_up = {namespace: False for namespace, up in self.operators_up.items() if not up}
+            raise
+        # By the end of a slow read, its Lease would seem to have lapsed.
+        now = time_at(self._reader.api, began)
         outages = {o.namespace: operator_outage(o, now) for o in operators}
         for namespace, outage in outages.items():
             was_up = self.operators_up.get(namespace, True)

@@ -4,13 +4,21 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cnpg_unstick.cnpg.releases import parse_version
 from cnpg_unstick.controller.cache import Cache
+from cnpg_unstick.controller.hold import (
+    SHOWN_ONLY_IN,
+    ends_a_stall,
+    held_history,
+    held_metrics,
+    unless_unconfirmed,
+    while_unknown,
+)
 from cnpg_unstick.controller.idle import unless_idle
 from cnpg_unstick.controller.logs import log
-from cnpg_unstick.controller.metrics import ClusterMetrics, Metrics, summarize
+from cnpg_unstick.controller.metrics import ClusterMetrics, Metrics
 from cnpg_unstick.controller.pacing import requeue_after, with_jitter
 from cnpg_unstick.controller.queue import WorkQueue
 from cnpg_unstick.controller.report import Reported, Reporter
@@ -21,13 +29,12 @@ from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.record import HOLDS_A_SLOT, Record, Stage
 from cnpg_unstick.model.snapshot import History, Subject
 from cnpg_unstick.model.text import excerpt
-from cnpg_unstick.model.verdict import GuardName, Reason, State
+from cnpg_unstick.model.verdict import GuardName, State
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.summary import has_bad_annotations
 
 _BLIND_AFTER = 3  # failed passes
-_SHOWN_ONLY_IN_A_LOG = (Reason.CONFIGURATION_REJECTED, Reason.TOKEN_REFUSED)
 
 
 @dataclass(slots=True)
@@ -38,11 +45,22 @@ class Memory:
     summary: ClusterMetrics | None = None
     told: Reported = field(default_factory=Reported)
     failures: int = 0
+    stalled_for: str = ""  # the reason of the last stall, until that is seen to be over
+    is_unconfirmed: bool = False  # the last reading gave no verdict, so `summary` may be an older one's
     held: tuple[Record, Cluster] | None = None
     log_due_at: datetime | None = None  # the primary's, which alone shows a rejected reload
 
     def is_log_due(self, now: datetime) -> bool:
         return self.log_due_at is not None and self.log_due_at <= now
+
+    def update(self, outcome: Outcome) -> None:
+        verdict = outcome.decision.verdict
+        self.history, self.summary = held_history(outcome, self.history), held_metrics(outcome, self.summary)
+        self.is_unconfirmed = verdict.state is State.UNKNOWN
+        if verdict.state is State.STALLED:
+            self.stalled_for = verdict.reason or ""
+        elif ends_a_stall(verdict):
+            self.stalled_for = ""
 
 
 class Reconciler:
@@ -83,6 +101,8 @@ class Reconciler:
     def state_of(self, key: str) -> State:
         """As last seen. What gave no cause for a reconcile counts as healthy."""
         memory = self._memories.get(key)
+        if memory and memory.is_unconfirmed:
+            return State.UNKNOWN
         return memory.summary.state if memory and memory.summary else State.HEALTHY
 
     def notice_all(self, namespace: str | None = None) -> None:
@@ -115,10 +135,12 @@ class Reconciler:
         except Exception as error:  # whatever is wrong with one Cluster, the others go on
             self._back_off(key, memory, error)
 
-    async def _reconcile(self, key: str, memory: Memory) -> None:
+    async def _advance(self, key: str, memory: Memory) -> Outcome:
         namespace, name = key.split("/")
         began = self._now()
-        rests_on_log = memory.summary and memory.summary.reason in _SHOWN_ONLY_IN_A_LOG
+        if memory.summary is None and (reason := self.cache.stalled_for(key)):  # told before a restart
+            memory.summary, memory.stalled_for = ClusterMetrics(state=State.STALLED, reason=reason), reason
+        rests_on_log = Subject.INSTANCE_LOGS in SHOWN_ONLY_IN.get(memory.stalled_for, ())
         also = [Subject.INSTANCE_LOGS] if rests_on_log or memory.is_log_due(began) else []
         try:
             outcome = await self._repairer.advance(namespace, name, memory.history, also)
@@ -128,12 +150,16 @@ class Reconciler:
                 "record", "cannot write the repair record", excerpt(refusal.message), cluster=key
             )
         except Exception:
-            if memory.failures >= _BLIND_AFTER:
-                memory.summary = ClusterMetrics(state=State.UNKNOWN)
+            if memory.summary is None or memory.failures >= _BLIND_AFTER:
+                memory.summary = while_unknown(memory.summary)
             raise
         if memory.is_log_due(began):
-            memory.log_due_at = None
-        outcome = unless_idle(outcome)
+            again_at = began + timedelta(seconds=self._timings.stalled_seconds)
+            memory.log_due_at = again_at if Subject.INSTANCE_LOGS in outcome.failures else None
+        return unless_unconfirmed(unless_idle(outcome), memory.stalled_for)
+
+    async def _reconcile(self, key: str, memory: Memory) -> None:
+        outcome = await self._advance(key, memory)
         self._remember(key, memory, outcome)
         if outcome.taken:
             log.info("step taken", cluster=key, action=str(outcome.taken.action), pod=outcome.taken.pod)
@@ -169,7 +195,7 @@ class Reconciler:
         before, record = outcome.snapshot.record, outcome.record
         if outcome.snapshot.is_being_deleted:
             self._tell_if_abandoned(key, memory, outcome.decision.verdict.message)
-        memory.history, memory.summary = outcome.snapshot.history, summarize(outcome)
+        memory.update(outcome)
         memory.held = (record, outcome.snapshot.cluster) if record and record.stage is Stage.ACTIVE else None
         self._metrics.count_steps(outcome)
         refusing = {
@@ -223,7 +249,8 @@ class Reconciler:
             elif (
                 entry.cluster
                 and entry.cluster.calm
-                and not (entry.cluster.still_reported or self.cache.lacks_pods(key))
+                and not entry.cluster.still_reported
+                and sum(pod.up for pod, _ in entry.pods.values()) >= entry.cluster.instances
             ):
                 managers = tuple(parse_version(pod.bootstrap_image) for pod, _ in entry.pods.values())
                 yield (

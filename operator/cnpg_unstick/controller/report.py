@@ -5,6 +5,7 @@ from datetime import datetime
 
 from cnpg_unstick.controller import conditions
 from cnpg_unstick.controller.conditions import Conditions
+from cnpg_unstick.controller.hold import held_condition
 from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.execution.events import PendingEvent
@@ -60,7 +61,10 @@ class Reporter:
         _log(outcome, told)
         told.saw_repair |= bool((record := outcome.snapshot.record) and record.is_open and record.steps)
         after = conditions.wanted(verdict, before, now, saw_repair=told.saw_repair)
-        if after == before or not after:
+        if not after:
+            return None
+        after = {**after, STALLED: held_condition(verdict, before.get(STALLED), after[STALLED])}
+        if after == before:
             return None
         if (
             told.written_at

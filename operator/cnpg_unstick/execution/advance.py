@@ -1,11 +1,12 @@
 """Moves one Cluster's repair on by at most one step."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from cnpg_unstick.execution.evaluate import Adjust, Evaluator
+from cnpg_unstick.execution.unread import unless_unread
 from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.kube.effects import Effects, WithheldError
 from cnpg_unstick.model.cluster import Cluster
@@ -37,6 +38,7 @@ class Outcome:
     taken: Step | None = None
     setback: str | None = None  # why a step that was decided on is not known to have been taken
     retry_after: int = 0  # seconds for which the API server has asked to be left alone
+    failures: Mapping[str, str] = field(default_factory=dict)  # as in `Bundle`
 
 
 class RecordRefusedError(ApiError):
@@ -177,6 +179,7 @@ class Repairer:
             if isinstance(error, WithheldError) or error.status not in (400, 403, 422):
                 raise
             seen = decide_without_writing(evaluator.snapshot, self.actor, excerpt(error.message))
+            seen = unless_unread(seen, evaluator.snapshot, evaluator.bundle.failures)
             raise RecordRefusedError(
                 error, replace(_outcome(evaluator, seen.record), decision=seen)
             ) from error
@@ -203,6 +206,7 @@ def _outcome(evaluator: Evaluator, record: Record | None) -> Outcome:
         body=evaluator.bundle.body,
         record=record,
         retry_after=max((answer.retry_after for answer in dry_runs), default=0),
+        failures=evaluator.bundle.failures,
     )
 
 

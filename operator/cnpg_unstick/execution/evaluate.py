@@ -8,6 +8,7 @@ from typing import assert_never
 from cnpg_unstick.cnpg.hashes import rebuild_all, reporting
 from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.diagnosis.stranded import manager_hangs
+from cnpg_unstick.execution.unread import unless_unread
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.effects import Effects, WithheldError
 from cnpg_unstick.model.needs import Afresh, Need, TryReplacement
@@ -59,7 +60,9 @@ class Evaluator:
 
     @property
     def decision(self) -> Decision:
-        self._decision = self._decision or decide(self.snapshot, self.actor)
+        if self._decision is None:
+            decision = decide(self.snapshot, self.actor)
+            self._decision = unless_unread(decision, self.snapshot, self.bundle.failures)
         return self._decision
 
     async def evaluate(self) -> Decision:

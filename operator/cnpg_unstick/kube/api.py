@@ -1,7 +1,7 @@
 """All that the rest of the program needs from an API server."""
 
 from collections.abc import AsyncIterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 Json = dict[str, Any]
@@ -14,11 +14,15 @@ _PAGE = 500
 class ApiError(Exception):
     """`status` is NO_ANSWER after a time-out or a broken connection: the request may yet have taken effect."""
 
-    def __init__(self, status: int, message: str, retry_after: int = 0) -> None:
+    def __init__(
+        self, status: int, message: str, retry_after: int = 0, *, not_passed_on: bool = False
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.message = message
         self.retry_after = retry_after  # seconds
+        # Of a question to a pod: it never got there, so this is neither the pod's answer nor its silence.
+        self.not_passed_on = not_passed_on or status in (401, 408, 429)
 
     @property
     def is_final(self) -> bool:
@@ -40,6 +44,11 @@ class Api(Protocol):
         """By the API server's clock, so that all actors agree on when a claim expires."""
 
     def monotonic(self) -> float: ...
+
+
+def time_at(api: Api, monotonic: float) -> datetime:
+    """Worked out afterwards, since the API server's clock is not known before its first answer."""
+    return api.now() - timedelta(seconds=api.monotonic() - monotonic)
 
 
 async def each_item(

@@ -130,7 +130,9 @@ class Client:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise unreachable(error, f"the API server at {self.credentials.server}", seconds) from error
         if response.status == 429:
-            raise ApiError(429, error_text(content), _retry_after(response.headers.get("Retry-After", "")))
+            raise ApiError(
+                429, error_text(content), seconds_asked_for(response.headers.get("Retry-After", ""))
+            )
         return decode(response.status, content)
 
     def _set_clock(self, response: ClientResponse, sent_at: datetime) -> None:
@@ -141,7 +143,7 @@ class Client:
                 self._skew = skew
 
 
-def _retry_after(header: str) -> int:
+def seconds_asked_for(header: str) -> int:
     return min(int(header) if header.isdecimal() else 1, _LONGEST_RETRY_AFTER)
 
 

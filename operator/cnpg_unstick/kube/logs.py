@@ -5,8 +5,8 @@ from typing import Protocol
 
 import aiohttp
 
-from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client, error_text, unreachable
+from cnpg_unstick.kube.relayed import relayed_error, retrying
 from cnpg_unstick.kube.resources import PODS
 
 _SECONDS = 5
@@ -28,7 +28,11 @@ class Logs:
     ) -> str:
         # `limitBytes` would cut the end off, which is the part that matters.
         query = {"container": container, "tailLines": str(lines), "previous": str(previous).lower()}
-        url, content = self._client.credentials.server + PODS.path(namespace, pod, "log"), bytearray()
+        url = self._client.credentials.server + PODS.path(namespace, pod, "log")
+        return await retrying(lambda: self._read(url, query, pod))
+
+    async def _read(self, url: str, query: dict[str, str], pod: str) -> str:
+        content = bytearray()
         try:
             async with (
                 asyncio.timeout(_SECONDS),
@@ -40,5 +44,6 @@ class Logs:
         except (aiohttp.ClientError, OSError) as error:
             raise unreachable(error, f"the log of {pod}", _SECONDS) from error
         if response.status != 200:
-            raise ApiError(response.status, error_text(bytes(content)) or f"HTTP {response.status}")
+            message = error_text(bytes(content)) or f"HTTP {response.status}"
+            raise relayed_error(response.status, message, response.headers)
         return content.decode(errors="replace")

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Protocol
 
 import aiohttp
@@ -11,11 +11,18 @@ from yarl import URL
 
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json
 from cnpg_unstick.kube.client import Client, decode, error_text, unreachable
+from cnpg_unstick.kube.relayed import (
+    is_the_proxys_own_fault,
+    reaching_the_api_server,
+    relayed_error,
+    retrying,
+)
 from cnpg_unstick.kube.resources import PODS
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.route import Route
 
 STATUS_PORT = 8000
+MANAGERS_ERROR = 500  # its own answer, when PostgreSQL gives it none
 CUSTOM_CONF = "/var/lib/postgresql/data/pgdata/custom.conf"
 
 _SECONDS = 5
@@ -38,6 +45,9 @@ class Pods:
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     async def status(self, namespace: str, pod: Instance) -> Json:
+        return await retrying(lambda: self._status_by_any_route(namespace, pod))
+
+    async def _status_by_any_route(self, namespace: str, pod: Instance) -> Json:
         try:
             return await self.status_by(self._route or Route.PROXY, namespace, pod)
         except ApiError as error:
@@ -47,14 +57,18 @@ class Pods:
                 return await self.status_by(Route.PORT_FORWARD, namespace, pod)
             except ApiError as second:
                 raise ApiError(
-                    error.status, f"{error.message}; by port-forward: {second.message}"
+                    error.status,
+                    f"{error.message}; by port-forward: {second.message}",
+                    max(error.retry_after, second.retry_after),
+                    not_passed_on=error.not_passed_on or second.not_passed_on,
                 ) from second
 
     async def status_by(self, route: Route, namespace: str, pod: Instance) -> Json:
         async with self._within_time(pod):
             if route is Route.PROXY:
                 path = PODS.path(namespace, f"{pod.status_scheme}:{pod.name}:{self._port}", "proxy/pg/status")
-                return await _read(self._client.session, self._client.credentials.server + path)
+                with reaching_the_api_server():
+                    return await _read(self._client.session, self._client.credentials.server + path)
             if route is Route.DIRECT:
                 return await _ask(pod.status_scheme, pod.address or "", self._port)
             async with self._forwarded(namespace, pod) as local_port:
@@ -87,15 +101,20 @@ class Pods:
                 if error.status == 403
                 else f"{right} answers HTTP {error.status}"
             )
-            raise ApiError(error.status, cause) from error
+            status = 502 if error.status == MANAGERS_ERROR else error.status  # no manager has answered
+            raise relayed_error(status, cause, error.headers or {}) from error
         except (aiohttp.ClientError, OSError) as error:
             raise unreachable(error, pod.name, _SECONDS) from error
 
-    def _connect(
+    @asynccontextmanager
+    async def _connect(
         self, namespace: str, pod: Instance, subresource: str, query: list[tuple[str, str]]
-    ) -> AbstractAsyncContextManager[aiohttp.ClientWebSocketResponse]:
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
         url = self._client.credentials.server + PODS.path(namespace, pod.name, subresource)
-        return self._client.session.ws_connect(url, params=query, protocols=["v4.channel.k8s.io"])
+        with reaching_the_api_server():
+            socket = await self._client.session.ws_connect(url, params=query, protocols=["v4.channel.k8s.io"])
+        async with socket:
+            yield socket
 
     @asynccontextmanager
     async def _forwarded(self, namespace: str, pod: Instance) -> AsyncIterator[int]:
@@ -150,5 +169,10 @@ async def _read(session: aiohttp.ClientSession, url: str) -> Json:
             if len(content) > _LARGEST_ANSWER:
                 raise ApiError(response.status, f"the answer is larger than {_LARGEST_ANSWER // 2**20} MiB")
     if response.status != 200:
-        raise ApiError(response.status, f"HTTP {response.status}: {error_text(content)}")
+        raise relayed_error(
+            response.status,
+            f"HTTP {response.status}: {error_text(content)}",
+            response.headers,
+            is_own_fault=is_the_proxys_own_fault(response.status, content),
+        )
     return decode(response.status, content)

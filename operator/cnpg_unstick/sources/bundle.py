@@ -33,6 +33,8 @@ class Bundle:
     body: Json  # the Cluster
     objects: dict[Subject, list[Json]] = field(default_factory=dict)
     gaps: dict[Subject, str] = field(default_factory=dict)
+    # Live reads that were tried and gave nothing, by pod or Subject. A right that is withheld is only a gap.
+    failures: dict[str, str] = field(default_factory=dict)
     answers: dict[str, Json | str] = field(default_factory=dict)  # of /pg/status by pod; text is an error
     files: dict[str, str] = field(default_factory=dict)  # custom.conf by pod
     admission: dict[str, Admission] = field(default_factory=dict)

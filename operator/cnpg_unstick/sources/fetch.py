@@ -1,5 +1,6 @@
 """The live reads that take more than one list or a GET by name."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cnpg_unstick.cnpg.pod_spec import POSTGRES
@@ -19,6 +20,15 @@ _OPERATOR_LOG_LINES = 2000
 _INSTANCE_LOG_LINES = 1000
 _MOST_LOGS = 6
 _MOST_SUSPECTS = 4
+_NO_SUCH_LOG = (400, 404)  # the container has not run, or its pod is gone
+
+
+class PartlyReadError(Exception):
+    """A gap, beside what was found all the same. `failed`: it is more than a right that is withheld."""
+
+    def __init__(self, cause: str, found: Sequence[Json] = (), *, failed: bool = False) -> None:
+        super().__init__(cause)
+        self.found, self.failed = list(found), failed
 
 
 async def own_namespace(reader: "Reader", bundle: "Bundle") -> list[Json]:
@@ -88,9 +98,16 @@ async def operator_log(reader: "Reader", bundle: "Bundle") -> list[Json]:
         raise ApiError(404, "no pod of the operator is seen to lead")
     try:
         text = await reader.logs.tail(operator.namespace, operator.leader, "manager", _OPERATOR_LOG_LINES)
-    except ApiError as error:  # the kubelet serves it, and a verdict must not hang on that
-        raise ApiError(404, error.message) from error
+    except ApiError as error:
+        if error.not_passed_on:
+            raise
+        # The kubelet serves it, and a stall must be told even with that node gone.
+        raise PartlyReadError(error.message, failed=_has_failed(error)) from error
     return operator_lines(text).get(bundle.cluster.key, [])
+
+
+def _has_failed(log_read: ApiError) -> bool:
+    return log_read.status not in (*_NO_SUCH_LOG, 403)
 
 
 async def instance_logs(reader: "Reader", bundle: "Bundle") -> list[Json]:
@@ -107,14 +124,20 @@ async def instance_logs(reader: "Reader", bundle: "Bundle") -> list[Json]:
         ),
         return_exceptions=True,
     )
-    errors = [tail for tail in tails if isinstance(tail, BaseException)]
-    for error in errors:
-        if not isinstance(error, ApiError):
-            raise error
-    if errors and len(errors) == len(tails):  # the kubelet serves them, and a verdict must not hang on that
-        raise ApiError(404, str(getattr(errors[0], "message", "")))
-    found = (instance_lines(tail).values() for tail in tails if isinstance(tail, str))
-    return [line for sources in found for lines in sources for line in lines]
+    errors: list[ApiError] = []
+    for tail in tails:
+        if isinstance(tail, ApiError) and not tail.not_passed_on:
+            errors.append(tail)
+        elif isinstance(tail, BaseException):
+            raise tail
+    logged = (instance_lines(tail).values() for tail in tails if isinstance(tail, str))
+    found = [line for sources in logged for lines in sources for line in lines]
+    # The kubelets serve them, and a stall must be told even with a node gone.
+    if failure := next(filter(_has_failed, errors), None):
+        raise PartlyReadError(failure.message, found, failed=True)
+    if errors and len(errors) == len(tails):
+        raise PartlyReadError(errors[0].message)
+    return found
 
 
 def _logs_worth_reading(snapshot: Snapshot) -> list[tuple[str, str, bool]]:

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from cnpg_unstick.kube import resources
-from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there, list_items
+from cnpg_unstick.kube.api import NO_ANSWER, Api, ApiError, Json, get_if_there, list_items
 from cnpg_unstick.kube.logs import LogAccess
-from cnpg_unstick.kube.pods import PodAccess
+from cnpg_unstick.kube.pods import MANAGERS_ERROR, PodAccess
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.needs import ALWAYS_READ
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.sources.bundle import Bundle
+from cnpg_unstick.sources.fetch import PartlyReadError
 from cnpg_unstick.sources.record import SLOT_HOLDERS, lease_name
 from cnpg_unstick.sources.related import OPERATOR_LEASE
 from cnpg_unstick.sources.source import Source, Where
@@ -73,16 +74,22 @@ class Reader:
         return bundle
 
     async def _ask(self, bundle: Bundle, pod: Instance) -> None:
+        """Raises if the question never left the API server: that would pass for a pod that is silent."""
+        if not (pod.address and pod.running_since):
+            bundle.answers[pod.name] = "its container is not running"
+            return
         try:
-            asked = pod.address and pod.running_since
-            answer = (
-                await self.pods.status(bundle.cluster.namespace, pod)
-                if asked
-                else "its container is not running"
-            )
+            bundle.answers[pod.name] = await self.pods.status(bundle.cluster.namespace, pod)
         except ApiError as error:
-            answer = error.message
-        bundle.answers[pod.name] = answer
+            if error.not_passed_on:
+                message = f"cannot ask {pod.name} for /pg/status: {error.message}"
+                # Not the proxy's 403 or 404, which would be taken to last.
+                status = NO_ANSWER if error.will_recur else error.status
+                raise ApiError(status, message, error.retry_after, not_passed_on=True) from error
+            bundle.answers[pod.name] = error.message
+            if error.status != MANAGERS_ERROR:
+                cause = excerpt(error.message).rstrip(".")
+                bundle.failures[pod.name] = f"There is no /pg/status from {pod.name}: {cause}."
 
     async def add(self, bundle: Bundle, *subjects: Subject) -> None:
         await all_of(
@@ -90,7 +97,16 @@ class Reader:
         )
 
     async def put(self, bundle: Bundle, subject: Subject, reading: Awaitable[list[Json]]) -> None:
-        bundle.put(subject, await _or_gap(reading))
+        bundle.failures.pop(subject, None)
+        try:
+            bundle.put(subject, await _or_gap(reading))
+        except PartlyReadError as partly:
+            cause = excerpt(str(partly))
+            bundle.put(subject, cause)
+            if partly.found:
+                bundle.objects[subject] = partly.found
+            if partly.failed:
+                bundle.failures[subject] = f"Cannot read {subject}: {cause.rstrip('.')}."
 
     async def _fetch(self, source: Source, bundle: Bundle) -> list[Json]:
         cluster = bundle.cluster
@@ -120,6 +136,8 @@ class Reader:
             for pod in pods:
                 bundle.files[pod.name] = await self.pods.custom_conf(bundle.cluster.namespace, pod)
         except ApiError as error:
+            if error.not_passed_on:
+                raise
             bundle.gaps[Subject.SETTINGS] = excerpt(error.message)
 
     async def add_kubernetes_version(self, bundle: Bundle) -> None:

@@ -41,6 +41,7 @@ Members = Mapping[str, Member]
 class Listed:
     suspects: set[str] = field(default_factory=set)
     gaps: dict[Subject, str] = field(default_factory=dict)
+    failed: set[Subject] = field(default_factory=set)  # the gaps that no missing right explains
 
 
 async def _short_claims(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
@@ -66,8 +67,12 @@ async def _missing_stores(api: Api, namespace: str | None, members: Members) -> 
         for store in member.cluster.object_stores
     }
     if missing:
-        async for body in each_item(api, resources.OBJECT_STORES.path(namespace)):
-            missing.discard(f"{body['metadata']['namespace']}/{body['metadata']['name']}")
+        try:
+            async for body in each_item(api, resources.OBJECT_STORES.path(namespace)):
+                missing.discard(f"{body['metadata']['namespace']}/{body['metadata']['name']}")
+        except ApiError as error:
+            if error.status != 404:  # without their CRD there are none
+                raise
     for key, member in members.items():
         if any(f"{key.partition('/')[0]}/{store}" in missing for store in member.cluster.object_stores):
             yield key
@@ -99,6 +104,8 @@ async def signs_in_lists(api: Api, namespaces: tuple[str, ...], members: Members
                     listed.suspects.update([key async for key in find(api, namespace, there)])
             except (ApiError, BadObjectError) as error:
                 listed.gaps[subject] = excerpt(str(error))
+                if not (isinstance(error, ApiError) and error.will_recur):
+                    listed.failed.add(subject)
     return listed
 
 

@@ -28,6 +28,7 @@ class ClusterSummary:
     substance: int  # changes when something that bears on a verdict does, and not when we report
     calm: bool
     still_reported: bool = False  # our conditions say more than that an earlier stall is over
+    stalled_for: str = ""  # the reason of our condition, while that is True
     instances: int = 0
     ready_since: datetime | None = None
     wanted: int = 0  # what each pod's `made_from` should be
@@ -82,6 +83,7 @@ def _at_cluster(cluster: Fields) -> ClusterSummary:
         and all(annotations.get(key, "") in ("", "[]", "off", "enabled") for key in _OWNERS_WAITS)
         and not has_bad_annotations(annotations),
         still_reported=status.condition(STALLED).text("reason", "Resolved") != "Resolved",
+        stalled_for=model.conditions[STALLED].reason if model.condition_is(STALLED, "True") else "",
         instances=model.instances,
         ready_since=status.condition("Ready").time("lastTransitionTime"),
         wanted=hash((status.text("image"), annotations.get(RESTARTED_AT))),

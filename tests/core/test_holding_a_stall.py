@@ -1,0 +1,213 @@
+"""The controller takes nothing back because a read failed."""
+
+import asyncio
+from contextlib import ExitStack
+from datetime import timedelta
+
+import pytest
+
+from cnpg_unstick.controller.hold import held_condition
+from cnpg_unstick.controller.lookout import Lookout
+from cnpg_unstick.controller.metrics import Metrics
+from cnpg_unstick.controller.pollers import Pollers
+from cnpg_unstick.controller.reconcile import Memory, Reconciler
+from cnpg_unstick.controller.report import Reporter
+from cnpg_unstick.execution.advance import Repairer
+from cnpg_unstick.kube import pods
+from cnpg_unstick.kube.client import Client
+from cnpg_unstick.kube.credentials import Credentials
+from cnpg_unstick.kube.effects import Effects
+from cnpg_unstick.kube.logs import Logs
+from cnpg_unstick.model.cluster import Condition
+from cnpg_unstick.model.route import Route
+from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.units import format_time
+from cnpg_unstick.model.verdict import Impact, State, Verdict
+from cnpg_unstick.sources.live import Reach, Reader
+from cnpg_unstick.sources.summary import STALLED, summarize_cluster, summarize_pod
+from tests.cases import CONTROLLER, Case
+from tests.recorded_server import BUSY, HANGS, POD_OUT_OF_REACH, RecordedServer, refusal
+
+STATUS = "/pg/status$"
+
+
+class Controller:
+    def __init__(self, server, *, conditions=True):
+        self.server, self._conditions = server, conditions
+        self.key, self.requeues = f"{server.namespace}/{server.name}", []
+        self._client = client = Client(Credentials(str(server.kubeconfig)))
+        client.now = lambda: server.case.now
+        self.reader = Reader(client, pods.Pods(client, Route.PROXY), Reach(own_namespace="own"), Logs(client))
+        self.restart()
+
+    def restart(self):
+        effects = Effects(self._client)
+        repairer = Repairer(reader=self.reader, effects=effects, actor=CONTROLLER)
+        reporter = Reporter(effects=effects, writes_events=False, writes_conditions=self._conditions)
+        self.reconciler = Reconciler(repairer, reporter, Metrics(), lambda: True, "own")
+        self.reconciler.queue.add = lambda _, delay=0, urgent=False: self.requeues.append(delay)
+        case, cache = self.server.case, self.reconciler.cache
+        cache.see_cluster(self.key, summarize_cluster(case.cluster))
+        cache.drop_unlisted("pods", None, 0)
+        for pod in case.bundle().pods:
+            cache.see_pod(self.key, pod.name, summarize_pod(case.pod(pod.name)))
+
+    def run(self, work):
+        async def connected():
+            async with self._client:
+                await work
+
+        self.requeues.clear()
+        self.reader.forget_operator()
+        asyncio.run(connected())
+
+    def look(self, times=1):
+        """Returns all that it said meanwhile."""
+        case, said = self.server.case, set()
+        for _ in range(times):
+            case.now += timedelta(seconds=20)
+            case.find(Subject.OPERATOR, "db9c8771.cnpg.io")["spec"]["renewTime"] = format_time(case.now)
+            self.run(self.reconciler._pass(self.key))
+            said.add(self.says)
+        return said
+
+    @property
+    def says(self):
+        memory = self.reconciler._memories.get(self.key, Memory())
+        condition = {**memory.told.conditions, **self.server.case.bundle().cluster.conditions}.get(STALLED)
+        metrics = dict(self.reconciler.summaries())[self.key]
+        return condition and (condition.status, condition.reason), metrics.state, metrics.reason
+
+
+@pytest.fixture
+def start(tmp_path):
+    def start(recording, **options):
+        server = stack.enter_context(RecordedServer(Case(recording), recording).listening(tmp_path))
+        return Controller(server, **options)
+
+    with ExitStack() as stack:
+        yield start
+
+
+def stalled(controller):
+    controller.look(4)
+    condition, state, reason = controller.says
+    assert (condition, state) == (("True", reason), "Stalled")
+    return controller.says
+
+
+@pytest.mark.parametrize(
+    ("recording", "path", "failure"),
+    [
+        ("standby-ready-not-streaming", STATUS, BUSY),
+        ("supervised-standbys-cut-off", STATUS, BUSY),
+        ("supervised-standbys-cut-off", STATUS, POD_OUT_OF_REACH),
+        ("standby-ready-not-streaming", STATUS, HANGS),
+        ("standby-ready-not-streaming", STATUS, refusal(403)),
+        ("standby-ready-not-streaming", STATUS, (500, "too many clients already", {})),
+        ("standby-ready-not-streaming", "", refusal(401)),
+        ("resize-refused", "persistentvolumeclaims$", refusal(403)),
+        ("drain-blocked", "nodes$", refusal(403)),
+        ("drain-blocked", "poddisruptionbudgets$", refusal(403)),
+        ("drain-blocked", "nodes$", refusal(500)),
+    ],
+)
+def test_a_stall_stands_while_what_showed_it_cannot_be_read_and_through_a_restart(
+    start, monkeypatch, recording, path, failure
+):
+    controller = start(recording)
+    told = stalled(controller)
+    with monkeypatch.context() as patch:
+        patch.setattr(pods, "_SECONDS", 0.05 if failure == HANGS else 5)
+        controller.server.failing = {path: failure}
+        assert controller.look(5) == {told}
+        controller.restart()
+        assert (controller.look(), bool(controller.requeues)) == ({told}, True)
+    controller.server.failing = {}
+    assert controller.look() == {told}
+
+
+@pytest.mark.parametrize("failure", [POD_OUT_OF_REACH, BUSY])
+def test_without_conditions_a_stall_stands_too_and_its_clock_runs_on(start, failure):
+    controller = start("standby-ready-not-streaming", conditions=False)
+    told = stalled(controller)
+    controller.server.failing = {STATUS: failure}
+    assert controller.look(5) == {told}
+    controller.server.failing = {}
+    assert controller.look() == {told}
+
+
+@pytest.mark.parametrize("failure", [refusal(500, "dial tcp: i/o timeout"), refusal(403), refusal(401)])
+def test_a_stall_that_only_a_log_shows_stands_while_the_log_cannot_be_read(start, failure):
+    controller = start("parameter-rejected", conditions=False)
+    controller.reconciler._expect_a_reload(controller.key)
+    told = stalled(controller)
+    controller.server.failing = {"/log$": failure}
+    assert controller.look(5) == {told}
+    controller.server.failing = {}
+    assert controller.look() == {told}
+
+
+def test_a_stall_that_ended_unseen_is_resolved_once_that_can_be_read(start):
+    controller = start("healthy-1.30")
+    controller.server.case.reported("StandbyNotStreaming", ago=600)
+    controller.restart()
+    controller.server.failing = {STATUS: POD_OUT_OF_REACH}
+    assert controller.look() == {(("True", "StandbyNotStreaming"), "Stalled", "StandbyNotStreaming")}
+    controller.server.failing = {}
+    assert controller.look() == {(("False", "Resolved"), "Healthy", "")}
+
+
+def test_a_cluster_that_cannot_be_read_is_unknown_and_is_left_alone_for_as_long_as_asked(start):
+    controller = start("healthy-1.30")
+    controller.server.failing = {STATUS: BUSY}
+    assert (controller.look(), min(controller.requeues) >= 30) == ({(None, "Unknown", "")}, True)
+
+
+def test_a_cluster_whose_pods_were_never_listed_is_not_called_healthy(start):
+    controller = start("healthy-1.30")
+    reconciler = controller.reconciler
+    assert [metrics.state for _, metrics in reconciler.summaries()] == ["Healthy"]
+    reconciler.cache = type(reconciler.cache)(lambda _: None)
+    reconciler.cache.see_cluster(controller.key, summarize_cluster(controller.server.case.cluster))
+    assert not list(reconciler.summaries())
+
+
+def test_the_lookout_asks_for_a_reading_as_soon_as_an_unknown_cluster_answers(start):
+    controller = start("standby-ready-not-streaming")
+    lookout = Lookout(controller.reconciler, controller.reader)
+    controller.server.failing = {STATUS: BUSY}
+    controller.run(lookout._ask(controller.key))
+    assert controller.requeues == [30]
+    controller.look()
+    controller.run(lookout._ask(controller.key))
+    assert controller.requeues == []
+    controller.server.failing = {}
+    controller.run(lookout._ask(controller.key))
+    assert controller.requeues == [0]
+
+
+@pytest.mark.parametrize(("pods_available", "afterwards"), [(1, {}), (0, {"cnpg-system": False})])
+def test_an_operator_that_cannot_be_read_stays_down_but_not_up(start, pods_available, afterwards):
+    controller = start("healthy-1.30")
+    controller.server.case.deployment["status"]["availableReplicas"] = pods_available
+    pollers = Pollers(controller.reconciler, controller.reader, (), 3)
+    for failing, expected in (({}, {"cnpg-system": bool(pods_available)}), ({"": refusal(500)}, afterwards)):
+        controller.server.failing = failing
+        controller.run(pollers._attempt("the operator", pollers._check_operator))
+        assert pollers.operators_up == expected
+
+
+@pytest.mark.parametrize(("state", "impact"), [(State.PROGRESSING, Impact.DOWN), (State.UNKNOWN, None)])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (Condition("True", "DiskFull", "Next: old advice"), ("True", "DiskFull")),
+        (Condition("False", "SupervisedSwitchover"), ("False", "SupervisedSwitchover")),
+        (None, ("Unknown", "CannotTell")),
+    ],
+)
+def test_resolved_is_not_written_while_it_is_down_or_unknown(state, impact, before, after):
+    verdict = Verdict(namespace="shop", name="pg", state=state, impact=impact, message="")
+    held = held_condition(verdict, before, Condition("False", "Resolved"))
+    assert ((held.status, held.reason), "old advice" in held.message) == (after, False)
