@@ -1,12 +1,21 @@
 # Only the leader reports on Clusters, so a hand-over moves each series to another pod, with a gap or an overlap.
 # "max by" folds the overlap, max_over_time bridges the gap, and "unless" ends an alert as soon as there is good news.
+# The part with ALERTS keeps an alert firing while nothing can be told: the state is unknown, or no replica leads.
 groups:
   - name: cnpg-unstick
     rules:
       - alert: CNPGStalledAndDown
         expr: |
-          max by (namespace, cluster) (max_over_time(cnpg_unstick_cluster_impact{impact="Down"}[5m]))
-          and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state="Stalled"}[5m])
+          (
+            max by (namespace, cluster) (max_over_time(cnpg_unstick_cluster_impact{impact="Down"}[5m]))
+            and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state="Stalled"}[5m])
+            or max by (namespace, cluster) (
+              ALERTS{alertname="CNPGStalledAndDown",alertstate="firing"}
+              and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state=~"Unknown|Stalled"}[5m])
+              or ALERTS{alertname="CNPGStalledAndDown",alertstate="firing"}
+              and on () max(min_over_time(cnpg_unstick_leader[5m])) == 0
+            )
+          )
           unless on (namespace, cluster) cnpg_unstick_cluster_impact{impact!="Down"}
           unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing|Waiting"}
         for: 1m
@@ -21,7 +30,10 @@ groups:
           runbook_url: docs/monitoring.md#cnpgstalledanddown
 
       - alert: CNPGOperatorUnavailable
-        expr: max by (namespace) (cnpg_unstick_operator_up) == 0
+        expr: |
+          max by (namespace) (cnpg_unstick_operator_up) == 0
+          or max by (namespace) (ALERTS{alertname="CNPGOperatorUnavailable",alertstate="firing"})
+          and on () absent(cnpg_unstick_operator_up)
         for: 5m
         labels:
           severity: critical
@@ -32,7 +44,15 @@ groups:
 
       - alert: CNPGRolloutStalled
         expr: |
-          max by (namespace, cluster) (max_over_time(cnpg_unstick_cluster_state{state="Stalled"}[5m]))
+          (
+            max by (namespace, cluster) (max_over_time(cnpg_unstick_cluster_state{state="Stalled"}[5m]))
+            or max by (namespace, cluster) (
+              ALERTS{alertname="CNPGRolloutStalled",alertstate="firing"}
+              and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state="Unknown"}[5m])
+              or ALERTS{alertname="CNPGRolloutStalled",alertstate="firing"}
+              and on () max(min_over_time(cnpg_unstick_leader[5m])) == 0
+            )
+          )
           unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing|Waiting"}
         for: 15m
         labels:
@@ -48,7 +68,15 @@ groups:
 
       - alert: CNPGRepairFailed
         expr: |
-          max by (namespace, cluster) (max_over_time(cnpg_unstick_repair_state{reason="Failed"}[5m]))
+          (
+            max by (namespace, cluster) (max_over_time(cnpg_unstick_repair_state{reason="Failed"}[5m]))
+            or max by (namespace, cluster) (
+              ALERTS{alertname="CNPGRepairFailed",alertstate="firing"}
+              and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state=~"Unknown|Stalled"}[5m])
+              or ALERTS{alertname="CNPGRepairFailed",alertstate="firing"}
+              and on () max(min_over_time(cnpg_unstick_leader[5m])) == 0
+            )
+          )
           unless on (namespace, cluster) cnpg_unstick_repair_state{reason!="Failed"}
           unless on (namespace, cluster) cnpg_unstick_cluster_state{state="Healthy"}
         for: 5m
@@ -61,7 +89,15 @@ groups:
 
       - alert: CNPGSwitchoverOverdue
         expr: |
-          max by (namespace, cluster) (max_over_time(cnpg_unstick_switchover_due_timestamp_seconds[5m])) < time()
+          (
+            max by (namespace, cluster) (max_over_time(cnpg_unstick_switchover_due_timestamp_seconds[5m])) < time()
+            or max by (namespace, cluster) (
+              ALERTS{alertname="CNPGSwitchoverOverdue",alertstate="firing"}
+              and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state="Unknown"}[5m])
+              or ALERTS{alertname="CNPGSwitchoverOverdue",alertstate="firing"}
+              and on () max(min_over_time(cnpg_unstick_leader[5m])) == 0
+            )
+          )
           unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing"}
         for: 5m
         labels:
@@ -73,8 +109,16 @@ groups:
 
       - alert: CNPGRolloutWaiting
         expr: |
-          max by (namespace, cluster) (
-            max_over_time(cnpg_unstick_cluster_state{state="Waiting",reason!="Hibernated"}[30m])
+          (
+            max by (namespace, cluster) (
+              max_over_time(cnpg_unstick_cluster_state{state="Waiting",reason!="Hibernated"}[30m])
+            )
+            or max by (namespace, cluster) (
+              ALERTS{alertname="CNPGRolloutWaiting",alertstate="firing"}
+              and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state="Unknown"}[5m])
+              or ALERTS{alertname="CNPGRolloutWaiting",alertstate="firing"}
+              and on () max(min_over_time(cnpg_unstick_leader[5m])) == 0
+            )
           )
           unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing|Stalled"}
           unless on (namespace, cluster) cnpg_unstick_cluster_state{reason="Hibernated"}
@@ -106,7 +150,7 @@ groups:
           severity: warning
         annotations:
           summary: No replica of cnpg-unstick is leading
-          description: Stalls are neither reported nor repaired, and the alerts on Clusters are silent.
+          description: Stalls are neither reported nor repaired, and no new alert on a Cluster can fire.
           runbook_url: docs/monitoring.md#cnpgunstickdown
 
       - alert: CNPGUnstickBlind

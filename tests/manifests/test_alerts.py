@@ -148,6 +148,38 @@ def test_good_news_ends_an_alert_at_once(check, alert, trouble, due, recovery):
     check(alert, series, firing=(due,), quiet=(due + 1,))
 
 
+FIRING = [
+    ("CNPGStalledAndDown", [state("Stalled"), impact("Down")], 1),
+    ("CNPGRolloutStalled", [state("Stalled")], 15),
+    ("CNPGRepairFailed", [repair("Failed")], 5),
+    ("CNPGSwitchoverOverdue", [f"cnpg_unstick_switchover_due_timestamp_seconds{{{PG}}}"], 6),
+    ("CNPGRolloutWaiting", [state("Waiting", "Fenced")], 24 * 60),
+]
+
+
+@pytest.mark.parametrize(
+    ("blind", "value"), [(state("Unknown"), 1), (leader("a"), 0)], ids=["unknown", "no leader"]
+)
+@pytest.mark.parametrize(("alert", "trouble", "due"), FIRING, ids=[each[0] for each in FIRING])
+def test_an_alert_fires_on_while_nothing_can_be_read_and_ends_with_good_news(
+    check, alert, trouble, due, blind, value
+):
+    lost, back = due + 2, due + 50
+    series = dict.fromkeys(trouble, during(0, lost))
+    series |= {blind: during(lost, back, value), state("Healthy"): during(back, back + 5)}
+    check(alert, series, firing=(due, lost + 6, back - 1), quiet=(back, back + 20))
+
+
+def test_a_short_stall_does_not_ripen_into_an_alert_while_nothing_can_be_read(check):
+    series = {state("Stalled"): during(0, 5), state("Unknown"): during(5, 40)}
+    check("CNPGRolloutStalled", series, quiet=(15, 39))
+
+
+def test_an_operator_that_was_down_stays_so_until_it_is_seen_again(check):
+    series = {'cnpg_unstick_operator_up{namespace="cnpg"}': f"0+0x7 stale {'_ ' * 20}1"}
+    check("CNPGOperatorUnavailable", series, firing=(7, 28), quiet=(29,))
+
+
 def test_a_hibernated_cluster_may_wait_for_ever(check):
     check("CNPGRolloutWaiting", {state("Waiting", "Hibernated"): during(0, 1500)}, quiet=(1499,))
 
