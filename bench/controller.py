@@ -14,9 +14,9 @@ import aiohttp
 
 from bench.fleet import Fleet
 from bench.measure import UNSTICK, busy_with, cpu_seconds, mebibytes, running, tell
-from cnpg_unstick.controller.leader import LEASE_NAME
 from cnpg_unstick.sandbox.control_plane.audit import AuditEntry
 from cnpg_unstick.sandbox.control_plane.plane import ADMIN
+from cnpg_unstick.sources.controllers import LEADER_LEASE
 
 _SCRAPE_SECONDS = 30
 _RATE_SECONDS = 5
@@ -77,7 +77,7 @@ class Controller:
             memory.append(mebibytes(self.process, "VmRSS"))
         took, cpu = time.monotonic() - began, cpu_seconds(self.process) - cpu - scraping
         requests = self.requests_since(since)
-        others = [entry for entry in requests if entry.name != LEASE_NAME]
+        others = [entry for entry in requests if entry.name != LEADER_LEASE]
         writes = sum(entry.verb not in ("get", "list", "watch") for entry in others)
         tell(f"{title}, at rest for {took:.0f} s", f"{memory[0]:.1f} to {memory[-1]:.1f} MiB")
         tell("  besides the Lease", f"{writes} writes, {len(others) / took:.2f} requests/s")

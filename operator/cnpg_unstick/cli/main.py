@@ -77,6 +77,7 @@ def explain(output: str, save: Path | None, **target: Any) -> Exit:
     multiple=True,
     help="outage: delete a dead primary's pod, or a join Job. supervised: the switchover that it waits for.",
 )
+@click.option("--assume-not-paused", is_flag=True, help="Go on if the fleet's pause cannot be read.")
 def repair(
     yes: bool,
     dry_run: bool,
@@ -84,13 +85,20 @@ def repair(
     method: str | None,
     waive: tuple[str, ...],
     allow: tuple[str, ...],
+    assume_not_paused: bool,
     **target: Any,
 ) -> Exit:
     """Repair a stalled Cluster from this terminal."""
     from cnpg_unstick.cli.repair import Request, repair
 
     request = Request.parse(
-        yes=yes, dry_run=dry_run, switchover=not no_switchover, method=method, waive=waive, allow=allow
+        yes=yes,
+        dry_run=dry_run,
+        switchover=not no_switchover,
+        method=method,
+        waive=waive,
+        allow=allow,
+        assume_not_paused=assume_not_paused,
     )
     return repair(Target(**target), request)
 

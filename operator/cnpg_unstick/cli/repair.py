@@ -23,6 +23,7 @@ from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.rights import Purpose, Right, lacking, purpose_of
 from cnpg_unstick.model.policy import (
     ALLOWED_BY_NAME,
+    PREFIX,
     Method,
     Scope,
     is_covered,
@@ -30,7 +31,7 @@ from cnpg_unstick.model.policy import (
     parse_waivers,
     widest,
 )
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import GuardName, Reason, Repairing, State, Step
 from cnpg_unstick.repair.actor import Actor
@@ -54,6 +55,7 @@ class Request:
     method: Method | None
     waive: frozenset[str]
     allow: frozenset[Scope] = frozenset()
+    assume_not_paused: bool = False  # the fleet, where that cannot be seen. A pause that is seen always holds
 
     @classmethod
     def parse(
@@ -65,6 +67,7 @@ class Request:
         method: str | None,
         waive: tuple[str, ...],
         allow: tuple[str, ...] = (),
+        assume_not_paused: bool = False,
     ) -> Self:
         try:
             waivers = parse_waivers(",".join(waive), WAIVABLE)
@@ -92,15 +95,19 @@ class Request:
             method=Method(method) if method else None,
             waive=waivers,
             allow=allowed_by_name,
+            assume_not_paused=assume_not_paused,
         )
 
     def covers(self, needed: Scope) -> bool:
         return is_covered(needed, (self.scope, *self.allow))
 
     def applied_to(self, snapshot: Snapshot) -> Snapshot:
-        policy = snapshot.policy
+        policy, gaps = snapshot.policy, dict(snapshot.gaps)
+        if self.assume_not_paused:
+            gaps.pop(Subject.OWN_NAMESPACE, None)
         return replace(
             snapshot,
+            gaps=gaps,
             policy=replace(policy, method=self.method or policy.method, waive=policy.waive | self.waive),
         )
 
@@ -109,8 +116,18 @@ class Request:
 def repair(target: Target, request: Request) -> Exit:
     screen = Screen()
     evaluator, missing, first = connected(target, lambda connection: _preview(connection, target, request))
-    shown, verdict = evaluator.snapshot, evaluator.decision.verdict
     screen.line(text(first.place, "bold"))
+    if (
+        not missing
+        and _hangs_on_an_unseen_pause(evaluator)
+        and _vouches_for_the_fleet(screen, evaluator, request)
+    ):
+        request = replace(request, assume_not_paused=True)
+        # Read anew, since the answer may have been long in coming.
+        evaluator, missing, _ = connected(
+            target, lambda c: _preview(c, target, request), first.api.credentials
+        )
+    shown, verdict = evaluator.snapshot, evaluator.decision.verdict
     show_diagnosis(screen, Report.of(evaluator.bundle, shown, verdict))
     show_plan(screen, verdict)
     if not _can_start(screen, evaluator, missing):
@@ -135,6 +152,26 @@ def repair(target: Target, request: Request) -> Exit:
         ),
         first.api.credentials,
     )
+
+
+def _hangs_on_an_unseen_pause(evaluator: Evaluator) -> bool:
+    """Nothing else keeps the repair from starting."""
+    decision = evaluator.decision
+    in_the_way = {objection.guard for objection in decision.in_the_way} - {GuardName.GATE_SHUT}
+    is_unseen = Subject.OWN_NAMESPACE in evaluator.snapshot.gaps
+    return is_unseen and decision.permitted and in_the_way == {GuardName.NOT_PAUSED}
+
+
+def _vouches_for_the_fleet(screen: Screen, evaluator: Evaluator, request: Request) -> bool:
+    if request.yes or request.dry_run:
+        return False
+    screen.say(evaluator.snapshot.why_unknown(Subject.OWN_NAMESPACE))
+    screen.say(f"The annotation {PREFIX}pause on that Namespace stops all repairs.")
+    try:
+        return click.confirm("Do you know that no controller is installed, or that it is not paused?")
+    except click.Abort:
+        click.echo()
+        return False
 
 
 def _bound_to(plan: tuple[Step, ...], reason: Reason | None, request: Request) -> Actor:

@@ -10,8 +10,7 @@ from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.kube.resources import LEASES
 from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.units import format_time
-
-LEASE_NAME = "cnpg-unstick"
+from cnpg_unstick.sources.controllers import LEADER_LEASE
 
 
 class Elector:
@@ -62,7 +61,7 @@ class Elector:
             self._leads_until = sent_at + self._timings.renew_deadline_seconds
 
     async def _is_free(self) -> bool:
-        lease = await get_if_there(self._api, LEASES.path(self._namespace, LEASE_NAME))
+        lease = await get_if_there(self._api, LEASES.path(self._namespace, LEADER_LEASE))
         if lease != self._lease:
             # Also when it was deleted under a leader, who has yet to notice.
             self._lease, self._changed_at = lease, self._api.monotonic()
@@ -76,12 +75,12 @@ class Elector:
         """Lets the other replica take over at once."""
         if self.is_leading():
             self._leads_until = float("-inf")
-            self._lease = await get_if_there(self._api, LEASES.path(self._namespace, LEASE_NAME))
+            self._lease = await get_if_there(self._api, LEASES.path(self._namespace, LEADER_LEASE))
             if self._lease and self._lease["spec"].get("holderIdentity") == self._identity:
                 await self._effects.store_leader_lease(self._with_holder(""))
 
     def _with_holder(self, holder: str) -> Json:
-        lease = self._lease or {"metadata": {"name": LEASE_NAME, "namespace": self._namespace}}
+        lease = self._lease or {"metadata": {"name": LEADER_LEASE, "namespace": self._namespace}}
         now = format_time(self._api.now(), precise=True)
         spec = {
             **lease.get("spec", {}),

@@ -8,6 +8,7 @@ from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import ApiError, Json, list_items
 from cnpg_unstick.model.related import Job
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.sources.controllers import homes_of_controllers, strictest
 from cnpg_unstick.sources.instance_logs import instance_lines
 from cnpg_unstick.sources.logs import operator_lines
 from cnpg_unstick.sources.related import read_job, read_pvc
@@ -32,8 +33,27 @@ class PartlyReadError(Exception):
 
 
 async def own_namespace(reader: "Reader", bundle: "Bundle") -> list[Json]:
-    name = reader.reach.own_namespace or next((operator.namespace for operator in bundle.operators), None)
-    return await reader.by_name(resources.NAMESPACES, None, filter(None, [name]))
+    """With no controller to be found, a pause on the operator's Namespace holds a terminal all the same."""
+    if reader.reach.own_namespace:
+        return await reader.by_name(resources.NAMESPACES, None, [reader.reach.own_namespace])
+    deployments, leases = await reader.search_for_controllers()
+    beside_the_operator = [b for b in bundle.objects.get(Subject.OPERATOR, ()) if b["kind"] == "Deployment"]
+    homes = homes_of_controllers(
+        bundle.cluster.namespace, [*(deployments or ()), *beside_the_operator], leases or ()
+    )
+    found, unseen = [], None
+    if not homes and deployments is None and leases is None:
+        unseen = "finding the controller takes the right to list Deployments or Leases in all namespaces"
+    for name in sorted(homes or {operator.namespace for operator in bundle.operators}):
+        try:
+            found += await reader.by_name(resources.NAMESPACES, None, [name])
+        except ApiError as error:
+            if not error.will_recur:
+                raise
+            unseen = error.message
+    if unseen:
+        raise PartlyReadError(unseen, strictest(found))
+    return strictest(found)
 
 
 async def backups(reader: "Reader", bundle: "Bundle") -> list[Json]:

@@ -16,6 +16,7 @@ from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.sources.bundle import Bundle
+from cnpg_unstick.sources.controllers import LEADER_LEASE, NAME, NAME_LABEL
 from cnpg_unstick.sources.fetch import PartlyReadError
 from cnpg_unstick.sources.record import SLOT_HOLDERS, lease_name
 from cnpg_unstick.sources.related import OPERATOR_LEASE
@@ -26,12 +27,15 @@ T = TypeVar("T")
 
 _OPERATOR_LABEL = "app.kubernetes.io/name=cloudnative-pg"
 
+# Deployments and leader Leases, each None without the right to list them everywhere.
+Controllers = tuple[list[Json] | None, list[Json] | None]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reach:
     namespaces: tuple[str, ...] = ()  # empty: all
     operator_namespace: str | None = None
-    own_namespace: str | None = None  # the controller's; for a terminal, presumably the operator's
+    own_namespace: str | None = None  # the controller's; a terminal searches for it
     instance_logs: bool = True  # they can hold SQL and data, so the controller reads them only if told to
 
 
@@ -52,6 +56,7 @@ class Reader:
         self._operator: tuple[float, list[Json]] | None = None
         self._operator_homes: tuple[float, list[str]] | None = None
         self._reading_operator = asyncio.Lock()
+        self._controllers: tuple[float, Controllers] | None = None
 
     async def core(self, namespace: str, name: str) -> Bundle:
         """The Cluster and its pods."""
@@ -148,6 +153,20 @@ class Reader:
         """The records of the repairs that count towards the cap."""
         selector = {"labelSelector": SLOT_HOLDERS}
         return await self.lists((resources.LEASES.path(n), selector) for n in self.reach.namespaces or [None])
+
+    async def search_for_controllers(self) -> Controllers:
+        """A whole fleet shares one search."""
+        began = self.api.monotonic()
+        if self._controllers is None or began - self._controllers[0] > self.timings.operator_search_seconds:
+            labelled = {"labelSelector": f"{NAME_LABEL}={NAME}"}
+            named = {"fieldSelector": f"metadata.name={LEADER_LEASE}"}
+            answers = await all_of(
+                _or_gap(list_items(self.api, resources.DEPLOYMENTS.path(), labelled)),
+                _or_gap(list_items(self.api, resources.LEASES.path(), named)),
+            )
+            deployments, leases = (None if isinstance(answer, str) else answer for answer in answers)
+            self._controllers = began, (deployments, leases)
+        return self._controllers[1]
 
     def forget_operator(self) -> None:
         self._operator = None

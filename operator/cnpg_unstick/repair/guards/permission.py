@@ -57,9 +57,13 @@ def not_paused(s: GuardContext) -> Answer:
         return Refuse(f"On the controller's own Namespace: {' '.join(snapshot.fleet_policy.problems)}")
     if snapshot.fleet_policy and (until := _paused(snapshot.fleet_policy, snapshot.now)):
         return Refuse(f"The controller's own Namespace pauses the whole fleet {until}.")
-    for subject in (Subject.NAMESPACE, Subject.OWN_NAMESPACE):
-        if subject in snapshot.gaps:
-            return CannotTell(snapshot.why_unknown(subject))
+    if Subject.NAMESPACE in snapshot.gaps:
+        return CannotTell(snapshot.why_unknown(Subject.NAMESPACE))
+    if Subject.OWN_NAMESPACE in snapshot.gaps:
+        way_out = (
+            " If you know that the fleet is not paused, add --assume-not-paused." if s.actor.consent else ""
+        )
+        return CannotTell(snapshot.why_unknown(Subject.OWN_NAMESPACE) + way_out)
     return None
 
 
