@@ -59,6 +59,8 @@ class RecordedServer:
                 return self.case.cluster
             case [*_, "clusters"]:
                 return {"items": [self.case.cluster]}
+            case [*_, "persistentvolumes", name]:
+                return self.case.find(Subject.VOLUMES, name)
             case [*_, "namespaces", name]:
                 return next(iter(self._objects("Namespace", None, name)), {"metadata": {"name": name}})
             case [*_, namespace, "leases", name]:

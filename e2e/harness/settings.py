@@ -27,6 +27,7 @@ class Settings:
     plugin_sidecar_image: str = "ghcr.io/cloudnative-pg/plugin-barman-cloud-sidecar:v0.14.0"
     postgres_image: str = "ghcr.io/cloudnative-pg/postgresql:15"
     busybox_image: str = "busybox:1.37"
+    movable_storage_class: str = ""
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -120,9 +120,24 @@ def retry(**target: Any) -> Exit:
 @click.option(
     "--from", "from_", metavar="VERSION", help="The version that runs now, for manifests without pods."
 )
+@click.option("--drain", metavar="NODE", multiple=True, help="Ask about a drain of this node. Repeatable.")
+@click.option("--drain-selector", metavar="LABELS", help="Ask about a drain of the nodes with these labels.")
 @options.many_clusters
-def preflight(to: str | None, from_: str | None, output: str, **target: Any) -> Exit:
-    """Whether a rollout would finish, and what clients would see."""
+def preflight(
+    to: str | None,
+    from_: str | None,
+    drain: tuple[str, ...],
+    drain_selector: str | None,
+    output: str,
+    **target: Any,
+) -> Exit:
+    """Whether a rollout or a drain would finish, and what clients would see."""
+    if drain or drain_selector is not None:
+        from cnpg_unstick.cli.drain import NodeChoice, preflight_drain
+
+        if to is not None or from_ is not None:
+            raise click.UsageError("Ask about a drain or about an upgrade, not both.")
+        return preflight_drain(Target(**target), NodeChoice.parse(drain, drain_selector), output)
     from cnpg_unstick.cli.preflight import preflight
 
     return preflight(Target(**target), to, from_, output)

@@ -27,6 +27,7 @@ from cnpg_unstick.preflight.upgrade import nearest_safe
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
 
 if TYPE_CHECKING:
+    from cnpg_unstick.cli.connect import Connection
     from cnpg_unstick.execution.evaluate import Evaluator
 
 _STYLES = {Outlook.WILL_STALL: "bold red", Outlook.UNKNOWN: "bold magenta", Outlook.SAFE: "green"}
@@ -62,7 +63,7 @@ def preflight(target: Target, to: str | None, from_: str | None, output: str) ->
             place,
             to=version and str(version),
             nearestSafeVersion=safe and str(safe),
-            clusters=list(map(_as_json, forecasts)),
+            clusters=list(map(prediction_as_json, forecasts)),
             notChecked=[{"file": str(each.path), "message": each.message} for each in charts],
         )
     outlooks = {prediction.outlook for prediction in forecasts}
@@ -108,19 +109,23 @@ def _live(
         return replace(report, snapshot=None, bundle=None)
 
     reports, connection = survey_live(target, partial(_read_for_prediction, to, running), keep)
-    if not reports and (
-        target.selector or not target.all_namespaces
-    ):  # a typo must not open an upgrade's gate
+    if not reports:
+        refuse_an_empty_choice(target, connection)
+    return [
+        made.get((r.verdict.namespace, r.verdict.name)) or _of_report(r, to, running, live=True)
+        for r in reports
+    ], connection.place
+
+
+def refuse_an_empty_choice(target: Target, connection: "Connection") -> None:
+    """A typo must not open a gate."""
+    if target.selector or not target.all_namespaces:
         where = "any namespace" if target.all_namespaces else f"the namespace {connection.namespace}"
         which = f" with the labels {target.selector}" if target.selector else ""
         raise CommandError(
             Exit.BAD_INPUT,
             f"There is no Cluster{which} in {where}, so nothing was checked. {connection.place}.",
         )
-    return [
-        made.get((r.verdict.namespace, r.verdict.name)) or _of_report(r, to, running, live=True)
-        for r in reports
-    ], connection.place
 
 
 async def _read_for_prediction(to: Version | None, running: Version | None, evaluator: "Evaluator") -> None:
@@ -132,7 +137,7 @@ async def _read_for_prediction(to: Version | None, running: Version | None, eval
     await evaluator.evaluate()
 
 
-def _as_json(prediction: Prediction) -> dict[str, Any]:
+def prediction_as_json(prediction: Prediction) -> dict[str, Any]:
     return {
         "namespace": prediction.namespace,
         "name": prediction.name,
@@ -163,19 +168,7 @@ def _show(
         return
     screen = Screen()
     for prediction in forecasts:
-        disruption = prediction.disruption
-        title = f"{prediction.outlook}: {prediction.reason}" if prediction.reason else prediction.outlook
-        screen.line(
-            text(f"{prediction.namespace}/{prediction.name}  ", "bold"),
-            text(title, _STYLES[prediction.outlook]),
-            *([text(f"  disruption: {disruption}", _LOUD.get(disruption, ""))] if disruption else []),
-        )
-        screen.say(prediction.message, indent=2)
-        for number, way in enumerate(prediction.ways_round, 1):
-            screen.say(way, indent=2, label=f"{number}. ")
-        for note in (*(f"{o.guard}: " + o.message for o in prediction.repair_blocked_by), *prediction.notes):
-            screen.say(note, indent=2, label="- ")
-        screen.line()
+        show_prediction(screen, prediction)
     unchecked = {name for prediction in forecasts for name in prediction.unchecked}
     if of_files and unchecked:
         questions = (question for name, question in QUESTIONS.items() if name in unchecked)
@@ -196,3 +189,19 @@ def _show(
     outages = f" The primary restarts in {restarts}." if restarts else ""
     helm = f", and {len(charts)} made by Helm not checked" if charts else ""
     screen.say(f"{f'To {to}' if to else 'If rolled now'}: {counts}{helm}.{outages}{advice}", style="bold")
+
+
+def show_prediction(screen: Screen, prediction: Prediction) -> None:
+    disruption = prediction.disruption
+    title = f"{prediction.outlook}: {prediction.reason}" if prediction.reason else prediction.outlook
+    screen.line(
+        text(f"{prediction.namespace}/{prediction.name}  ", "bold"),
+        text(title, _STYLES[prediction.outlook]),
+        *([text(f"  disruption: {disruption}", _LOUD.get(disruption, ""))] if disruption else []),
+    )
+    screen.say(prediction.message, indent=2)
+    for number, way in enumerate(prediction.ways_round, 1):
+        screen.say(way, indent=2, label=f"{number}. ")
+    for note in (*(f"{o.guard}: " + o.message for o in prediction.repair_blocked_by), *prediction.notes):
+        screen.say(note, indent=2, label="- ")
+    screen.line()

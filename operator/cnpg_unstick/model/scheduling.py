@@ -1,6 +1,7 @@
 """Label selectors, taints, and which nodes a pod may run on."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -29,6 +30,10 @@ class Requirement:
                 return self.key in labels
             case "DoesNotExist":
                 return self.key not in labels
+            case "Gt" | "Lt":
+                with suppress(KeyError, IndexError, ValueError):
+                    actual, bound = int(labels[self.key]), int(self.values[0])
+                    return actual > bound if self.operator == "Gt" else actual < bound
         return False
 
 

@@ -1,6 +1,6 @@
 """The repair's guards, asked about the operator's own plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cnpg_unstick.model.needs import Need, TryReplacement
@@ -51,10 +51,10 @@ def first_refused(name: GuardName, rollout: Rollout) -> GuardContext | None:
     return next((context for context in steps if isinstance(guard.allows(context), Refuse)), None)
 
 
-def needs_of_checks(snapshot: Snapshot, rollout: Rollout) -> set[Need]:
+def needs_of_checks(snapshot: Snapshot, rollout: Rollout, checks: Sequence[Check]) -> set[Need]:
     """One dry run speaks for every pod, as all are made from one spec."""
     needs: set[Need] = set()
-    for check in CHECKS:
+    for check in checks:
         guard = _GUARDS[check.guard]
         for context in _contexts(check, snapshot, rollout):
             needs.update(guard.needs, guard.also_needs(context))

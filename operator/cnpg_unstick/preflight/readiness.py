@@ -76,13 +76,19 @@ class Readiness:
     advice: str = ""  # for a doubt
 
 
-def needs_of_readiness(snapshot: Snapshot, rollout: Rollout) -> set[Need]:
-    needs = needs_of_checks(snapshot, rollout)
+def needs_of_readiness(snapshot: Snapshot, rollout: Rollout, checks: Sequence[Check] = CHECKS) -> set[Need]:
+    needs = needs_of_checks(snapshot, rollout, checks)
     return needs | {Subject.EVENTS} if needs and referenced(snapshot) else needs
 
 
 def readiness_of(
-    snapshot: Snapshot, verdict: Verdict, rollout: Rollout, *, live: bool, curable: Collection[Reason] = ()
+    snapshot: Snapshot,
+    verdict: Verdict,
+    rollout: Rollout,
+    *,
+    live: bool,
+    curable: Collection[Reason] = (),
+    checks: Sequence[Check] = CHECKS,
 ) -> Readiness:
     """What cannot be told of a `live` Cluster is a doubt. Files are judged on what they show.
 
@@ -97,7 +103,7 @@ def readiness_of(
         ready.unchecked.update(_ASKED_OF_INSTANCES)
     if Subject.PODS in snapshot.gaps and snapshot.cluster.archiver_plugin:
         ready.unchecked.add(GuardName.PRIMARY_CAN_REJOIN)
-    for check in CHECKS:
+    for check in checks:
         if check.guard is GuardName.OPERATOR_RUNNING and Reason.OPERATOR_UNAVAILABLE in curable:
             continue
         if check.guard is GuardName.OPERATOR_WOULD_RECREATE and not snapshot.cluster.phase and not live:

@@ -131,6 +131,7 @@ def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetim
         files={pod.name: str(text) for pod in pods if (text := collection.about_pod(pod, CUSTOM_CONF))},
         logged_refusal=collection.refusals.get(f"{cluster.namespace}/{cluster.name}"),
         kubernetes=collection.kubernetes,
+        namespace_budgets=_bodies(collection.of_kind("PodDisruptionBudget", cluster.namespace)),
     )
     paths = tuple(dict.fromkeys(found.path for found in (cluster, *pods)))
     note = next(iter(collection.named(BUNDLE_KIND, [cluster.name], cluster.namespace)), None)

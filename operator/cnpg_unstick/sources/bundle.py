@@ -45,6 +45,7 @@ class Bundle:
     now_is_inferred: bool = False  # from the newest time in some files, which may have been saved much later
     operator_seen_at: datetime | None = None  # if its Lease was saved apart from the Cluster
     nodes: tuple[Node, ...] | None = None  # its Nodes, if they were read once for many Clusters
+    namespace_budgets: list[Json] | None = None  # not only its own: any may cover its pods
     # Worked out before redaction took the pods' environment away.
     stale_parts: dict[str, tuple[Part, ...] | None] = field(default_factory=dict)
 

@@ -1,0 +1,173 @@
+"""`preflight --drain`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import click
+
+from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.options import Target
+from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document
+from cnpg_unstick.cli.preflight import prediction_as_json, refuse_an_empty_choice, show_prediction
+from cnpg_unstick.cli.reports import Report, from_files, parse_selector
+from cnpg_unstick.cli.terminal import Screen, text
+from cnpg_unstick.model.scheduling import Node
+from cnpg_unstick.model.text import listed
+from cnpg_unstick.preflight.drain.account import QUESTIONS
+from cnpg_unstick.preflight.drain.facts import Drain
+from cnpg_unstick.preflight.drain.forecast import Forecast, forecast, needs_room
+from cnpg_unstick.preflight.drain.today import needs_of_drain
+from cnpg_unstick.preflight.prediction import Outlook, unforeseeable
+from cnpg_unstick.sources.drain import read_facts
+from cnpg_unstick.sources.fields import BadObjectError
+
+if TYPE_CHECKING:
+    from cnpg_unstick.cli.connect import Connection
+    from cnpg_unstick.execution.evaluate import Evaluator
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class NodeChoice:
+    names: tuple[str, ...]
+    selector: str | None
+
+    @classmethod
+    def parse(cls, names: Sequence[str], selector: str | None) -> Self:
+        """An empty variable in a script is a mistake."""
+        if selector is not None and not parse_selector(selector.strip()).requirements:
+            raise click.BadParameter("it names no label", param_hint="--drain-selector")
+        bare = tuple(dict.fromkeys(name.strip().removeprefix("node/") for name in names))
+        if "" in bare:
+            raise click.BadParameter("it names no node", param_hint="--drain")
+        return cls(bare, selector)
+
+    def among(self, nodes: Sequence[Node], where: str) -> Drain:
+        """A typo must not open a drain's gate."""
+        by_name = {node.name: node for node in nodes}
+        if unknown := [name for name in self.names if name not in by_name]:
+            raise CommandError(Exit.BAD_INPUT, f"There is no Node {listed(unknown)} in {where}.")
+        selected = []
+        if self.selector:
+            selector = parse_selector(self.selector)
+            selected = [node.name for node in nodes if selector.matches(node.labels)]
+            if not selected:
+                raise CommandError(Exit.BAD_INPUT, f"No Node in {where} has the labels {self.selector}.")
+        return Drain(frozenset((*self.names, *selected)), by_name)
+
+
+def preflight_drain(target: Target, choice: NodeChoice, output: str) -> Exit:
+    # A node serves every namespace, so the context's alone would give a false all-clear.
+    target = target if target.namespace or target.name else replace(target, all_namespaces=True)
+    drain, forecasts, place = _of_files(target, choice) if target.is_of_files else _live(target, choice)
+    forecasts.sort(
+        key=lambda f: (list(Outlook).index(f.prediction.outlook), f.prediction.namespace, f.prediction.name)
+    )
+    if output in FOR_PEOPLE:
+        _show(drain, forecasts, place)
+    else:
+        print_document(
+            output,
+            place,
+            to=None,
+            nearestSafeVersion=None,
+            nodes=sorted(drain.names),
+            clusters=list(map(_as_json, forecasts)),
+            notChecked=[],
+        )
+    outlooks = {each.prediction.outlook for each in forecasts}
+    if Outlook.WILL_STALL in outlooks:
+        return Exit.STALLED
+    return Exit.CANNOT_TELL if Outlook.UNKNOWN in outlooks else Exit.FINE
+
+
+def _of_report(report: Report, drain: Drain, *, live: bool) -> Forecast:
+    if report.snapshot is None or report.bundle is None:
+        return Forecast(unforeseeable(report.verdict, report.verdict.message))
+    facts = read_facts(report.bundle, report.snapshot)
+    return forecast(report.snapshot, report.verdict, facts, drain, live=live)
+
+
+def _of_files(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast], None]:
+    reports = from_files(target)
+    nodes = next((report.bundle.nodes for report in reports if report.bundle and report.bundle.nodes), None)
+    if nodes is None:
+        raise CommandError(
+            Exit.BAD_INPUT,
+            "The files hold no Node. To save what a drain depends on: "
+            "kubectl get clusters.postgresql.cnpg.io,pods,pvc,jobs,pdb,pv,nodes -A -o yaml",
+        )
+    drain = choice.among(nodes, "the files")
+    try:
+        return drain, [_of_report(report, drain, live=False) for report in reports], None
+    except BadObjectError as error:
+        raise CommandError(Exit.BAD_INPUT, f"{error}.") from error
+
+
+def _live(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast], Whereabouts]:
+    from cnpg_unstick.cli.connect import connected
+    from cnpg_unstick.cli.survey import survey, thoroughly
+    from cnpg_unstick.sources.drain_reader import DrainReader
+
+    async def work(connection: "Connection") -> tuple[Drain, list[Forecast], Whereabouts]:
+        reader = DrainReader(connection.reader)
+        await reader.list_nodes()
+        drain = choice.among(reader.nodes, "the cluster")
+        made: dict[tuple[str, str], Forecast] = {}
+
+        async def deepen(look: "Evaluator") -> None:
+            nonlocal drain
+            if not needs_of_drain(look.snapshot, drain):
+                return
+            await thoroughly(look)
+            while lacking := look.lacks(needs_of_drain(look.snapshot, drain)):
+                await look.read(lacking)
+            await look.evaluate()
+            if needs_room(look.snapshot, read_facts(look.bundle, look.snapshot), drain):
+                drain = replace(drain, room=await reader.room(drain.names))
+
+        def keep(report: Report) -> Report:
+            """Only the forecast is held, so that memory does not grow with the fleet's objects."""
+            made[report.verdict.namespace, report.verdict.name] = _of_report(report, drain, live=True)
+            return replace(report, snapshot=None, bundle=None)
+
+        reports = await survey(replace(connection, reader=reader), target, deepen, keep=keep)
+        if not reports:
+            refuse_an_empty_choice(target, connection)
+        forecasts = [
+            made.get((r.verdict.namespace, r.verdict.name)) or _of_report(r, drain, live=True)
+            for r in reports
+        ]
+        return drain, forecasts, connection.place
+
+    return connected(target, work)
+
+
+def _as_json(each: Forecast) -> dict[str, Any]:
+    instances = [{"name": pod.name, "node": pod.node, "fate": pod.fate} for pod in each.instances]
+    return {
+        **prediction_as_json(each.prediction),
+        "drain": {"finishes": each.finishes, "instances": instances},
+    }
+
+
+def _show(drain: Drain, forecasts: list[Forecast], place: Whereabouts | None) -> None:
+    screen = Screen()
+    if place:
+        screen.line(text(place, "dim"))
+    touched = [each.prediction for each in forecasts if not each.is_untouched]
+    for prediction in touched:
+        show_prediction(screen, prediction)
+    unchecked = {name for prediction in touched for name in prediction.unchecked}
+    if unchecked and not place:
+        questions = "; whether ".join(question for name, question in QUESTIONS.items() if name in unchecked)
+        screen.say(f"The files do not show whether {questions}. That needs a live cluster.")
+        screen.line()
+    counts = [f"{count} {outlook}" for outlook, count in Counter(p.outlook for p in touched).items()]
+    if untouched := len(forecasts) - len(touched):
+        counts.append(f"{untouched} with no instance there")
+    nodes = listed(sorted(drain.names)) if len(drain.names) <= _MOST_NAMED else f"{len(drain.names)} nodes"
+    screen.say(f"A drain of {nodes}: {', '.join(counts) or 'there is no Cluster'}.", style="bold")

@@ -1,0 +1,1 @@
+"""What a drain of some nodes would do to a Cluster."""
