@@ -83,7 +83,6 @@ class Case:
         self.objects = {subject: _copy(bodies) for subject, bodies in bundle.objects.items()}
         self.answers, self.files, self.gaps = _copy(bundle.answers), dict(bundle.files), dict(bundle.gaps)
         self.extras = {
-            "logged_refusal": bundle.logged_refusal,
             "admission": dict(bundle.admission),
             "rehearsals": {},
         }
@@ -158,7 +157,6 @@ class Case:
     def without_logs(self):
         self.forbid(Subject.INSTANCE_LOGS)
         self.forbid(Subject.OPERATOR_LOG)
-        self.extras["logged_refusal"] = None
         return self
 
     def edited_spec(self, ago):

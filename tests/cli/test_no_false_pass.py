@@ -227,7 +227,7 @@ def test_what_cannot_be_read_is_called_what_it_is(cli, data, message):
 def test_only_the_tail_of_a_log_is_read_and_counted(tmp_path, monkeypatch, encoding, zipped):
     def refusal(name):
         entry = {"level": "error", "namespace": "default", "name": name, "error": "unable to create Pod: no"}
-        return json.dumps(entry) + "\n"
+        return json.dumps({**entry, "controller": "cluster"}) + "\n"
 
     monkeypatch.setattr("cnpg_unstick.saved.files.MOST_BYTES", 2**21)
     log = refusal("pg") + '{"level":"info"}\n' * 2**18 + refusal("sync")
@@ -237,7 +237,8 @@ def test_only_the_tail_of_a_log_is_read_and_counted(tmp_path, monkeypatch, encod
             archive.writestr(f"logs/{name}", data)
             (tmp_path / name).write_bytes(data)
     everything = load([str(tmp_path / name) for name in (["report.zip"] if zipped else files)])
-    assert [saved.bundle.logged_refusal for saved in everything] == [None, "unable to create Pod: no"]
+    logged = [[line.detail for line in saved.snapshot().operator_log or ()] for saved in everything]
+    assert logged == [[], ["unable to create Pod: no"]]
 
 
 def test_a_cluster_is_given_only_its_own_volumes_and_events(stalled):

@@ -71,7 +71,7 @@ def test_no_message_takes_a_credential_into_a_bundle(tmp_path):
     case.set_condition("Ready", message=leak)
     case.answers["pg-1"]["newField"], case.answers["pg-2"] = leak, leak
     case.gaps[Subject.NODES] = leak
-    case.extras.update(logged_refusal=leak, admission={"pg-2": Admission(False, leak)})
+    case.extras.update(admission={"pg-2": Admission(False, leak)})
     read_back(case, tmp_path)
     assert [path.name for path in tmp_path.iterdir() if SECRET in path.read_text()] == []
 

@@ -21,9 +21,11 @@ from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.model.cluster import Condition
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.model.verdict import Impact, State, Verdict
-from cnpg_unstick.sources.live import Reach, Reader
+from cnpg_unstick.sources.access import Reach
+from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.summary import STALLED, summarize_cluster, summarize_pod
 from tests.cases import CONTROLLER, Case
 from tests.recorded_server import BUSY, HANGS, POD_OUT_OF_REACH, RecordedServer, refusal
@@ -37,7 +39,9 @@ class Controller:
         self.key, self.requeues = f"{server.namespace}/{server.name}", []
         self._client = client = Client(Credentials(str(server.kubeconfig)))
         client.now = lambda: server.case.now
-        self.reader = Reader(client, pods.Pods(client, Route.PROXY), Reach(own_namespace="own"), Logs(client))
+        self.reader = Reader(
+            client, pods.Pods(client, Route.PROXY), Reach(own_namespace="own"), Logs(client), TIMINGS
+        )
         self.restart()
 
     def restart(self):

@@ -9,6 +9,7 @@ from cnpg_unstick.controller import leader
 from cnpg_unstick.controller.leader import Elector
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.effects import Effects
+from cnpg_unstick.model.timings import TIMINGS
 
 
 class SlowServer:
@@ -44,5 +45,7 @@ def test_a_lapse_however_brief_is_followed_by_a_fresh_start(monkeypatch, delays,
     server, elections = SlowServer(delays), []
     monkeypatch.setattr(leader, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": server.sleep}))
     with suppress(asyncio.CancelledError):
-        asyncio.run(Elector(server, Effects(server), "unstick", "me").run(lambda: elections.append("won")))
+        asyncio.run(
+            Elector(server, Effects(server), "unstick", "me", TIMINGS).run(lambda: elections.append("won"))
+        )
     assert len(elections) == terms

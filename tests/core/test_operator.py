@@ -7,9 +7,11 @@ import pytest
 
 from cnpg_unstick.cnpg.outdated import has_old_manager
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.saved.redact import Redactor
-from cnpg_unstick.sources.bundle import operators_in
-from cnpg_unstick.sources.live import Reach, Reader
+from cnpg_unstick.sources.access import Reach
+from cnpg_unstick.sources.live import Reader
+from cnpg_unstick.sources.objects import operators_in
 from tests.cases import Case
 
 
@@ -56,7 +58,7 @@ class RenamedRelease:
 
 
 def test_an_operator_under_another_name_is_found_by_its_lease():
-    reader = Reader(RenamedRelease(Case("healthy")), None, Reach())
+    reader = Reader(RenamedRelease(Case("healthy")), None, Reach(), None, TIMINGS)
     [operator] = operators_in(asyncio.run(reader.operator_objects()))
     assert (operator.namespace, operator.leader is not None) == ("cnpg-system", True)
 

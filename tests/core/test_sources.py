@@ -12,10 +12,12 @@ import yaml
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.saved.load import load
 from cnpg_unstick.saved.save import save
+from cnpg_unstick.sources.access import Reach
 from cnpg_unstick.sources.bundle import Bundle
-from cnpg_unstick.sources.live import Reach, Reader
+from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.table import RIGHTS, SOURCES
 from tests.cases import RECORDINGS, log_line
 from tests.manifests.rendering import CHART
@@ -70,6 +72,7 @@ class Server:
             (resources.LEASES if body.get("kind") == "Lease" else SOURCES[subject].resource, body)
             for subject, bodies in (saved.bundle.objects | LATER_OBJECTS).items()
             for body in bodies
+            if subject is not Subject.OPERATOR_LOG
         ]
 
     async def get(self, path, query=None):
@@ -104,7 +107,7 @@ def selects(selector, body):
 @pytest.fixture(scope="module")
 def live(released):
     async def read():
-        reader = Reader(server, server, Reach(operator_namespace="cnpg-system"), server)
+        reader = Reader(server, server, Reach(operator_namespace="cnpg-system"), server, TIMINGS)
         bundle = await reader.survey("shop", "pg")
         for subject in SOURCES:
             await (
@@ -198,7 +201,10 @@ def test_a_bundle_that_the_first_release_wrote_opens_whole(released, tmp_path):
     for old in released.iterdir():
         before, after = old.read_text(), (tmp_path / old.name).read_text()
         if old.name == "bundle.json":
-            assert json.loads(before).items() <= json.loads(after).items()
+            note, again = json.loads(before), json.loads(after)
+            assert [line["detail"] for line in again["operatorLog"]] == [note.pop("loggedRefusal")]
+            again["read"].remove("operator_log")
+            assert note.items() <= again.items()
         elif old.suffix == ".yaml":
             assert items_of(after) == items_of(before)
         else:

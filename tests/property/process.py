@@ -11,8 +11,10 @@ from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json, Query
 from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import History
+from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.repair.actor import Actor
-from cnpg_unstick.sources.live import Reach, Reader
+from cnpg_unstick.sources.access import Reach
+from cnpg_unstick.sources.live import Reader
 from tests.property.referee import Basis, Truth
 
 if TYPE_CHECKING:
@@ -61,7 +63,9 @@ class Process:
         self.ambush: tuple[Request, Mishap] | None = None
         self._server, self._referee = scenario.server, scenario.referee
         reach = Reach() if actor.consent else Reach(operator_namespace="cnpg-system", own_namespace="unstick")
-        self.repairer = Repairer(reader=Reader(self, self, reach, self), effects=Effects(self), actor=actor)
+        self.repairer = Repairer(
+            reader=Reader(self, self, reach, self, TIMINGS), effects=Effects(self), actor=actor
+        )
         self._history: History | None = None
         self._began = self._referee.truth()
         self._seen: dict[Request, Truth] = {}  # in this pass: when the Cluster and its pods were as it read

@@ -16,8 +16,9 @@ from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.kube.pods import Pods
 from cnpg_unstick.kube.resources import CLUSTERS, NO_CRD
 from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.sources.access import Reach
 from cnpg_unstick.sources.fields import BadObjectError
-from cnpg_unstick.sources.live import NoSuchClusterError, Reach, Reader
+from cnpg_unstick.sources.live import NoSuchClusterError, Reader
 
 T = TypeVar("T")
 

@@ -16,7 +16,7 @@ from cnpg_unstick.kube.rights import IN_THE_OPERATORS_NAMESPACE, Purpose, Right,
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.sources.bundle import operators_in
+from cnpg_unstick.sources.objects import operators_in
 from cnpg_unstick.sources.pod import read_pod
 from cnpg_unstick.sources.table import RIGHTS
 

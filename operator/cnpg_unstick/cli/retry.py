@@ -36,7 +36,12 @@ async def _retry(connection: Connection, name: str) -> Exit:
     elif record is None or not _has_failed(record, snapshot):
         Screen().say(f"{cluster.key} has no failed repair. Nothing was changed.")
         return Exit.FINE
-    await store(connection.effects, replace(record, stage=Stage.CLOSED, holder=None), cluster)
+    await store(
+        connection.effects,
+        replace(record, stage=Stage.CLOSED, holder=None),
+        cluster,
+        connection.reader.timings,
+    )
     Screen().say(
         f"Cleared the failed repair of {cluster.key}. If it is still stalled, a new repair may begin."
     )

@@ -23,9 +23,9 @@ from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, PODS
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
-from cnpg_unstick.sources.bundle import operators_in
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import NoSuchClusterError
+from cnpg_unstick.sources.objects import operators_in
 from cnpg_unstick.sources.signs import Asked, Member, ask_witnesses, signs_in_lists
 from cnpg_unstick.sources.summary import (
     ClusterSummary,

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.sources.signs import Member
@@ -56,8 +55,8 @@ class Cache:
             entry and entry.cluster and len(entry.pods) < entry.cluster.instances and self._knows_pods_of(key)
         )
 
-    def needs_reconcile(self, key: str, now: datetime | None = None) -> bool:
-        """That the operator is down is said once, and not on each Cluster, so `now` does not matter."""
+    def needs_reconcile(self, key: str) -> bool:
+        """That the operator is down is said once, and not on each Cluster."""
         entry = self._entries.get(key)
         if entry is None or entry.cluster is None:
             return False

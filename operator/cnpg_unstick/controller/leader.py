@@ -8,15 +8,13 @@ from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there
 from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.kube.resources import LEASES
-from cnpg_unstick.model.timings import TIMINGS, Timings
+from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.sources.controllers import LEADER_LEASE
 
 
 class Elector:
-    def __init__(
-        self, api: Api, effects: Effects, namespace: str, identity: str, timings: Timings = TIMINGS
-    ) -> None:
+    def __init__(self, api: Api, effects: Effects, namespace: str, identity: str, timings: Timings) -> None:
         self._api, self._effects, self._timings = api, effects, timings
         self._namespace, self._identity = namespace, identity
         self._lease: Json | None = None

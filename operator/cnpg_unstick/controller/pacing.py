@@ -6,7 +6,7 @@ from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.record import Stage
-from cnpg_unstick.model.timings import TIMINGS, Timings
+from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.model.verdict import Impact, Repairing, State
 
 
@@ -36,7 +36,7 @@ def requeue_after(outcome: Outcome) -> float | None:
     return timings.progressing_seconds if verdict.state is State.PROGRESSING else timings.stalled_seconds
 
 
-def with_jitter(seconds: float, timings: Timings = TIMINGS) -> float:
+def with_jitter(seconds: float, timings: Timings) -> float:
     """A fleet stalls all at once. Its rare reconciles are spread over a whole period, or they would come in waves."""
     spread = 0.5 if seconds >= timings.seldom_seconds else 0.1
     return seconds * random.uniform(1 - spread, 1 + spread)

@@ -12,9 +12,9 @@ from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import ApiError, get_if_there, time_at
 from cnpg_unstick.kube.resources import NAMESPACES
 from cnpg_unstick.model.text import excerpt
-from cnpg_unstick.sources.bundle import operators_in
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import Reader
+from cnpg_unstick.sources.objects import operators_in
 from cnpg_unstick.sources.record import cluster_key
 
 

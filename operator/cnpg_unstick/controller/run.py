@@ -27,7 +27,8 @@ from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.kube.pods import Pods
 from cnpg_unstick.repair.actor import Actor
-from cnpg_unstick.sources.live import Reach, Reader
+from cnpg_unstick.sources.access import Reach
+from cnpg_unstick.sources.live import Reader
 
 
 async def run(settings: Settings) -> None:

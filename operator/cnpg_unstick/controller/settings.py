@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from cnpg_unstick.model.route import Route
-from cnpg_unstick.model.timings import TIMINGS, Timings
+from cnpg_unstick.model.timings import Timings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,4 +25,4 @@ class Settings:
     as_user: str | None = None
     as_group: tuple[str, ...] = ()
     as_uid: str | None = None
-    timings: Timings = TIMINGS
+    timings: Timings

@@ -99,9 +99,9 @@ def _refusal(snapshot: Snapshot, pod: str) -> tuple[str | None, str, Confidence]
     probe = snapshot.admission.get(pod)
     if probe and probe.accepted is False:
         return probe.message, "A dry run of that pod is refused", Confidence.PROVEN
-    line = operator_says(snapshot, "unable to create Pod")
-    if logged := (line and line.detail) or snapshot.logged_refusal:
-        return logged, "The operator's log says", Confidence.LIKELY
+    line = operator_says(snapshot, *(f"unable to create {kind}" for kind in ("Pod", "pod", "Job", "job")))
+    if line and line.detail:
+        return line.detail, "The operator's log says", Confidence.LIKELY
     if probe and probe.accepted:
         return None, "A dry run is accepted, so the refusal may depend on who asks.", Confidence.LIKELY
     return None, f"No dry run was made{f': {probe.message}' if probe else ''}.", Confidence.LIKELY

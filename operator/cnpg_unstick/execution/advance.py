@@ -15,7 +15,7 @@ from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.related import Admission, Job
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.model.text import excerpt
-from cnpg_unstick.model.timings import TIMINGS, Timings
+from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.model.verdict import Reason, Step
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.decide import Decision, decide_without_writing
@@ -210,7 +210,7 @@ def _outcome(evaluator: Evaluator, record: Record | None) -> Outcome:
     )
 
 
-async def store(effects: Effects, record: Record, cluster: Cluster, timings: Timings = TIMINGS) -> Record:
+async def store(effects: Effects, record: Record, cluster: Cluster, timings: Timings) -> Record:
     return read_record(await effects.store_record(as_lease(record, cluster, timings)))
 
 

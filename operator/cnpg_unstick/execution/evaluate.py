@@ -16,8 +16,9 @@ from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.admission import pod_to_come, read_answer
 from cnpg_unstick.repair.decide import Decision, decide
+from cnpg_unstick.sources.access import all_of
 from cnpg_unstick.sources.bundle import Bundle
-from cnpg_unstick.sources.live import Reader, all_of
+from cnpg_unstick.sources.live import Reader
 
 Adjust = Callable[[Snapshot], Snapshot]
 

@@ -108,7 +108,6 @@ class Cluster:
     hibernation_requested: bool = False
     loop_disabled: bool = False
     pod_spec_frozen: bool = False
-    pods_are_patched: bool = False
     restart_requested_at: str | None = None
     unknown_fields: tuple[str, ...] = ()
 

@@ -100,7 +100,6 @@ class Snapshot:
     quotas: tuple[Quota, ...] | None = None
     admission: Mapping[str, Admission] = field(default_factory=dict)  # by pod
     rehearsals: Mapping[Step, Admission] = field(default_factory=dict)  # dry runs of a step itself
-    logged_refusal: str | None = None  # from the operator's log
     kubernetes: tuple[int, int] | None = None
     object_stores: tuple[str, ...] | None = None
     operator_log: tuple[LogLine, ...] | None = None  # its last lines about this Cluster

@@ -23,7 +23,7 @@ from cnpg_unstick.saved.objects import is_manifest, objects_in, past_times
 from cnpg_unstick.saved.wholeness import Wholeness
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.instance_logs import instance_lines
-from cnpg_unstick.sources.log_entries import entries_in, is_readable
+from cnpg_unstick.sources.log_entries import is_readable
 from cnpg_unstick.sources.logs import operator_lines
 from cnpg_unstick.sources.pg_status import pod_that_answered
 from cnpg_unstick.sources.table import SOURCES
@@ -33,7 +33,6 @@ STATUS, STATUS_ERROR, CUSTOM_CONF = ".status.json", ".status-error.txt", ".custo
 
 _KINDS = frozenset(("Cluster", BUNDLE_KIND, *(source.kind for source in SOURCES.values() if source.kind)))
 _REPORT_TIME = re.compile(r"report_cluster_[^/]*_(\d{4})-?(\d\d)-?(\d\d)[T_](\d\d)\D?(\d\d)\D?(\d\d)Z?/")
-_REFUSAL = re.compile("unable to create (?:Pod|pod|Job|job)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +66,6 @@ class Collection:
         self.newest_in: dict[PurePosixPath, datetime] = {}
         self.report_time: datetime | None = None
         self.kubernetes: tuple[int, int] | None = None
-        self.refusals: dict[str, str] = {}  # by Cluster, from the operator's log
         self.operator_lines: dict[str, list[Json]] = {}  # by Cluster
         self.warnings: list[str] = []
         self.not_checked: list[NotChecked] = []
@@ -226,10 +224,6 @@ class Collection:
         for source, lines in instance_lines(text).items():
             self._instance_lines[source].setdefault(file.path.parent, []).extend(lines)
         self.operator_lines |= operator_lines(text)
-        for entry in entries_in(text) if _REFUSAL.search(text) else ():
-            key = f"{entry.data.get('namespace')}/{entry.data.get('name')}"
-            if isinstance(error := entry.data.get("error"), str) and _REFUSAL.search(str(entry.data)):
-                self.refusals[key] = excerpt(error, 600)
         if not is_readable(text):
             self._unreadable_logs.append(file.path)
             look = "it is not what kubectl logs prints for CloudNativePG" if text.strip() else "it is empty"

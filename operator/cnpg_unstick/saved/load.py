@@ -20,8 +20,9 @@ from cnpg_unstick.saved.gitops.kustomize import rendered
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.objects import is_manifest
-from cnpg_unstick.sources.bundle import Bundle, operators_in
+from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
+from cnpg_unstick.sources.objects import operators_in
 from cnpg_unstick.sources.record import lease_name
 from cnpg_unstick.sources.related import OPERATOR_LEASE, is_controlled_by, read_budget
 from cnpg_unstick.sources.scheduling import read_node
@@ -129,7 +130,6 @@ def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetim
             pod.name: answer for pod in pods if (answer := collection.about_pod(pod, STATUS)) is not None
         },
         files={pod.name: str(text) for pod in pods if (text := collection.about_pod(pod, CUSTOM_CONF))},
-        logged_refusal=collection.refusals.get(f"{cluster.namespace}/{cluster.name}"),
         kubernetes=collection.kubernetes,
         namespace_budgets=_bodies(collection.of_kind("PodDisruptionBudget", cluster.namespace)),
     )
@@ -250,7 +250,9 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
     for probe in note.each("admission"):
         accepted = probe.flag("accepted") if "accepted" in probe else None
         bundle.admission[probe.text("pod")] = Admission(accepted, excerpt(probe.text("message"), 600))
-    bundle.logged_refusal = bundle.logged_refusal or excerpt(note.text("loggedRefusal"), 600) or None
+    if refusal := note.text("loggedRefusal"):  # earlier releases kept this line apart, and without its time
+        line = {"message": "unable to create Pod", "detail": excerpt(refusal, 600)}
+        bundle.objects[Subject.OPERATOR_LOG] = [line, *bundle.objects.get(Subject.OPERATOR_LOG, ())]
     if kubernetes := note["kubernetes"]:
         bundle.kubernetes = kubernetes.integer("major"), kubernetes.integer("minor")
     bundle.stale_parts = _stale_parts(bundle, note)

@@ -117,6 +117,5 @@ def _note(bundle: Bundle, snapshot: Snapshot, redactor: Redactor) -> Json:
         "staleParts": {pod.name: pod.template.stale_parts for pod in snapshot.instances},
         "operatorLog": bundle.objects.get(Subject.OPERATOR_LOG, []),
         "instanceLogs": bundle.objects.get(Subject.INSTANCE_LOGS, []),
-        "loggedRefusal": bundle.logged_refusal and without_credentials(bundle.logged_refusal),
         "kubernetes": bundle.kubernetes and dict(zip(("major", "minor"), bundle.kubernetes, strict=True)),
     }

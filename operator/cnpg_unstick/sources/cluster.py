@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from cnpg_unstick.cnpg.operator import RESTARTED_AT
-from cnpg_unstick.cnpg.pod_spec import POD_FIELDS, POD_PATCH
+from cnpg_unstick.cnpg.pod_spec import POD_FIELDS
 from cnpg_unstick.cnpg.schema import KNOWN_FIELDS, KNOWN_VALUES
 from cnpg_unstick.model.cluster import (
     BARMAN_CLOUD,
@@ -82,7 +82,6 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         hibernation_requested=annotations.get("cnpg.io/hibernation") == "on",
         loop_disabled=annotations.get("cnpg.io/reconciliationLoop") == "disabled",
         pod_spec_frozen=annotations.get("cnpg.io/reconcilePodSpec") == "disabled",
-        pods_are_patched=POD_PATCH in annotations,
         restart_requested_at=annotations.get(RESTARTED_AT),
         unknown_fields=tuple(_unknown(spec)),
         phase=excerpt(status.choice("phase")),

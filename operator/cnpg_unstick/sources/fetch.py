@@ -1,21 +1,22 @@
 """The live reads that take more than one list or a GET by name."""
 
-from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from cnpg_unstick.cnpg.pod_spec import POSTGRES
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import ApiError, Json, list_items
+from cnpg_unstick.model.policy import Policy
 from cnpg_unstick.model.related import Job
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.sources.controllers import homes_of_controllers, strictest
 from cnpg_unstick.sources.instance_logs import instance_lines
 from cnpg_unstick.sources.logs import operator_lines
+from cnpg_unstick.sources.objects import Objects, PartlyReadError
 from cnpg_unstick.sources.related import read_job, read_pvc
 
-if TYPE_CHECKING:
-    from cnpg_unstick.sources.bundle import Bundle
-    from cnpg_unstick.sources.live import Reader
+if TYPE_CHECKING:  # it imports asyncio, which a command on files does without
+    from cnpg_unstick.sources.access import Access
 
 _OPERATOR_LOG_LINES = 2000
 _INSTANCE_LOG_LINES = 1000
@@ -24,15 +25,7 @@ _MOST_SUSPECTS = 4
 _NO_SUCH_LOG = (400, 404)  # the container has not run, or its pod is gone
 
 
-class PartlyReadError(Exception):
-    """A gap, beside what was found all the same. `failed`: it is more than a right that is withheld."""
-
-    def __init__(self, cause: str, found: Sequence[Json] = (), *, failed: bool = False) -> None:
-        super().__init__(cause)
-        self.found, self.failed = list(found), failed
-
-
-async def own_namespace(reader: "Reader", bundle: "Bundle") -> list[Json]:
+async def own_namespace(reader: "Access", bundle: Objects) -> list[Json]:
     """With no controller to be found, a pause on the operator's Namespace holds a terminal all the same."""
     if reader.reach.own_namespace:
         return await reader.by_name(resources.NAMESPACES, None, [reader.reach.own_namespace])
@@ -56,7 +49,7 @@ async def own_namespace(reader: "Reader", bundle: "Bundle") -> list[Json]:
     return strictest(found)
 
 
-async def backups(reader: "Reader", bundle: "Bundle") -> list[Json]:
+async def backups(reader: "Access", bundle: Objects) -> list[Json]:
     try:
         return await list_items(reader.api, resources.BACKUPS.path(bundle.cluster.namespace))
     except ApiError as error:
@@ -65,7 +58,7 @@ async def backups(reader: "Reader", bundle: "Bundle") -> list[Json]:
         raise
 
 
-async def events(reader: "Reader", bundle: "Bundle") -> list[Json]:
+async def events(reader: "Access", bundle: Objects) -> list[Json]:
     """Of the Cluster, and of whatever of its own is in trouble."""
     cluster = bundle.cluster
     selectors = [f"reason=UpgradingInstance,involvedObject.name={cluster.name}"]
@@ -84,35 +77,35 @@ async def events(reader: "Reader", bundle: "Bundle") -> list[Json]:
     return await reader.lists((path, {"fieldSelector": selector}) for selector in selectors)
 
 
-def _unfinished_jobs(bundle: "Bundle") -> list[Job]:
+def _unfinished_jobs(bundle: Objects) -> list[Job]:
     jobs = (read_job(body, bundle.objects.get(Subject.PODS, ())) for body in bundle.owned(Subject.JOBS))
     return [job for job in jobs if not job.complete]
 
 
-async def own_nodes(reader: "Reader", bundle: "Bundle") -> list[Json]:
+async def own_nodes(reader: "Access", bundle: Objects) -> list[Json]:
     names = sorted({pod.node for pod in bundle.pods if pod.node})
     return await reader.lists(
         (resources.NODES.path(), {"fieldSelector": f"metadata.name={n}"}) for n in names
     )
 
 
-def volume_names(bundle: "Bundle") -> list[str]:
+def volume_names(bundle: Objects) -> list[str]:
     return [volume for claim in bundle.objects.get(Subject.PVCS, ()) if (volume := read_pvc(claim).volume)]
 
 
-async def volumes(reader: "Reader", bundle: "Bundle") -> list[Json]:
+async def volumes(reader: "Access", bundle: Objects) -> list[Json]:
     """They matter only to a pod that has to move, and then so does every node."""
     await reader.put(bundle, Subject.NODES, list_items(reader.api, resources.NODES.path()))
     return [await reader.api.get(resources.VOLUMES.path(name=name)) for name in volume_names(bundle)]
 
 
-async def webhooks(reader: "Reader", bundle: "Bundle") -> list[Json]:
+async def webhooks(reader: "Access", bundle: Objects) -> list[Json]:
     """What a webhook is blamed for may be the API server's own doing, if that is old."""
     await reader.add_kubernetes_version(bundle)
     return await list_items(reader.api, resources.WEBHOOKS.path())
 
 
-async def operator_log(reader: "Reader", bundle: "Bundle") -> list[Json]:
+async def operator_log(reader: "Access", bundle: Objects) -> list[Json]:
     operator = next(iter(bundle.operators), None)
     if reader.logs is None or operator is None or operator.leader is None:
         raise ApiError(404, "no pod of the operator is seen to lead")
@@ -130,13 +123,13 @@ def _has_failed(log_read: ApiError) -> bool:
     return log_read.status not in (*_NO_SUCH_LOG, 403)
 
 
-async def instance_logs(reader: "Reader", bundle: "Bundle") -> list[Json]:
+async def instance_logs(reader: "Access", bundle: Objects) -> list[Json]:
     import asyncio  # not above: a command on files loads this module too, and it costs a tenth of a second
 
     logs, namespace = reader.logs, bundle.cluster.namespace
     if logs is None or not reader.reach.instance_logs:
         raise ApiError(403, "the chart's rights.logs is off")
-    wanted = _logs_worth_reading(bundle.snapshot(reader.api.now()))[:_MOST_LOGS]
+    wanted = _logs_worth_reading(bundle, reader.api.now())[:_MOST_LOGS]
     tails = await asyncio.gather(
         *(
             logs.tail(namespace, pod, container, _INSTANCE_LOG_LINES, previous=old)
@@ -160,16 +153,18 @@ async def instance_logs(reader: "Reader", bundle: "Bundle") -> list[Json]:
     return found
 
 
-def _logs_worth_reading(snapshot: Snapshot) -> list[tuple[str, str, bool]]:
+def _logs_worth_reading(bundle: Objects, now: datetime) -> list[tuple[str, str, bool]]:
     """Each a pod, a container, and whether it is that container's previous run."""
-    cluster = snapshot.cluster
+    cluster = bundle.cluster
+    snapshot = Snapshot(now=now, cluster=cluster, instances=bundle.instances, policy=Policy())
     hashes = [pod.config_hash for pod in snapshot.instances]
-    wanted = [(job.pod, job.container, False) for job in snapshot.jobs or () if job.pod and not job.complete]
+    wanted = [(job.pod, job.container, False) for job in _unfinished_jobs(bundle) if job.pod]
     for pod in sorted(snapshot.instances, key=lambda pod: (pod is not snapshot.primary, pod.up)):
         is_primary = pod.name in (cluster.current_primary, cluster.target_primary)
         stands_out = len(set(hashes)) > 1 and hashes.count(pod.config_hash) == 1
         is_idle = not snapshot.is_connected(pod) or (pod.status and pod.status.replay_paused)
         if pod.active and (is_primary or not pod.ready or stands_out or is_idle):
             wanted.append((pod.name, POSTGRES, False))
-            wanted += [(pod.name, POSTGRES, True)] * bool(pod.restarts and not pod.ready)
+            if pod.restarts and not pod.ready:
+                wanted.append((pod.name, POSTGRES, True))
     return wanted

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
 
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.related import PVC, Backup, Budget, Event, Job, Operator, Quota, Webhook
@@ -172,14 +171,13 @@ def read_backups(bodies: Iterable[Json], cluster: str) -> Iterator[Backup]:
             yield Backup(backup["metadata"].text("name"), pod, status.text("phase") == "pending")
 
 
-def read_events(bodies: Iterable[Json], about: Mapping[Any, str]) -> Iterator[Event]:
-    """`about` gives UIDs by kind and name, or by name, since an earlier namesake may have left Events behind."""
+def read_events(bodies: Iterable[Json], about: Mapping[tuple[str, str], str]) -> Iterator[Event]:
+    """`about` gives UIDs by kind and name, since an earlier namesake may have left Events behind."""
     for event in (fields_of("Event", body) for body in bodies):
         subject = event["involvedObject"]
         name, uid = subject.text("name"), subject.text("uid")
-        kind = TELLING_EVENTS.get(event.text("reason"))
-        current = about.get((kind, name), about.get(name))
-        if kind and current is not None and (not uid or current in ("", uid)):
+        current = about.get((TELLING_EVENTS.get(event.text("reason"), ""), name))
+        if current is not None and (not uid or current in ("", uid)):
             yield Event(
                 about=name,
                 reason=event.text("reason"),

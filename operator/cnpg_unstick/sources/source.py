@@ -9,10 +9,10 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.kube.resources import Resource
 from cnpg_unstick.kube.rights import Purpose
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.sources.objects import Objects
 
-if TYPE_CHECKING:
-    from cnpg_unstick.sources.bundle import Bundle
-    from cnpg_unstick.sources.live import Reader
+if TYPE_CHECKING:  # it imports asyncio, which a command on files does without
+    from cnpg_unstick.sources.access import Access
 
 
 class Where(Enum):
@@ -39,11 +39,11 @@ class Source:
     resource: Resource
     subresource: str = ""
     where: Where = Where.NAMED
-    names: Callable[["Bundle"], Iterable[str]] = lambda _: ()
-    fetch: Callable[["Reader", "Bundle"], Awaitable[list[Json]]] | None = None  # where `where` is too simple
+    names: Callable[[Objects], Iterable[str]] = lambda _: ()
+    fetch: Callable[["Access", Objects], Awaitable[list[Json]]] | None = None  # where `where` is too simple
     purpose: Purpose | None = None  # of its right, if `doctor` checks that
     field: str | None = None  # of the Snapshot. None: the Bundle makes several of it
-    parse: Callable[[list[Json], "Bundle"], object] = lambda bodies, _: bodies
+    parse: Callable[[list[Json], Objects], object] = lambda bodies, _: bodies
     kind: str | None = None  # None: it is no object, and a bundle's note holds it
     file: str = "objects.yaml"
     kept_fields: str = ""  # in a bundle, besides metadata

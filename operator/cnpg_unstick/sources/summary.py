@@ -32,7 +32,6 @@ class ClusterSummary:
     instances: int = 0
     ready_since: datetime | None = None
     wanted: int = 0  # what each pod's `made_from` should be
-    has_plugins: bool = False
     updates_in_place: bool = False
     primary: str = ""
     is_replica: bool = False
@@ -87,7 +86,6 @@ def _at_cluster(cluster: Fields) -> ClusterSummary:
         instances=model.instances,
         ready_since=status.condition("Ready").time("lastTransitionTime"),
         wanted=hash((status.text("image"), annotations.get(RESTARTED_AT))),
-        has_plugins=bool(model.needed_plugins),
         updates_in_place=model.updates_in_place,
         primary=model.current_primary,
         is_replica=model.is_replica,

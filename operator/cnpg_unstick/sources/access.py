@@ -1,0 +1,158 @@
+"""The way to the API server, and the reads that belong to no one Cluster."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cnpg_unstick.kube import resources
+from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there, list_items
+from cnpg_unstick.kube.logs import LogAccess
+from cnpg_unstick.kube.pods import PodAccess
+from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.model.timings import Timings
+from cnpg_unstick.sources.controllers import LEADER_LEASE, NAME, NAME_LABEL
+from cnpg_unstick.sources.objects import Objects, PartlyReadError
+from cnpg_unstick.sources.record import SLOT_HOLDERS
+from cnpg_unstick.sources.related import OPERATOR_LEASE
+
+T = TypeVar("T")
+
+_OPERATOR_LABEL = "app.kubernetes.io/name=cloudnative-pg"
+
+# Deployments and leader Leases, each None without the right to list them everywhere.
+Controllers = tuple[list[Json] | None, list[Json] | None]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reach:
+    namespaces: tuple[str, ...] = ()  # empty: all
+    operator_namespace: str | None = None
+    own_namespace: str | None = None  # the controller's; a terminal searches for it
+    instance_logs: bool = True  # they can hold SQL and data, so the controller reads them only if told to
+
+
+class Access:
+    def __init__(
+        self,
+        api: Api,
+        pods: PodAccess,
+        reach: Reach,
+        logs: LogAccess | None,
+        timings: Timings,
+    ) -> None:
+        self.api, self.pods, self.reach, self.logs, self.timings = api, pods, reach, logs, timings
+        self._operator: tuple[float, list[Json]] | None = None
+        self._operator_homes: tuple[float, list[str]] | None = None
+        self._reading_operator = asyncio.Lock()
+        self._controllers: tuple[float, Controllers] | None = None
+
+    async def put(self, bundle: Objects, subject: Subject, reading: Awaitable[list[Json]]) -> None:
+        bundle.failures.pop(subject, None)
+        try:
+            bundle.put(subject, await or_gap(reading))
+        except PartlyReadError as partly:
+            cause = excerpt(str(partly))
+            bundle.put(subject, cause)
+            if partly.found:
+                bundle.objects[subject] = partly.found
+            if partly.failed:
+                bundle.failures[subject] = f"Cannot read {subject}: {cause.rstrip('.')}."
+
+    async def by_name(
+        self, resource: resources.Resource, namespace: str | None, names: Iterable[str]
+    ) -> list[Json]:
+        return [
+            body for name in names if (body := await get_if_there(self.api, resource.path(namespace, name)))
+        ]
+
+    async def lists(self, requests: Iterable[tuple[str, dict[str, str]]]) -> list[Json]:
+        listings = await all_of(*(list_items(self.api, path, query) for path, query in requests))
+        return [item for listing in listings for item in listing]
+
+    async def add_kubernetes_version(self, bundle: Objects) -> None:
+        version = re.match(r"v(\d+)\.(\d+)", (await self.api.get("/version")).get("gitVersion", ""))
+        bundle.kubernetes = (int(version[1]), int(version[2])) if version else None
+
+    async def slot_holders(self) -> list[Json]:
+        """The records of the repairs that count towards the cap."""
+        selector = {"labelSelector": SLOT_HOLDERS}
+        return await self.lists((resources.LEASES.path(n), selector) for n in self.reach.namespaces or [None])
+
+    async def search_for_controllers(self) -> Controllers:
+        """A whole fleet shares one search."""
+        began = self.api.monotonic()
+        if self._controllers is None or began - self._controllers[0] > self.timings.operator_search_seconds:
+            labelled = {"labelSelector": f"{NAME_LABEL}={NAME}"}
+            named = {"fieldSelector": f"metadata.name={LEADER_LEASE}"}
+            answers = await all_of(
+                or_gap(list_items(self.api, resources.DEPLOYMENTS.path(), labelled)),
+                or_gap(list_items(self.api, resources.LEASES.path(), named)),
+            )
+            deployments, leases = (None if isinstance(answer, str) else answer for answer in answers)
+            self._controllers = began, (deployments, leases)
+        return self._controllers[1]
+
+    def forget_operator(self) -> None:
+        self._operator = None
+
+    async def operator_objects(self) -> list[Json]:
+        """The Deployments and the leader Lease of the operator's namespace. A whole fleet shares one reading."""
+        async with self._reading_operator:
+            began = self.api.monotonic()
+            if self._operator is None or began - self._operator[0] > self.timings.operator_reading_seconds:
+                homes = await self._find_operator()
+                self._operator = began, [body for home in homes for body in await self._objects_in(home)]
+            return self._operator[1]
+
+    async def _find_operator(self) -> list[str]:
+        if self.reach.operator_namespace:
+            return [self.reach.operator_namespace]
+        began = self.api.monotonic()
+        if (
+            self._operator_homes is None
+            or began - self._operator_homes[0] > self.timings.operator_search_seconds
+        ):
+            # Helm's nameOverride changes the label, but nothing changes the name of the leader's Lease.
+            labelled, named = (
+                {"labelSelector": _OPERATOR_LABEL},
+                {"fieldSelector": f"metadata.name={OPERATOR_LEASE}"},
+            )
+            answers = await all_of(
+                list_items(self.api, resources.DEPLOYMENTS.path(), labelled),
+                or_gap(list_items(self.api, resources.LEASES.path(), named)),
+            )
+            found = [body for answer in answers if not isinstance(answer, str) for body in answer]
+            self._operator_homes = began, sorted({body["metadata"]["namespace"] for body in found})
+        return self._operator_homes[1]
+
+    async def _objects_in(self, namespace: str) -> list[Json]:
+        deployments, leases = await all_of(
+            list_items(self.api, resources.DEPLOYMENTS.path(namespace)),
+            self.by_name(resources.LEASES, namespace, [OPERATOR_LEASE]),
+        )
+        return [{**body, "kind": "Deployment"} for body in deployments] + [
+            {**body, "kind": "Lease"} for body in leases
+        ]
+
+
+async def or_gap(reading: Awaitable[list[Json]]) -> list[Json] | str:
+    """A missing right becomes a gap. Any other failure passes, and is no ground for a verdict."""
+    try:
+        return await reading
+    except ApiError as error:
+        if not error.will_recur:
+            raise
+        return excerpt(error.message)
+
+
+async def all_of(*work: Awaitable[T]) -> list[T]:
+    """Lets everything finish before the first failure is raised, so that nothing runs on unowned."""
+    results = []
+    for outcome in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+        results.append(outcome)
+    return results
