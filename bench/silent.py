@@ -1,4 +1,4 @@
-"""A standby that stops streaming in a healthy fleet: the time until it is reported, and what the lookout costs."""
+"""A standby that stops streaming in a healthy fleet: the time until it is reported, and what the polling costs."""
 
 import asyncio
 from datetime import UTC, datetime

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
+from cnpg_unstick.controller.health_poller import HealthPoller
 from cnpg_unstick.controller.hold import held_condition
-from cnpg_unstick.controller.lookout import Lookout
 from cnpg_unstick.controller.metrics import Metrics
 from cnpg_unstick.controller.pollers import Pollers
 from cnpg_unstick.controller.reconcile import Memory, Reconciler
@@ -78,7 +78,9 @@ class Controller:
     @property
     def says(self):
         memory = self.reconciler._memories.get(self.key, Memory())
-        condition = {**memory.told.conditions, **self.server.case.bundle().cluster.conditions}.get(STALLED)
+        condition = {**memory.reported.conditions, **self.server.case.bundle().cluster.conditions}.get(
+            STALLED
+        )
         metrics = dict(self.reconciler.summaries())[self.key]
         return condition and (condition.status, condition.reason), metrics.state, metrics.reason
 
@@ -177,17 +179,17 @@ def test_a_cluster_whose_pods_were_never_listed_is_not_called_healthy(start):
     assert not list(reconciler.summaries())
 
 
-def test_the_lookout_asks_for_a_reading_as_soon_as_an_unknown_cluster_answers(start):
+def test_the_health_poller_asks_for_a_reading_as_soon_as_an_unknown_cluster_answers(start):
     controller = start("standby-ready-not-streaming")
-    lookout = Lookout(controller.reconciler, controller.reader)
+    poller = HealthPoller(controller.reconciler, controller.reader)
     controller.server.failing = {STATUS: BUSY}
-    controller.run(lookout._ask(controller.key))
+    controller.run(poller._ask(controller.key))
     assert controller.requeues == [30]
     controller.look()
-    controller.run(lookout._ask(controller.key))
+    controller.run(poller._ask(controller.key))
     assert controller.requeues == []
     controller.server.failing = {}
-    controller.run(lookout._ask(controller.key))
+    controller.run(poller._ask(controller.key))
     assert controller.requeues == [0]
 
 

@@ -45,7 +45,7 @@ class Controller:
 
     @property
     def repairing(self):
-        return self._reconciler._memories[self._key].told.conditions[REPAIRING]
+        return self._reconciler._memories[self._key].reported.conditions[REPAIRING]
 
 
 @pytest.mark.parametrize("refused", [Request.READ_RECORD, Request.DRY_RUN, Request.STEP])

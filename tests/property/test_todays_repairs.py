@@ -176,7 +176,7 @@ def postgres_starts_after_all(scenario, _):
 def test_the_proof_of_an_outage_is_read_again_after_the_claim(setup, change, saying):
     scenario = about_to_begin(setup)
     outcome = look_with(scenario, Request.WRITE_RECORD, Meanwhile(0, Disturbance(change)))
-    assert saying in outcome.setback
+    assert saying in outcome.step_error
     assert (scenario.deeds, outcome.record.steps) == ([], ())
 
 
@@ -184,7 +184,7 @@ def test_a_container_that_starts_while_the_request_is_on_its_way_fails_its_preco
     scenario = about_to_begin(DOWN)
     pullable = Disturbance(lambda s, _: s.world.environment.missing_images.clear())
     outcome = look_with(scenario, Request.STEP, Meanwhile(2, pullable))
-    assert (scenario.deeds, outcome.setback) == ([], "Precondition failed")
+    assert (scenario.deeds, outcome.step_error) == ([], "Precondition failed")
 
 
 def test_a_held_switchover_waits_says_when_its_window_opens_and_is_made_then():

@@ -67,7 +67,7 @@ def test_after_a_crash_between_claim_and_step_the_successor_waits_out_the_claim(
 def test_a_switchover_whose_answer_is_lost_happens_once(scenario, arrives_after):
     scenario.look()
     outcome = look_with(scenario, Request.STEP, LostAnswer(arrives_after), after=20)
-    assert (outcome.taken, outcome.setback) == (None, "timed out")
+    assert (outcome.taken, outcome.step_error) == (None, "timed out")
     scenario.look(after=1)
     assert [str(each.step) for each in settle(scenario).record.steps] == [
         "evict pg-2",
@@ -158,7 +158,7 @@ def test_of_two_actors_that_decide_at_once_only_one_takes_the_step(scenario):
 
 
 @pytest.mark.parametrize(
-    ("mishap", "setback"),
+    ("mishap", "error"),
     [
         (Meanwhile(0, Disturbance(disturbances.container_dies, 1)), "changed after the guards had run"),
         (Meanwhile(0, Disturbance(disturbances.opt_in_is_withdrawn)), "changed after the guards had run"),
@@ -166,14 +166,14 @@ def test_of_two_actors_that_decide_at_once_only_one_takes_the_step(scenario):
     ],
     ids=["a pod died", "the opt-in went", "slow"],
 )
-def test_a_last_look_that_is_different_or_slow_takes_back_the_claim(scenario, mishap, setback):
+def test_a_last_look_that_is_different_or_slow_takes_back_the_claim(scenario, mishap, error):
     outcome = look_with(scenario, Request.REREAD_PODS, mishap)
-    assert setback in outcome.setback
+    assert error in outcome.step_error
     assert (scenario.deeds, outcome.record.steps) == ([], ())
 
 
 def test_a_pass_that_was_slow_before_its_last_look_takes_no_step(scenario):
-    assert "is too old" in look_with(scenario, Request.DRY_RUN, Meanwhile(11)).setback
+    assert "is too old" in look_with(scenario, Request.DRY_RUN, Meanwhile(11)).step_error
     assert scenario.deeds == []
 
 

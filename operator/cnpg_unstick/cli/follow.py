@@ -65,7 +65,7 @@ class _Follower:
             else:
                 if (result := await self._report(outcome, out_of_patience)) is not None:
                     return result
-                if outcome.record and outcome.record.stage is Stage.ACTIVE and not outcome.setback:
+                if outcome.record and outcome.record.stage is Stage.ACTIVE and not outcome.step_error:
                     moved_at = api.monotonic()
                 retry_after = outcome.retry_after
             with suppress(TimeoutError):
@@ -83,8 +83,8 @@ class _Follower:
         decision, verdict, record = outcome.decision, outcome.decision.verdict, outcome.record
         if outcome.snapshot.is_being_deleted:
             return self._abandon(verdict.message)
-        if outcome.setback:
-            self._tell(f'"{decision.step}" was not confirmed: {outcome.setback}.')
+        if outcome.step_error:
+            self._tell(f'"{decision.step}" was not confirmed: {outcome.step_error}.')
             return Exit.STALLED if out_of_patience else None
         if record and record.stage is Stage.ACTIVE:
             holder = record.holder if record.holder != self.repairer.actor.identity else None

@@ -24,9 +24,9 @@ from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.sources.fields import BadObjectError
+from cnpg_unstick.sources.health_poll import InstancePoll, Member, poll_instances, poll_lists
 from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.objects import operators_in
-from cnpg_unstick.sources.signs import Asked, Member, ask_witnesses, signs_in_lists
 from cnpg_unstick.sources.summary import (
     ClusterSummary,
     PodSummary,
@@ -138,7 +138,7 @@ async def _quiet_ones(
 ) -> dict[str, Report]:
     members = await _quiet_in_lists(connection, target, clusters)
     namespaces = () if target.all_namespaces else (connection.namespace,)
-    listed = await signs_in_lists(connection.api, namespaces, members)
+    listed = await poll_lists(connection.api, namespaces, members)
     if listed.gaps.keys() - listed.failed - {Subject.NODES}:
         return {}  # most users may not list Nodes. What any other missing right costs, a full reading says
     members = {key: member for key, member in members.items() if key not in listed.suspects}
@@ -147,9 +147,9 @@ async def _quiet_ones(
     reports = {}
     for key, member in members.items():
         answer = answers.get(key)
-        if isinstance(answer, Asked) and answer.looks_off:
+        if isinstance(answer, InstancePoll) and answer.is_suspect:
             continue
-        is_asked = isinstance(answer, Asked)
+        is_asked = isinstance(answer, InstancePoll)
         if failure := answer if isinstance(answer, str) else unlisted:
             verdict = _bare_verdict(key, State.UNKNOWN, f"The Cluster and its pods look healthy. {failure}")
         else:
@@ -185,21 +185,22 @@ async def _quiet_in_lists(
     }
 
 
-async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> dict[str, Asked | str]:
+async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> dict[str, InstancePoll | str]:
     """Text says why there is no answer."""
     seconds, slots = connection.reader.timings.status_asking_seconds, asyncio.Semaphore(_ASKED_AT_ONCE)
-    answers: dict[str, Asked | str] = dict.fromkeys(
-        members, f"There is no /pg/status from the primary: the {seconds:g} s for asking ran out."
+    answers: dict[str, InstancePoll | str] = dict.fromkeys(
+        members,
+        f"There is no /pg/status from the primary: no answer came in the {seconds:g} s allowed for all Clusters.",
     )
 
     async def ask(key: str) -> None:
         async with slots:
             try:
-                answers[key] = await ask_witnesses(connection.pods, key.split("/")[0], members[key])
+                answers[key] = await poll_instances(connection.pods, key.split("/")[0], members[key])
             except ApiError as error:
                 is_an_answer = error.status == MANAGERS_ERROR and not error.not_passed_on
                 cause = f"There is no /pg/status from the primary. {describe(error)}"
-                answers[key] = Asked(looks_off=True) if is_an_answer else cause
+                answers[key] = InstancePoll(is_suspect=True) if is_an_answer else cause
 
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from cnpg_unstick.model.related import Operator
-from cnpg_unstick.sources.signs import Member
+from cnpg_unstick.sources.health_poll import Member
 from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, is_at_rest, operator_for
 
 
@@ -68,19 +68,19 @@ class Cache:
             or not is_at_rest(entry.cluster, pods, operator)
         )
 
-    def see_cluster(self, key: str, glance: ClusterSummary | None) -> None:
+    def see_cluster(self, key: str, summary: ClusterSummary | None) -> None:
         entry = self._entries.setdefault(key, Entry())
-        before, entry.cluster, entry.seen_at = entry.cluster, glance, time.monotonic()
-        if before and glance and before.settings != glance.settings:
+        before, entry.cluster, entry.seen_at = entry.cluster, summary, time.monotonic()
+        if before and summary and before.settings != summary.settings:
             self._on_new_settings(key)
-        self._settle(key, (before and before.substance) != (glance and glance.substance))
+        self._settle(key, (before and before.fingerprint) != (summary and summary.fingerprint))
 
-    def see_pod(self, key: str, name: str, glance: PodSummary | None) -> None:
+    def see_pod(self, key: str, name: str, summary: PodSummary | None) -> None:
         pods = self._entries.setdefault(key, Entry()).pods
         before = pods.pop(name, (None,))[0]
-        if glance:
-            pods[name] = glance, time.monotonic()
-        self._settle(key, before != glance)
+        if summary:
+            pods[name] = summary, time.monotonic()
+        self._settle(key, before != summary)
 
     def see_namespace(self, name: str, our_annotations: Mapping[str, str]) -> bool:
         """Whether they have changed."""

@@ -30,7 +30,7 @@ SHOWN_ONLY_IN: dict[str, tuple[Subject, ...]] = {
 
 
 def unless_unconfirmed(outcome: Outcome, stalled_for: str) -> Outcome:
-    """A stall that was told, with that reason, is over only once whatever could show it has been read."""
+    """A stall that was reported, with that reason, is over only once whatever could show it has been read."""
     verdict, snapshot = outcome.decision.verdict, outcome.snapshot
     if not stalled_for or verdict.state not in GOOD_NEWS or snapshot.is_being_deleted:
         return outcome
@@ -53,7 +53,9 @@ def held_condition(verdict: Verdict, before: Condition | None, wanted: Condition
     if before and before.status == "True":
         # Its advice was for the Cluster as it was then.
         impact = f"Impact: {verdict.impact}. " if verdict.impact else ""
-        return replace(before, message=f"{impact}This stall is not yet seen to be over. {verdict.message}")
+        return replace(
+            before, message=f"{impact}Cannot confirm yet that this stall is over. {verdict.message}"
+        )
     if wanted.reason != "Resolved":
         return wanted
     return before or replace(wanted, status="Unknown", reason="CannotTell", message=verdict.message)

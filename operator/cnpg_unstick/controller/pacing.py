@@ -14,8 +14,8 @@ def requeue_after(outcome: Outcome) -> float | None:
     """None: the watches and the slow resync are enough."""
     snapshot, decision, record = outcome.snapshot, outcome.decision, outcome.record
     verdict, timings = decision.verdict, snapshot.timings
-    if outcome.setback:
-        return timings.setback_seconds
+    if outcome.step_error:
+        return timings.step_error_seconds
     if record and record.stage is Stage.ACTIVE and record.holder_at(snapshot.now, timings):
         is_slow = bool(record.steps) and snapshot.now - record.steps[-1].at > timings.slow_step
         return timings.slow_step_poll_seconds if is_slow else timings.step_poll_seconds
@@ -29,7 +29,7 @@ def requeue_after(outcome: Outcome) -> float | None:
     # Only its owner, or a free repair slot, can change these, and either wakes the controller.
     if decision.is_final or verdict.state is State.WAITING:
         return timings.seldom_seconds
-    # Only a way to its pods is missing, perhaps to a whole fleet's. The lookout sees it come back.
+    # Only a way to its pods is missing, perhaps to a whole fleet's. The health poller sees it come back.
     if verdict.state is State.UNKNOWN and snapshot.all_up and snapshot.cluster.phase == phases.HEALTHY:
         return timings.seldom_seconds
     # A rollout sends events as it goes, and the verdict says when its patience runs out.

@@ -48,7 +48,7 @@ class Pollers:
                 await asyncio.wait_for(self._slot_freed.wait(), self._timings.round_seconds)
 
     async def resync(self) -> NoReturn:
-        """For the little that shows in no watch and to no lookout, such as a standby with other settings."""
+        """For the little that shows in no watch and no health poll, such as a standby with other settings."""
         while True:
             keys = list(self._reconciler.cache.clusters())
             gap = max(
@@ -83,7 +83,7 @@ class Pollers:
             if outage and was_up:
                 log.warning("the operator is not running", namespace=namespace, cause=outage[0])
             elif not outage and not was_up:
-                log.info("the operator runs again", namespace=namespace)
+                log.info("the operator is running again", namespace=namespace)
         self.operators_up = {namespace: outage is None for namespace, outage in outages.items()}
         seen: list[object] = [outages, *((o.bootstrap_image, o.neighbours_down) for o in operators)]
         if seen != self._operators:

@@ -43,7 +43,7 @@ class Memory:
 
     history: History | None = None
     summary: ClusterMetrics | None = None
-    told: Reported = field(default_factory=Reported)
+    reported: Reported = field(default_factory=Reported)
     failures: int = 0
     stalled_for: str = ""  # the reason of the last stall, until that is seen to be over
     is_unconfirmed: bool = False  # the last reading gave no verdict, so `summary` may be an older one's
@@ -128,7 +128,7 @@ class Reconciler:
         try:
             await self._reconcile(key, memory)
         except NoSuchClusterError:
-            self._tell_if_abandoned(key, memory, "The Cluster or its Namespace was deleted.")
+            self._log_if_abandoned(key, memory, "The Cluster or its Namespace was deleted.")
             self._memories.pop(key, None)
             self.awaiting_a_slot.pop(key, None)
             self.on_slot_freed()
@@ -138,7 +138,7 @@ class Reconciler:
     async def _advance(self, key: str, memory: Memory) -> Outcome:
         namespace, name = key.split("/")
         began = self._now()
-        if memory.summary is None and (reason := self.cache.stalled_for(key)):  # told before a restart
+        if memory.summary is None and (reason := self.cache.stalled_for(key)):  # reported before a restart
             memory.summary, memory.stalled_for = ClusterMetrics(state=State.STALLED, reason=reason), reason
         rests_on_log = Subject.INSTANCE_LOGS in SHOWN_ONLY_IN.get(memory.stalled_for, ())
         also = [Subject.INSTANCE_LOGS] if rests_on_log or memory.is_log_due(began) else []
@@ -146,7 +146,7 @@ class Reconciler:
             outcome = await self._repairer.advance(namespace, name, memory.history, also)
         except RecordRefusedError as refusal:
             outcome = refusal.outcome
-            memory.told.complaints.add(
+            memory.reported.complaints.add(
                 "record", "cannot write the repair record", excerpt(refusal.message), cluster=key
             )
         except Exception:
@@ -163,9 +163,9 @@ class Reconciler:
         self._remember(key, memory, outcome)
         if outcome.taken:
             log.info("step taken", cluster=key, action=str(outcome.taken.action), pod=outcome.taken.pod)
-        if outcome.setback:
+        if outcome.step_error:
             log.warning(
-                "step not confirmed", cluster=key, step=str(outcome.decision.step), cause=outcome.setback
+                "step not confirmed", cluster=key, step=str(outcome.decision.step), cause=outcome.step_error
             )
 
         seconds = requeue_after(outcome)
@@ -177,14 +177,14 @@ class Reconciler:
             )
         self._requeue_at(key, outcome.decision.due_at)
         self._requeue_at(key, memory.log_due_at)
-        if not outcome.setback:
-            self._requeue_at(key, await self._reporter.report(outcome, memory.told))
+        if not outcome.step_error:
+            self._requeue_at(key, await self._reporter.report(outcome, memory.reported))
         memory.failures = 0
-        memory.told.complaints.clear("pass")
+        memory.reported.complaints.clear("pass")
         is_over = not (
             seconds or outcome.decision.due_at or memory.log_due_at
         ) and not self.cache.needs_reconcile(key)
-        if is_over and not outcome.snapshot.policy.problems and not memory.told.conditions:
+        if is_over and not outcome.snapshot.policy.problems and not memory.reported.conditions:
             self._memories.pop(key, None)
 
     def _requeue_at(self, key: str, moment: datetime | None) -> None:
@@ -194,7 +194,7 @@ class Reconciler:
     def _remember(self, key: str, memory: Memory, outcome: Outcome) -> None:
         before, record = outcome.snapshot.record, outcome.record
         if outcome.snapshot.is_being_deleted:
-            self._tell_if_abandoned(key, memory, outcome.decision.verdict.message)
+            self._log_if_abandoned(key, memory, outcome.decision.verdict.message)
         memory.update(outcome)
         memory.held = (record, outcome.snapshot.cluster) if record and record.stage is Stage.ACTIVE else None
         self._metrics.count_steps(outcome)
@@ -209,7 +209,7 @@ class Reconciler:
         if before and record and before.stage in HOLDS_A_SLOT and record.stage not in HOLDS_A_SLOT:
             self.on_slot_freed()
 
-    def _tell_if_abandoned(self, key: str, memory: Memory, cause: str) -> None:
+    def _log_if_abandoned(self, key: str, memory: Memory, cause: str) -> None:
         """A Namespace that is going takes no Event, and the record goes with it."""
         if memory.held:
             record, memory.held = memory.held[0], None
@@ -224,11 +224,11 @@ class Reconciler:
             return
         memory.failures += 1
         if isinstance(error, ApiError | BadObjectError):
-            memory.told.complaints.add(
-                "pass", "cannot go on with this Cluster", excerpt(str(error)), cluster=key
+            memory.reported.complaints.add(
+                "pass", "cannot reconcile this Cluster", excerpt(str(error)), cluster=key
             )
         elif memory.failures == 1:
-            log.error("cannot go on with this Cluster", cluster=key, exc_info=error)
+            log.error("cannot reconcile this Cluster", cluster=key, exc_info=error)
         timings = self._timings
         longest = timings.longest_held_backoff_seconds if memory.held else timings.longest_backoff_seconds
         asked_for = error.retry_after if isinstance(error, ApiError) else 0

@@ -1,4 +1,4 @@
-"""Tells of a verdict in the log, in Events and in the conditions, each only on a change."""
+"""Reports a verdict in the log, in Events and in the conditions, each only on a change."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -23,13 +23,11 @@ class Reported:
 
     logged: tuple[object, ...] = ()
     events: set[tuple[str, str]] = field(default_factory=set)
-    conditions: Conditions = field(
-        default_factory=dict
-    )  # stands in for the Cluster's, if those are not written
+    conditions: Conditions = field(default_factory=dict)  # in place of the Cluster's, if none are written
     written_at: datetime | None = None
     suspected_at: datetime | None = None
     complaints: Complaints = field(default_factory=Complaints)
-    saw_repair: bool = False  # its end is told even if whoever began it died before it wrote a condition
+    saw_repair: bool = False  # its end is reported even if whoever began it died before it wrote a condition
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,52 +36,57 @@ class Reporter:
     writes_events: bool
     writes_conditions: bool
 
-    async def report(self, outcome: Outcome, told: Reported) -> datetime | None:
-        """Returns the time at which something that was held back should be told."""
+    async def report(self, outcome: Outcome, reported: Reported) -> datetime | None:
+        """Returns the time at which something that was held back should be reported."""
         cluster, now, verdict = outcome.snapshot.cluster, outcome.snapshot.now, outcome.decision.verdict
         timings = outcome.snapshot.timings
         stored = {
             kind: cluster.conditions[kind] for kind in (STALLED, REPAIRING) if kind in cluster.conditions
         }
-        before = stored if self.writes_conditions else told.conditions
+        before = stored if self.writes_conditions else reported.conditions
         if problems := " ".join(outcome.snapshot.policy.problems):
-            told.complaints.add("annotations", "bad annotation; no repair", problems, cluster=cluster.key)
+            reported.complaints.add(
+                "annotations",
+                "an annotation is invalid, so this Cluster is not repaired",
+                problems,
+                cluster=cluster.key,
+            )
             await self._post(
-                cluster, PendingEvent(problems, "InvalidAnnotation", problems, warning=True), told
+                cluster, PendingEvent(problems, "InvalidAnnotation", problems, warning=True), reported
             )
 
         # The first write to a Cluster is not made on one reading that proves nothing.
         doubtful = verdict.state is State.STALLED and verdict.confidence is Confidence.LIKELY and not before
-        told.suspected_at = (told.suspected_at or now) if doubtful else None
-        if told.suspected_at and now < told.suspected_at + timings.second_opinion:
-            return told.suspected_at + timings.second_opinion
+        reported.suspected_at = (reported.suspected_at or now) if doubtful else None
+        if reported.suspected_at and now < reported.suspected_at + timings.second_opinion:
+            return reported.suspected_at + timings.second_opinion
 
-        _log(outcome, told)
-        told.saw_repair |= bool((record := outcome.snapshot.record) and record.is_open and record.steps)
-        after = conditions.wanted(verdict, before, now, saw_repair=told.saw_repair)
+        _log(outcome, reported)
+        reported.saw_repair |= bool((record := outcome.snapshot.record) and record.is_open and record.steps)
+        after = conditions.wanted(verdict, before, now, saw_repair=reported.saw_repair)
         if not after:
             return None
         after = {**after, STALLED: held_condition(verdict, before.get(STALLED), after[STALLED])}
         if after == before:
             return None
         if (
-            told.written_at
-            and now < told.written_at + timings.reword_at_most_every
+            reported.written_at
+            and now < reported.written_at + timings.reword_at_most_every
             and _only_reworded(before, after)
         ):
-            return told.written_at + timings.reword_at_most_every
-        # Events go first: after a crash in between, the successor still finds the change to tell of.
+            return reported.written_at + timings.reword_at_most_every
+        # Events go first: after a crash in between, the successor still finds the change to report.
         for item in conditions.events(verdict, outcome.record, before, after):
-            await self._post(cluster, item, told)
+            await self._post(cluster, item, reported)
         if self.writes_conditions:
             await self.effects.set_conditions(outcome.body, conditions.as_json(after))
         else:
-            told.conditions = after
-        told.written_at = now
+            reported.conditions = after
+        reported.written_at = now
         return None
 
-    async def _post(self, cluster: Cluster, item: PendingEvent, told: Reported) -> None:
-        if not self.writes_events or (item.reason, item.occasion) in told.events:
+    async def _post(self, cluster: Cluster, item: PendingEvent, reported: Reported) -> None:
+        if not self.writes_events or (item.reason, item.occasion) in reported.events:
             return
         try:
             await self.effects.post_event(
@@ -92,9 +95,11 @@ class Reporter:
         except ApiError as error:
             if not error.will_recur:
                 raise
-            told.complaints.add("events", "cannot post Events", excerpt(error.message), cluster=cluster.key)
+            reported.complaints.add(
+                "events", "cannot post Events", excerpt(error.message), cluster=cluster.key
+            )
         else:
-            told.events.add((item.reason, item.occasion))
+            reported.events.add((item.reason, item.occasion))
 
 
 def _only_reworded(before: Conditions, after: Conditions) -> bool:
@@ -103,12 +108,12 @@ def _only_reworded(before: Conditions, after: Conditions) -> bool:
     return {**before, STALLED: replace(before[STALLED], message=after[STALLED].message)} == after
 
 
-def _log(outcome: Outcome, told: Reported) -> None:
+def _log(outcome: Outcome, reported: Reported) -> None:
     verdict = outcome.decision.verdict
     cause = verdict.message if verdict.state is State.UNKNOWN else None
     summary = (verdict.state, verdict.reason, verdict.repairing, verdict.repair_message, cause)
-    is_old_news = summary == told.logged or (not told.logged and verdict.state is State.HEALTHY)
-    told.logged = summary
+    is_old_news = summary == reported.logged or (not reported.logged and verdict.state is State.HEALTHY)
+    reported.logged = summary
     if is_old_news:
         return
     fields = {

@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 from cnpg_unstick import __version__
+from cnpg_unstick.controller.health_poller import HealthPoller
 from cnpg_unstick.controller.leader import Elector
 from cnpg_unstick.controller.logs import log
-from cnpg_unstick.controller.lookout import Lookout
 from cnpg_unstick.controller.metrics import Gauges, Metrics
 from cnpg_unstick.controller.pollers import Pollers
 from cnpg_unstick.controller.reconcile import Reconciler
@@ -110,7 +110,7 @@ async def run(settings: Settings) -> None:
                 pollers.watch_related(),
                 pollers.hand_out_slots(),
                 pollers.resync(),
-                Lookout(reconciler, reader).run(),
+                HealthPoller(reconciler, reader).run(),
             ]
             if writes:
                 loops.append(elector.run(reconciler.start_afresh))

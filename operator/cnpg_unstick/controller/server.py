@@ -24,7 +24,7 @@ async def serving(
     ready: Callable[[], bool],
 ) -> AsyncIterator[int]:
     app = web.Application()
-    app.router.add_get("/healthz", _probe(alive, "the watches have stopped trying"))
+    app.router.add_get("/healthz", _probe(alive, "the watches have stopped, and are not being restarted"))
     app.router.add_get("/readyz", _probe(ready, "the watches are not open; the log says why"))
     app.router.add_get("/metrics", make_aiohttp_handler(registry))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

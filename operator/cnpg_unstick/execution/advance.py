@@ -26,7 +26,7 @@ from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import as_lease, read_record
 
-_TOLD_TO_STOP = "it was told to stop"
+_STOPPING = "cnpg-unstick is stopping"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,13 +36,13 @@ class Outcome:
     body: Json  # the Cluster, as it was read
     record: Record | None  # as it is now stored
     taken: Step | None = None
-    setback: str | None = None  # why a step that was decided on is not known to have been taken
+    step_error: str | None = None  # why a step that was decided on is not known to have been taken
     retry_after: int = 0  # seconds for which the API server has asked to be left alone
     failures: Mapping[str, str] = field(default_factory=dict)  # as in `Bundle`
 
 
 class RecordRefusedError(ApiError):
-    """No step was taken, but there is still a verdict to tell."""
+    """No step was taken, but there is still a verdict to report."""
 
     def __init__(self, error: ApiError, outcome: Outcome) -> None:
         super().__init__(error.status, error.message)
@@ -85,7 +85,7 @@ class Repairer:
                 await evaluator.read([Afresh(Subject.FLEET)])
                 if self.stopping():
                     outcome = _outcome(evaluator, evaluator.snapshot.record)
-                    return replace(outcome, setback=f"not sent: {_TOLD_TO_STOP}")
+                    return replace(outcome, step_error=f"not sent: {_STOPPING}")
                 record = await self._store_decision(evaluator)
         else:
             record = await self._store_decision(evaluator)
@@ -102,7 +102,7 @@ class Repairer:
                 withdrawn = fail_if_futile(withdraw(record), evaluator.snapshot, excerpt(error.message, 200))
                 record = await self._store(withdrawn, replace(evaluator.snapshot, record=record))
             return replace(
-                outcome, record=record, setback=excerpt(error.message), retry_after=error.retry_after
+                outcome, record=record, step_error=excerpt(error.message), retry_after=error.retry_after
             )
         return replace(outcome, taken=evaluator.decision.step)
 
@@ -120,10 +120,10 @@ class Repairer:
         if witness(latest.snapshot(evaluator.snapshot.now), claimed.step) != witness(
             evaluator.snapshot, claimed.step
         ):
-            raise ApiError(409, f'"{claimed.step}" has been taken after all')
+            raise ApiError(409, f'"{claimed.step}" was taken after all, so the repair record keeps it')
 
     async def _read_again(self, step: Step, cluster: Cluster) -> Bundle:
-        """To end an outage it reads its proof afresh as well: the pods' answers, their nodes, the Jobs."""
+        """To end an outage it reads the evidence again as well: the pods' answers, their nodes, the Jobs."""
         if not step.ends_outage:
             return await self.reader.core(cluster.namespace, cluster.name)
         latest = await self.reader.survey(cluster.namespace, cluster.name)
@@ -167,9 +167,9 @@ class Repairer:
             jobs = snapshot.jobs or ()
         # Two clocks, since the monotonic one stands still while a laptop sleeps.
         if api.monotonic() - looked_at > self.reader.timings.final_read_seconds or api.now() > too_late:
-            raise WithheldError("the reading that the guards ran on is too old")
+            raise WithheldError("the data that the guards checked is too old")
         if self.stopping():
-            raise WithheldError(_TOLD_TO_STOP)
+            raise WithheldError(_STOPPING)
         await self.effects.take(step, latest.body, latest.pods, jobs, dry_run=False)
 
     async def _store_decision(self, evaluator: Evaluator) -> Record | None:

@@ -1,4 +1,4 @@
-"""The Events of a repair. Every actor names an occasion alike, so each is told once."""
+"""The Events of a repair. Every actor names an occasion alike, so each is posted once."""
 
 from dataclasses import dataclass
 
@@ -37,5 +37,5 @@ def repair_events(verdict: Verdict, record: Record | None) -> list[PendingEvent]
     ]
     if verdict.repairing is not None and not verdict.repairing.under_way:
         steps.append(PendingEvent(f"{began} {len(steps)}", verdict.repairing, verdict.repair_message, failed))
-    # The one before as well: whoever took that step may have died before it could tell.
+    # The one before as well: whoever took that step may have died before it could post.
     return steps[-2:]

@@ -26,7 +26,7 @@ def as_unknown(verdict: Verdict, cause: str) -> Verdict:
         reason=None,
         confidence=None,
         since=None,
-        message=f"{cause} What could be read shows no stall.",
+        message=f"{cause} The rest of the data shows no stall.",
         evidence=(verdict.message, *verdict.evidence),
-        next_step="Try again. If the read keeps failing, `cnpg-unstick doctor` checks rights and reach.",
+        next_step="Try again. If the read still fails, check your rights and connection with `cnpg-unstick doctor`.",
     )

@@ -33,7 +33,7 @@ class Timings:
     step_poll_seconds: float = 0.4
     slow_step: timedelta = timedelta(minutes=1)
     slow_step_poll_seconds: float = 3
-    setback_seconds: float = 3
+    step_error_seconds: float = 3
     settling_poll_seconds: float = 1
     reload: timedelta = timedelta(seconds=10)  # from a change of settings until the primary's log tells of it
     blocked_seconds: float = 10
@@ -53,8 +53,8 @@ class Timings:
     least_round_seconds: float = 0.5  # however often a repair slot is freed
     resync_seconds: float = 600
     least_resync_gap_seconds: float = 30
-    lookout_seconds: float = 60  # for one round of the primaries
-    least_lookout_gap_seconds: float = 0.27  # 2,000 of them in nine minutes
+    health_poll_seconds: float = 60  # for one round of the primaries
+    least_health_poll_gap_seconds: float = 0.27  # 2,000 of them in nine minutes
     watch_restart_seconds: float = 3
     watch_recheck_seconds: float = 15
     watch_exit_seconds: float = 10

@@ -87,11 +87,11 @@ class Bundle(Objects):
             return _by_its_own_time(in_charge[0], self.operator_seen_at, now)
         candidates = listed(f"{operator.namespace}/{operator.name}" for operator in in_charge)
         problem = (
-            f"{candidates} could each be in charge"
+            f"more than one operator watches this namespace ({candidates})"
             if in_charge
-            else "no Deployment of it watches this namespace"
+            else "no operator Deployment watches this namespace"
         )
-        gaps[Subject.OPERATOR] = f"{problem}; name its namespace with --operator-namespace"
+        gaps[Subject.OPERATOR] = f"{problem}; give the operator's namespace with --operator-namespace"
         return None
 
 

@@ -36,7 +36,7 @@ async def own_namespace(reader: "Access", bundle: Objects) -> list[Json]:
     )
     found, unseen = [], None
     if not homes and deployments is None and leases is None:
-        unseen = "finding the controller takes the right to list Deployments or Leases in all namespaces"
+        unseen = "to find the controller, you need the right to list Deployments or Leases in all namespaces"
     for name in sorted(homes or {operator.namespace for operator in bundle.operators}):
         try:
             found += await reader.by_name(resources.NAMESPACES, None, [name])
@@ -90,7 +90,7 @@ async def own_nodes(reader: "Access", bundle: Objects) -> list[Json]:
 
 
 def volume_names(bundle: Objects) -> list[str]:
-    return [volume for claim in bundle.objects.get(Subject.PVCS, ()) if (volume := read_pvc(claim).volume)]
+    return [volume for pvc in bundle.objects.get(Subject.PVCS, ()) if (volume := read_pvc(pvc).volume)]
 
 
 async def volumes(reader: "Access", bundle: Objects) -> list[Json]:
@@ -108,13 +108,13 @@ async def webhooks(reader: "Access", bundle: Objects) -> list[Json]:
 async def operator_log(reader: "Access", bundle: Objects) -> list[Json]:
     operator = next(iter(bundle.operators), None)
     if reader.logs is None or operator is None or operator.leader is None:
-        raise ApiError(404, "no pod of the operator is seen to lead")
+        raise ApiError(404, "cannot tell which of the operator's pods is the leader")
     try:
         text = await reader.logs.tail(operator.namespace, operator.leader, "manager", _OPERATOR_LOG_LINES)
     except ApiError as error:
         if error.not_passed_on:
             raise
-        # The kubelet serves it, and a stall must be told even with that node gone.
+        # The kubelet serves it, and a stall must be reported even with that node gone.
         raise PartlyReadError(error.message, failed=_has_failed(error)) from error
     return operator_lines(text).get(bundle.cluster.key, [])
 
@@ -145,7 +145,7 @@ async def instance_logs(reader: "Access", bundle: Objects) -> list[Json]:
             raise tail
     logged = (instance_lines(tail).values() for tail in tails if isinstance(tail, str))
     found = [line for sources in logged for lines in sources for line in lines]
-    # The kubelets serve them, and a stall must be told even with a node gone.
+    # The kubelets serve them, and a stall must be reported even with a node gone.
     if failure := next(filter(_has_failed, errors), None):
         raise PartlyReadError(failure.message, found, failed=True)
     if errors and len(errors) == len(tails):

@@ -40,7 +40,7 @@ def read_record(body: Json) -> Record:
         note = Fields(json.loads(metadata["annotations"].text(NOTE)), "its ")
         if (version := note.integer("version")) != _VERSION:
             problem = LaterRecordError if version > _VERSION else BadObjectError
-            raise problem(f"its format is version {version}, and this release knows {_VERSION}")
+            raise problem(f"its format is version {version}, and this release reads version {_VERSION}")
         return Record(
             cluster_uid=note.text("clusterUID"),
             operator_hash=note.text("operatorHash"),
@@ -61,7 +61,7 @@ def read_record(body: Json) -> Record:
     except (ValueError, AttributeError, RecursionError) as error:
         name = metadata.text("name")
         raise (LaterRecordError if isinstance(error, LaterRecordError) else BadObjectError)(
-            f"Lease {name} holds no record that can be read ({excerpt(str(error), 120)})"
+            f"the repair record in Lease {name} cannot be read ({excerpt(str(error), 120)})"
         ) from error
 
 

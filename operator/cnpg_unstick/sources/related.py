@@ -14,13 +14,13 @@ from cnpg_unstick.sources.scheduling import read_amounts, read_node_terms, read_
 OPERATOR_LEASE = "db9c8771.cnpg.io"
 OLM_TARGETS = "olm.targetNamespaces"
 # By the kind that they are about. Any other says nothing that an object does not.
-_TELLING = {
+_USEFUL = {
     "Cluster": ("UpgradingInstance", "InstanceManagerUpgradeFailed"),
     "Job": ("FailedCreate",),
     "Pod": ("Killing", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"),
     "PersistentVolumeClaim": ("VolumeResizeFailed", "FileSystemResizeRequired"),
 }
-TELLING_EVENTS = {reason: kind for kind, reasons in _TELLING.items() for reason in reasons}
+USEFUL_EVENTS = {reason: kind for kind, reasons in _USEFUL.items() for reason in reasons}
 
 _CNPG = "postgresql.cnpg.io/v1"
 _BACKUP_IS_OVER = ("completed", "failed", "walArchivingFailing", "invalid backup definition")
@@ -89,7 +89,7 @@ def _operator(
 
 
 def is_controlled_by(body: Json, cluster: str) -> bool:
-    """How the operator finds its pods, claims and Jobs. Anyone may copy the Cluster's label."""
+    """How the operator finds its pods, PVCs and Jobs. Anyone may copy the Cluster's label."""
     metadata = fields_of(str(body.get("kind", "Object")), body)["metadata"]
     owners = metadata.each("ownerReferences")
     if not owners:  # an object as the API server gave it has none; one that was trimmed by hand may have had
@@ -134,14 +134,14 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
 
 
 def read_pvc(body: Json) -> PVC:
-    claim = fields_of("PersistentVolumeClaim", body)
-    metadata, status = claim["metadata"], claim["status"]
+    pvc = fields_of("PersistentVolumeClaim", body)
+    metadata, status = pvc["metadata"], pvc["status"]
     resizing = status.condition("Resizing") or status.condition("FileSystemResizePending")
     return PVC(
         name=metadata.text("name"),
         role=metadata["labels"].text("cnpg.io/pvcRole"),
-        volume=claim["spec"].text("volumeName") or None,
-        storage_class=claim["spec"].text("storageClassName") or None,
+        volume=pvc["spec"].text("volumeName") or None,
+        storage_class=pvc["spec"].text("storageClassName") or None,
         capacity=status["capacity"].text("storage") or None,
         usable=status.text("phase") == "Bound"
         and metadata["annotations"].text("cnpg.io/pvcStatus") == "ready"
@@ -150,8 +150,8 @@ def read_pvc(body: Json) -> PVC:
         resizing_since=resizing.time("lastTransitionTime"),
         awaits_remount=bool(status.condition("FileSystemResizePending")),
         initializing=metadata["annotations"].text("cnpg.io/pvcStatus") == "initializing",
-        request=claim["spec"]["resources"]["requests"].text("storage") or None,
-        attributes_class=claim["spec"].text("volumeAttributesClassName") or None,
+        request=pvc["spec"]["resources"]["requests"].text("storage") or None,
+        attributes_class=pvc["spec"].text("volumeAttributesClassName") or None,
         is_owned=bool(metadata.each("ownerReferences")),
     )
 
@@ -176,7 +176,7 @@ def read_events(bodies: Iterable[Json], about: Mapping[tuple[str, str], str]) ->
     for event in (fields_of("Event", body) for body in bodies):
         subject = event["involvedObject"]
         name, uid = subject.text("name"), subject.text("uid")
-        current = about.get((TELLING_EVENTS.get(event.text("reason"), ""), name))
+        current = about.get((USEFUL_EVENTS.get(event.text("reason"), ""), name))
         if current is not None and (not uid or current in ("", uid)):
             yield Event(
                 about=name,

@@ -25,7 +25,7 @@ _TRUE_WHEN_WELL = ("Ready", "ContinuousArchiving", "ConsistentSystemID")
 
 @dataclass(frozen=True, slots=True)
 class ClusterSummary:
-    substance: int  # changes when something that bears on a verdict does, and not when we report
+    fingerprint: int  # changes when something that bears on a verdict does, and not when we report
     calm: bool
     still_reported: bool = False  # our conditions say more than that an earlier stall is over
     stalled_for: str = ""  # the reason of our condition, while that is True
@@ -37,13 +37,13 @@ class ClusterSummary:
     is_replica: bool = False
     plugins: tuple[str, ...] = ()
     object_stores: tuple[str, ...] = ()
-    claim_sizes: tuple[tuple[str, str | None], ...] = ()  # that the operator grows claims to, by their suffix
+    pvc_sizes: tuple[tuple[str, str | None], ...] = ()  # that the operator grows PVCs to, by their suffix
     settings: int = 0  # changes with `spec.postgresql`
 
 
 @dataclass(frozen=True, slots=True)
 class PodSummary:
-    substance: int
+    fingerprint: int
     up: bool
     made_from: int = 0
     bootstrap_image: str | None = None
@@ -54,24 +54,24 @@ class PodSummary:
 
 def summarize_cluster(body: Mapping[str, Any]) -> ClusterSummary:
     try:
-        return _at_cluster(fields_of("Cluster", body))
+        return _summarize(fields_of("Cluster", body))
     except BadObjectError:  # its reconcile will name the fault
         return ClusterSummary(hash(repr(body)), calm=False)
 
 
-def _at_cluster(cluster: Fields) -> ClusterSummary:
+def _summarize(cluster: Fields) -> ClusterSummary:
     metadata, spec, status = cluster["metadata"], cluster["spec"], cluster["status"]
     model = read_cluster(cluster.data)
     annotations = model.annotations
     conditions = [(c.text("type"), c.text("status")) for c in status.each("conditions")]
-    substance = (
+    fingerprint = (
         [metadata.data.get(key) for key in ("uid", "generation", "deletionTimestamp")],
         annotations,
         {key: value for key, value in status.data.items() if key != "conditions"},
         [condition for condition in conditions if condition[0] not in (STALLED, REPAIRING)],
     )
     return ClusterSummary(
-        substance=hash(repr(substance)),
+        fingerprint=hash(repr(fingerprint)),
         calm=model.phase == phases.HEALTHY
         and model.ready_instances == model.instances
         and model.current_primary == model.target_primary
@@ -91,7 +91,7 @@ def _at_cluster(cluster: Fields) -> ClusterSummary:
         is_replica=model.is_replica,
         plugins=model.needed_plugins,
         object_stores=model.object_stores,
-        claim_sizes=tuple((s.suffix, s.size if model.resizes_in_use else None) for s in model.storage),
+        pvc_sizes=tuple((s.suffix, s.size if model.resizes_in_use else None) for s in model.storage),
         settings=hash(repr(spec.data.get("postgresql"))),
     )
 
@@ -110,7 +110,7 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
         bootstrap = bootstrap_image(spec)
         states = [container.data.get("state") for container in status.each("containerStatuses")]
         return PodSummary(
-            substance=hash(
+            fingerprint=hash(
                 repr((metadata.text("uid"), metadata.mapping("labels"), up, status.text("phase"), states))
             ),
             up=up,

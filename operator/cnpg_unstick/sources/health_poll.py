@@ -1,4 +1,4 @@
-"""Signs of trouble that neither a Cluster nor its pods show. A sign is no verdict, only a reason for a full reading."""
+"""Polls a fleet for trouble that no Cluster or pod object shows. A suspect gets a full reading, and no verdict."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -29,8 +29,8 @@ class Member:
     pods: Mapping[str, PodSummary]
 
     @property
-    def witnesses(self) -> list[str]:
-        """A primary tells of all its standbys. That of a replica cluster tells of none."""
+    def pods_to_poll(self) -> list[str]:
+        """A primary reports on all its standbys. That of a replica cluster reports on none."""
         return [name for name in self.pods if self.cluster.is_replica or name == self.cluster.primary]
 
 
@@ -38,25 +38,25 @@ Members = Mapping[str, Member]
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ListPoll:
     suspects: set[str] = field(default_factory=set)
     gaps: dict[Subject, str] = field(default_factory=dict)
     failed: set[Subject] = field(default_factory=set)  # the gaps that no missing right explains
 
 
-async def _short_claims(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
+async def _short_pvcs(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
     """And Clusters that lack one, as when a volume was added to the spec and a quota refuses it."""
     counts: Counter[str] = Counter()
     async for body in each_item(api, resources.PVCS.path(namespace), {"labelSelector": "cnpg.io/cluster"}):
         if member := members.get(key := owner_key(body)):
             counts[key] += 1
-            claim = fields_of("PersistentVolumeClaim", body)
-            metadata, request = claim["metadata"], claim["spec"]["resources"]["requests"].text("storage")
+            pvc = fields_of("PersistentVolumeClaim", body)
+            metadata, request = pvc["metadata"], pvc["spec"]["resources"]["requests"].text("storage")
             suffix = metadata.text("name").removeprefix(metadata["labels"].text("cnpg.io/instanceName"))
-            if is_less(request, dict(member.cluster.claim_sizes).get(suffix)):
+            if is_less(request, dict(member.cluster.pvc_sizes).get(suffix)):
                 yield key
     for key, count in counts.items():
-        if count < members[key].cluster.instances * len(members[key].cluster.claim_sizes):
+        if count < members[key].cluster.instances * len(members[key].cluster.pvc_sizes):
             yield key
 
 
@@ -86,17 +86,17 @@ async def _primaries_on_draining_nodes(api: Api, _: str | None, members: Members
             yield key
 
 
-_SIGNS: dict[Subject, Callable[[Api, str | None, Members], AsyncIterator[str]]] = {
-    Subject.PVCS: _short_claims,
+_SUSPECTS_IN: dict[Subject, Callable[[Api, str | None, Members], AsyncIterator[str]]] = {
+    Subject.PVCS: _short_pvcs,
     Subject.OBJECT_STORES: _missing_stores,
     Subject.NODES: _primaries_on_draining_nodes,
 }
 
 
-async def signs_in_lists(api: Api, namespaces: tuple[str, ...], members: Members) -> Listed:
+async def poll_lists(api: Api, namespaces: tuple[str, ...], members: Members) -> ListPoll:
     """One list of each kind serves all, and no object of it is kept. No `namespaces`: all."""
-    listed = Listed()
-    for subject, find in _SIGNS.items():
+    listed = ListPoll()
+    for subject, find in _SUSPECTS_IN.items():
         for namespace in namespaces if namespaces and subject is not Subject.NODES else [None]:
             there = {k: m for k, m in members.items() if namespace in (None, k.partition("/")[0])}
             try:
@@ -110,34 +110,34 @@ async def signs_in_lists(api: Api, namespaces: tuple[str, ...], members: Members
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
-    looks_off: bool
+class InstancePoll:
+    is_suspect: bool
     behind_at: frozenset[int] = frozenset()  # the replay positions of the standbys that lag
 
 
-async def ask_witnesses(
-    pods: PodAccess, namespace: str, member: Member, earlier: Asked | None = None
-) -> Asked:
+async def poll_instances(
+    pods: PodAccess, namespace: str, member: Member, earlier: InstancePoll | None = None
+) -> InstancePoll:
     """Raises ApiError if one of them cannot be reached."""
-    if not member.witnesses:
-        return Asked(looks_off=True)
+    if not member.pods_to_poll:
+        return InstancePoll(is_suspect=True)
     behind: set[int] = set()
-    for name in member.witnesses:
+    for name in member.pods_to_poll:
         pod = member.pods[name]
         instance = Instance(name=name, ready=pod.up, address=pod.address, status_scheme=pod.status_scheme)
         try:
             status = read_pg_status(await pods.status(namespace, instance))
         except BadObjectError:
-            return Asked(looks_off=True)
-        if _looks_off(member, name, status):
-            return Asked(looks_off=True)
+            return InstancePoll(is_suspect=True)
+        if _is_suspect(member, name, status):
+            return InstancePoll(is_suspect=True)
         replayed = (link.replay_lsn or 0 for link in status.standbys.values())
         behind.update(lsn for lsn in replayed if lsn < (status.lsn or 0))
     # On an idle primary, a standby that has stopped replaying falls behind by only a little.
-    return Asked(bool(earlier and earlier.behind_at & behind), frozenset(behind))
+    return InstancePoll(bool(earlier and earlier.behind_at & behind), frozenset(behind))
 
 
-def _looks_off(member: Member, name: str, status: PgStatus) -> bool:
+def _is_suspect(member: Member, name: str, status: PgStatus) -> bool:
     if status.pending_restart or status.restarting or status.replay_paused:
         return True
     if status.waiting_wal_files > _WAL_FILES_IN_PASSING or status.is_primary == member.cluster.is_replica:

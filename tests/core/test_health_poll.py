@@ -1,4 +1,4 @@
-"""Trouble under a healthy phase gives a sign that costs little to see, and a healthy Cluster gives none."""
+"""Trouble under a healthy phase costs little to notice, and a healthy Cluster is no suspect."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ import pytest
 from cnpg_unstick.controller.cache import Cache
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.sources.signs import ask_witnesses, signs_in_lists
+from cnpg_unstick.sources.health_poll import poll_instances, poll_lists
 from cnpg_unstick.sources.summary import summarize_cluster, summarize_pod
 from tests.cases import Case, node, recordings_of_1_30
 from tests.edits import answer, both, objects, spec, status
@@ -46,17 +46,17 @@ class Watched:
 
     def lists(self):
         self.finish_listing()
-        return asyncio.run(signs_in_lists(self, (), self.cache.members()))
+        return asyncio.run(poll_lists(self, (), self.cache.members()))
 
     def ask(self, earlier=None):
         self.finish_listing()
-        return asyncio.run(ask_witnesses(self, "shop", self.cache.member(self.key), earlier))
+        return asyncio.run(poll_instances(self, "shop", self.cache.member(self.key), earlier))
 
-    def signs(self):
+    def noticed_by(self):
         self.finish_listing()
         if self.cache.needs_reconcile(self.key):
             return "watch"
-        return "lists" if self.lists().suspects else "primary" if self.ask().looks_off else None
+        return "lists" if self.lists().suspects else "primary" if self.ask().is_suspect else None
 
 
 def primary_on(**fields):
@@ -121,8 +121,8 @@ REPLICA = both(spec(replica={"enabled": True, "source": "origin"}), answer("pg-1
         ("healthy-1.30", both(REPLICA, answer("pg-3", isWalReceiverActive=False)), "primary"),
     ],
 )
-def test_each_kind_of_silent_trouble_gives_a_sign(recording, edit, shown_by):
-    assert Watched(recording, edit).signs() == shown_by
+def test_each_kind_of_silent_trouble_is_noticed(recording, edit, shown_by):
+    assert Watched(recording, edit).noticed_by() == shown_by
 
 
 def test_one_call_of_the_primary_covers_its_standbys():
@@ -131,14 +131,14 @@ def test_one_call_of_the_primary_covers_its_standbys():
     assert watched.asked == ["pg-1"]
 
 
-@pytest.mark.parametrize(("later", "looks_off"), [("0/7006000", True), ("0/7006100", False)])
-def test_a_standby_that_is_a_little_behind_is_suspect_once_it_has_not_moved(later, looks_off):
+@pytest.mark.parametrize(("later", "is_suspect"), [("0/7006000", True), ("0/7006100", False)])
+def test_a_standby_that_is_a_little_behind_is_suspect_once_it_has_not_moved(later, is_suspect):
     first = Watched("healthy-1.30", link("pg-2", replayLsn="0/7006000")).ask()
     second = Watched("healthy-1.30", link("pg-2", replayLsn=later)).ask(first)
-    assert (first.looks_off, second.looks_off) == (False, looks_off)
+    assert (first.is_suspect, second.is_suspect) == (False, is_suspect)
 
 
-def test_a_list_that_is_refused_is_a_gap_and_hides_no_other_sign():
+def test_a_list_that_is_refused_is_a_gap_and_hides_no_other_suspect():
     watched = Watched("drain-blocked", lambda case: case.forbid(Subject.PVCS))
     listed = watched.lists()
     assert (listed.suspects, listed.gaps) == ({watched.key}, {Subject.PVCS: "forbidden"})
@@ -153,7 +153,7 @@ def test_pods_are_missed_only_once_they_have_been_listed():
 
 
 @pytest.mark.parametrize("recording", sorted(path.name for path in recordings_of_1_30().iterdir()))
-def test_every_recorded_stall_gives_a_sign_but_the_one_that_only_a_log_shows(recording):
+def test_every_recorded_stall_is_noticed_but_the_one_that_only_a_log_shows(recording):
     watched = Watched(recording)
-    is_missed = watched.case.verdict().state == "Stalled" and watched.signs() is None
+    is_missed = watched.case.verdict().state == "Stalled" and watched.noticed_by() is None
     assert is_missed == (recording == "parameter-rejected")

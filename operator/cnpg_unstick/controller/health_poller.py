@@ -1,4 +1,4 @@
-"""Goes round the Clusters that look healthy, for trouble that sends no watch event."""
+"""Polls the Clusters that look healthy, for trouble that sends no watch event."""
 
 import asyncio
 import time
@@ -9,50 +9,55 @@ from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import State
+from cnpg_unstick.sources.health_poll import InstancePoll, Member, poll_instances, poll_lists
 from cnpg_unstick.sources.live import Reader
-from cnpg_unstick.sources.signs import Asked, Member, ask_witnesses, signs_in_lists
 
 _MOST_TO_CATCH_UP = 5  # seconds
 
 
-class Lookout:
+class HealthPoller:
     def __init__(self, reconciler: Reconciler, reader: Reader) -> None:
         self._reconciler, self._reader, self._timings = reconciler, reader, reader.timings
-        self._lagging: dict[str, Asked] = {}
+        self._lagging: dict[str, InstancePoll] = {}
         self._complaints = Complaints()
-        self._keep_off_until = 0.0  # as the API server has asked
+        self._retry_after = 0.0  # as the API server has asked
 
     async def run(self) -> NoReturn:
         while True:
             if self._reconciler.leading() and (members := self._reconciler.cache.members()):
-                await self._go_round(members)
+                await self._poll_fleet(members)
             else:
                 await asyncio.sleep(self._timings.round_seconds)
 
     async def _check_lists(self, members: dict[str, Member]) -> None:
-        listed = await signs_in_lists(self._reader.api, self._reader.reach.namespaces, members)
+        listed = await poll_lists(self._reader.api, self._reader.reach.namespaces, members)
         for subject in Subject:
             if cause := listed.gaps.get(subject):
-                self._complaints.add(subject, f"cannot list {subject}, so trouble there is found late", cause)
+                self._complaints.add(
+                    subject,
+                    f"cannot list {subject}; a problem with them is found only at the next resync",
+                    cause,
+                )
             else:
                 self._complaints.clear(subject)
         for key in listed.suspects:
             if self._reconciler.state_of(key) is State.HEALTHY:
                 self._reconciler.queue.add(key)
 
-    async def _go_round(self, members: dict[str, Member]) -> None:
+    async def _poll_fleet(self, members: dict[str, Member]) -> None:
         """On a timetable, so that neither a pod that hangs nor a busy process makes the round longer."""
         self._lagging = {key: asked for key, asked in self._lagging.items() if key in members}
-        calls = {key: len(member.witnesses) or 1 for key, member in members.items()}
+        calls = {key: len(member.pods_to_poll) or 1 for key, member in members.items()}
         gap = max(
-            self._timings.lookout_seconds / sum(calls.values()), self._timings.least_lookout_gap_seconds
+            self._timings.health_poll_seconds / sum(calls.values()),
+            self._timings.least_health_poll_gap_seconds,
         )
         due_at = time.monotonic()
         async with asyncio.TaskGroup() as group:
             group.create_task(self._check_lists(members))
             for key, count in calls.items():
                 group.create_task(self._ask(key))
-                due_at = max(due_at + gap * count, time.monotonic() - _MOST_TO_CATCH_UP, self._keep_off_until)
+                due_at = max(due_at + gap * count, time.monotonic() - _MOST_TO_CATCH_UP, self._retry_after)
                 await asyncio.sleep(due_at - time.monotonic())
 
     async def _ask(self, key: str) -> None:
@@ -62,13 +67,13 @@ class Lookout:
         if not (member and state in (State.HEALTHY, State.UNKNOWN) and self._reconciler.leading()):
             return
         try:
-            asked = await ask_witnesses(self._reader.pods, key.partition("/")[0], member, earlier)
+            asked = await poll_instances(self._reader.pods, key.partition("/")[0], member, earlier)
         except ApiError as error:
-            self._keep_off_until = max(self._keep_off_until, time.monotonic() + error.retry_after)
+            self._retry_after = max(self._retry_after, time.monotonic() + error.retry_after)
             if state is State.HEALTHY:
                 self._reconciler.queue.add(key, error.retry_after)
             return
         if asked.behind_at:
             self._lagging[key] = asked
-        if asked.looks_off or state is State.UNKNOWN:  # any answer is more than was known
+        if asked.is_suspect or state is State.UNKNOWN:  # any answer is more than was known
             self._reconciler.queue.add(key)
