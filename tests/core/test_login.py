@@ -9,10 +9,11 @@ import socket
 
 import pytest
 
-from cnpg_unstick.kube import kubeconfig as reading
+from cnpg_unstick.kube import login
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError
 from cnpg_unstick.kube.client import Client
-from cnpg_unstick.kube.credentials import Credentials, LoginError
+from cnpg_unstick.kube.credentials import Credentials
+from cnpg_unstick.kube.kubeconfig import LoginError
 from cnpg_unstick.sandbox.control_plane.pki import write_key_pair
 from tests.kubeconfigs import credential, kubeconfig, plugin, proxy_to, written
 
@@ -124,6 +125,26 @@ def test_a_server_without_tls_is_shown_no_token(config):
     assert Credentials().authorization() is None
 
 
+@pytest.mark.parametrize("password", ["päss€", ""])
+def test_a_password_is_sent_in_utf_8(config, password):
+    config(user={"username": "me", "password": password})
+    assert Credentials().authorization() == f"Basic {base64.b64encode(f'me:{password}'.encode()).decode()}"
+
+
+def test_a_token_file_that_is_empty_or_not_text_gives_way_to_the_token(config, tmp_path):
+    config(user={"tokenFile": "token", "token": "spare"})
+    for content in (b"", b"\n", b"\xff"):
+        (tmp_path / "token").write_bytes(content)
+        assert Credentials().authorization() == "Bearer spare"
+
+
+def test_a_plugin_that_hangs_is_ended_and_is_an_error(config, monkeypatch):
+    monkeypatch.setattr("cnpg_unstick.kube.plugin._UNATTENDED_SECONDS", 0.1)
+    config(user=plugin("exec sleep 60"))
+    with pytest.raises(LoginError, match=r"no answer within 0\.1 s"):
+        Credentials()
+
+
 def test_an_oidc_token_is_used_while_it_is_valid(config):
     config(user=oidc(2**33))
     assert Credentials().authorization().startswith("Bearer s3cret.")
@@ -143,7 +164,7 @@ def test_a_new_login_is_taken_up_but_never_another_cluster(config, tmp_path):
 
 
 def test_a_pod_uses_its_service_account_and_follows_the_tokens_rotation(config, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr(login, "SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "6443")
     write_key_pair(tmp_path / "ca.crt", tmp_path / "key")

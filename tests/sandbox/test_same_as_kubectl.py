@@ -13,7 +13,8 @@ import pytest
 
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
-from cnpg_unstick.kube.credentials import Credentials, LoginError
+from cnpg_unstick.kube.credentials import Credentials
+from cnpg_unstick.kube.kubeconfig import LoginError
 from tests.kubeconfigs import credential, kubeconfig, plugin, proxy_to, written
 from tests.manifests.admission import eventually
 from tests.sandbox.running import Controller

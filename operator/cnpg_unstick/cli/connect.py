@@ -10,8 +10,9 @@ from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import Whereabouts
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
-from cnpg_unstick.kube.credentials import Credentials, LoginError
+from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
+from cnpg_unstick.kube.kubeconfig import LoginError
 from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.kube.pods import Pods
 from cnpg_unstick.kube.resources import CLUSTERS, NO_CRD

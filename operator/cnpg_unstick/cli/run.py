@@ -7,7 +7,7 @@ from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.controller.logs import configure_logging, log
 from cnpg_unstick.controller.run import run as run_controller
 from cnpg_unstick.controller.settings import Settings
-from cnpg_unstick.kube.credentials import LoginError
+from cnpg_unstick.kube.kubeconfig import LoginError
 
 
 def run(log_level: str, **settings: Any) -> Exit:

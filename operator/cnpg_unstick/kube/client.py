@@ -16,7 +16,8 @@ from yarl import URL
 
 from cnpg_unstick import __version__
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json, Query
-from cnpg_unstick.kube.credentials import Credentials, LoginError
+from cnpg_unstick.kube.credentials import Credentials
+from cnpg_unstick.kube.kubeconfig import LoginError
 from cnpg_unstick.kube.proxy import session_through
 from cnpg_unstick.model.timings import TIMINGS, Timings
 

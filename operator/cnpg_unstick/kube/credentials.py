@@ -11,9 +11,9 @@ from typing import Any
 
 from yarl import URL
 
-from cnpg_unstick.kube.identity import Proof, impersonation, prove
-from cnpg_unstick.kube.kubeconfig import Context, Entry, resolve, service_account
-from cnpg_unstick.kube.kubeconfig import LoginError as LoginError
+from cnpg_unstick.kube.identity import Credential, impersonation
+from cnpg_unstick.kube.kubeconfig import Context, Entry, LoginError
+from cnpg_unstick.kube.login import find_context, log_in, service_account
 from cnpg_unstick.kube.proxy import choose_proxy
 
 
@@ -30,7 +30,7 @@ class Credentials:
         as_uid: str | None = None,
     ) -> None:
         self._kubeconfig, self._lock = kubeconfig, threading.Lock()
-        self._found = found = resolve(kubeconfig, context)
+        self._found = found = find_context(kubeconfig, context)
         self.context, self.namespace = found.name, found.namespace
         self._url = _server(found.cluster)
         self._proxy = choose_proxy(found.cluster, self._url)
@@ -46,7 +46,7 @@ class Credentials:
     def reload(self) -> None:
         """Takes up a new login from the kubeconfig, but never a switch to another context, server or user."""
         with self._lock:
-            found = resolve(self._kubeconfig, self.context) if self.context else service_account()
+            found = find_context(self._kubeconfig, self.context) if self.context else service_account()
             if (_server(found.cluster), found.user.label) != (self._url, self._found.user.label):
                 raise LoginError(f"The context {self.context} now names another server or user.")
             self._log_in(found)
@@ -54,32 +54,28 @@ class Credentials:
     def renew(self) -> None:
         """Replaces a token that was rotated or will soon expire. It blocks, and may run a credential plugin."""
         with self._lock, suppress(LoginError):  # the old one may still do, and a 401 says so if not
-            if self._proof.is_stale:
+            if self._credential.is_stale:
                 self._log_in(self._found)
 
     def _log_in(self, found: Context) -> None:
         # client-go shows no credentials to a server without TLS, such as `kubectl proxy`.
         is_secure = self._url.scheme == "https"
-        proof = prove(found.user, found.cluster) if is_secure else Proof()
-        trusts = found.cluster.pem("certificate-authority") if is_secure else b"", proof.key_pair
+        credential = log_in(found.user, found.cluster) if is_secure else Credential()
+        trusts = found.cluster.pem("certificate-authority") if is_secure else b"", credential.key_pair
         if trusts != self._trusts:
             self._tls = _tls(found, *trusts) if is_secure else _Tls(ssl.PROTOCOL_TLS_CLIENT)
-        self._found, self._proof, self._trusts = found, proof, trusts
+        self._found, self._credential, self._trusts = found, credential, trusts
 
     @property
     def server(self) -> str:
         return str(self._url).rstrip("/")
 
     @property
-    def server_name(self) -> str | None:
-        return self._tls.server_name
-
-    @property
     def proxy(self) -> str | None:
         return str(self._proxy) if self._proxy else None
 
     def authorization(self) -> str | None:
-        return self._proof.authorization
+        return self._credential.authorization
 
     def ssl_context(self) -> ssl.SSLContext:
         """The same object until a certificate changes."""

@@ -1,13 +1,12 @@
 """Reads kubeconfigs by the rules of client-go's `clientcmd`, and never writes one.
 
-No library does that. The `kubernetes` package takes the last file's current-context where kubectl takes the
-first, drops impersonation, carries on after a failed plugin and rewrites the files. Kopf's reader runs no
-plugin, and pykube merges nothing.
+The `kubernetes` package takes the last file's current-context where kubectl takes the first. It also refuses files
+that kubectl reads: one that is empty, JSON with tabs, or YAML with a second document.
 """
 
 import base64
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,8 +14,6 @@ from typing import Any, TypeVar
 import yaml
 
 T = TypeVar("T")
-
-SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 class LoginError(Exception):
@@ -59,19 +56,16 @@ class Entry:
     def path(self, key: str) -> str:
         return os.path.normpath(self.folder / self.text(key))
 
-    def file(self, key: str) -> bytes:
-        try:
-            return Path(self.path(key)).read_bytes()
-        except OSError as error:
-            raise self.refusal(f"{key} {self.path(key)}: {error.strerror}") from error
-
     def pem(self, key: str) -> bytes:
         """From the file that `key` names, or from `key`-data."""
         data = self.text(f"{key}-data")
         if self.text(key):
             if data:
                 raise self.refusal(f"it has both {key} and {key}-data")
-            return self.file(key)
+            try:
+                return Path(self.path(key)).read_bytes()
+            except OSError as error:
+                raise self.refusal(f"{key} {self.path(key)}: {error.strerror}") from error
         try:
             return base64.b64decode("".join(data.split()), validate=True)
         except ValueError as error:
@@ -89,16 +83,12 @@ class Context:
     namespace: str
 
 
-def resolve(kubeconfig: str | None, name: str | None) -> Context:
-    """The first file to set current-context wins, and so does the first to define a name, with its whole entry."""
-    files = list(_files(kubeconfig))
+def select_context(files: Sequence[Entry], name: str | None, default_namespace: str) -> Context:
+    """The first file to define a name wins, with its whole entry."""
     contexts, clusters, users = (
         {name: entry for file in reversed(files) for name, entry in _entries(file, kind).items()}
         for kind in ("context", "cluster", "user")
     )
-    name = name or next(filter(None, (file.text("current-context") for file in files)), None)
-    if not name and _in_a_pod():
-        return service_account()
     if not files:
         looked_for = os.environ.get("KUBECONFIG") or "~/.kube/config"
         raise LoginError(
@@ -115,26 +105,8 @@ def resolve(kubeconfig: str | None, name: str | None) -> Context:
         raise context.refusal(f"there is no cluster {cluster!r}")
     if user and user not in users:
         raise context.refusal(f"there is no user {user!r}")
-    namespace = context.text("namespace") or (_own_namespace() if _in_a_pod() else "default")
+    namespace = context.text("namespace") or default_namespace
     return Context(name, clusters[cluster], users.get(user, Entry(context.label)), namespace)
-
-
-def service_account() -> Context:
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    settings = {"server": server, "certificate-authority": "ca.crt", "tokenFile": "token"}
-    entry = Entry("the pod's service account", settings, SERVICE_ACCOUNT)
-    return Context(None, entry, entry, _own_namespace())
-
-
-def _in_a_pod() -> bool:
-    has_address = all(os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
-    return has_address and (SERVICE_ACCOUNT / "token").is_file()
-
-
-def _own_namespace() -> str:
-    file = SERVICE_ACCOUNT / "namespace"
-    return os.environ.get("POD_NAMESPACE") or (file.is_file() and file.read_text().strip()) or "default"
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -144,7 +116,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
-def _files(explicit: str | None) -> Iterator[Entry]:
+def read_files(explicit: str | None) -> Iterator[Entry]:
     listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: PTH111, needs no home
     for path in [explicit] if explicit else dict.fromkeys(filter(None, listed.split(os.pathsep))):
         label = f"the kubeconfig {path}"
