@@ -29,21 +29,21 @@ def _by_what_reaches_a_pod(cluster: Cluster, pod: Instance) -> Hashable:
 
 # These see the same few documents again and again. Of two keys, the later is tried first.
 _PURE = (
-    ("sources.bundle.read_cluster", _by_value),
-    ("sources.bundle.read_cluster", _by_identity),
-    ("sources.bundle.read_pod", _by_value),
-    ("sources.bundle.read_pod", _by_identity),
+    ("sources.objects.read_cluster", _by_value),
+    ("sources.objects.read_cluster", _by_identity),
+    ("sources.objects.read_pod", _by_value),
+    ("sources.objects.read_pod", _by_identity),
     ("cnpg.pod_parts._differences", _by_what_reaches_a_pod),
     ("cnpg.pod_parts._differences", _by_identity),
-    ("sources.bundle._with_stale_parts", lambda pod, parts: (id(pod), parts)),
-    ("sources.bundle._is_instance", _by_identity),
-    ("sources.bundle._with_answers", _by_identity),
+    ("sources.objects._with_stale_parts", lambda pod, parts: (id(pod), parts)),
+    ("sources.objects._is_instance", _by_identity),
+    ("sources.objects._with_answers", _by_identity),
     ("sources.table.read_node", _by_identity),
     ("sources.bundle.read_record", _by_identity),
-    ("sources.bundle.operators_in", _by_identity),
+    ("sources.objects.operators_in", _by_identity),
     ("sources.bundle.parse_policy", _by_value),
     ("sources.related.read_pvc", _by_identity),
-    ("sources.bundle.is_controlled_by", _by_identity),
+    ("sources.objects.is_controlled_by", _by_identity),
     ("model.text.without_credentials", str),
     ("model.units.parse_quantity", str),
     ("cnpg.hashes.rebuild", _by_identity),
@@ -80,7 +80,7 @@ async def _in_turn(*work: Awaitable[object]) -> list[object]:
 @contextmanager
 def shortcuts() -> Iterator[None]:
     with ExitStack() as stack:
-        for module in ("sources.live", "execution.evaluate"):
+        for module in ("sources.access", "sources.live", "execution.evaluate"):
             stack.enter_context(patch(f"cnpg_unstick.{module}.all_of", _in_turn))
         for function, key_of in _PURE:
             name = f"cnpg_unstick.{function}"
