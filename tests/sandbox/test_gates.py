@@ -13,6 +13,7 @@ import yaml
 from cnpg_unstick.sandbox import programs
 from tests.manifests.admission import apply, refusal
 from tests.manifests.rendering import examples, helm, one, parse, run
+from tests.releases import NEW_RULE, OWN_RULES, release, role
 
 ARGO, FLUX = map(yaml.safe_load, examples("install.md", "Argo CD and Flux", "yaml"))
 
@@ -159,3 +160,20 @@ def test_the_hook_stops_an_upgrade_that_would_stall_with_the_rights_of_a_default
 
     assert result.status == status, result.words
     assert f"To {version}: 1 {verdict}." in result.words
+
+
+def test_a_release_is_checked_against_the_rights_that_are_installed(cli, sandbox, installed, tmp_path):
+    sandbox.create_cluster()
+    (tmp_path / "new.yaml").write_text(yaml.safe_dump_all(release("1.27.0", rules=[*OWN_RULES, NEW_RULE])))
+
+    def upgrade(kubeconfig):
+        result = cli("preflight", "-A", "--kubeconfig", kubeconfig, "--to", tmp_path / "new.yaml", "-ojson")
+        return result.status, json.loads(result.out)["upgrade"]
+
+    apply(sandbox.plane, role(OWN_RULES))
+    status, found = upgrade(sandbox.kubeconfig)
+    assert (status, len(found["missingRights"])) == (3, 2)
+    apply(sandbox.plane, role([NEW_RULE], "more"))
+    assert upgrade(sandbox.kubeconfig)[0] == 0
+    status, found = upgrade(installed)  # which may read no role
+    assert (status, "forbidden" in found["notChecked"][0]) == (3, True)

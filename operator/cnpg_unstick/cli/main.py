@@ -115,7 +115,9 @@ def retry(**target: Any) -> Exit:
 
 @cli.command()
 @click.option(
-    "--to", metavar="VERSION", help="The CloudNativePG version or image to upgrade to. Default: any rollout."
+    "--to",
+    metavar="VERSION|FILE",
+    help="The CloudNativePG version, image or manifest to upgrade to. Default: any rollout.",
 )
 @click.option(
     "--from", "from_", metavar="VERSION", help="The version that runs now, for manifests without pods."

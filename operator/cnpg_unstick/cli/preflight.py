@@ -1,7 +1,8 @@
 """`preflight`."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +18,18 @@ from cnpg_unstick.cli.output import (
     objections_as_json,
     print_document,
 )
+from cnpg_unstick.cli.release import coverage_as_json, release_given, show_coverage, version_given
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
-from cnpg_unstick.cnpg.releases import Version, judged_as, parse_version
+from cnpg_unstick.cnpg.releases import RELEASES, Version
+from cnpg_unstick.preflight.operator_rights import Granted
 from cnpg_unstick.preflight.predict import needs_of_prediction, predict
 from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, unforeseeable, unread
 from cnpg_unstick.preflight.readiness import QUESTIONS
+from cnpg_unstick.preflight.release import Coverage, NewRelease, coverage_of, with_release
 from cnpg_unstick.preflight.upgrade import nearest_safe
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
+from cnpg_unstick.sources.rbac import read_live_rights, read_saved_rights
 
 if TYPE_CHECKING:
     from cnpg_unstick.cli.connect import Connection
@@ -34,87 +39,105 @@ _STYLES = {Outlook.WILL_STALL: "bold red", Outlook.UNKNOWN: "bold magenta", Outl
 _LOUD = {Disruption.RESTART: "bold yellow"}
 
 
+@dataclass(frozen=True, slots=True)
+class _Found:
+    predictions: list[Prediction]
+    rights: list[Granted] | str  # of the operators, or why they are unknown
+    place: Whereabouts | None = None
+    charts: Sequence[NotChecked] = ()
+
+
 def preflight(target: Target, to: str | None, from_: str | None, output: str) -> Exit:
-    version = None if to is None else _version(to, "--to")  # an empty variable in a script is a mistake
-    running = _version(from_, "--from") if from_ else None
-    not_checked: list[NotChecked] = []
-    found, place = (
-        _of_files(target, version, running, not_checked)
-        if target.is_of_files
-        else _live(target, version, running)
-    )
-    charts = [each for each in not_checked if not each.cluster]
+    release = None if to is None else release_given(to, target)  # an empty variable in a script is a mistake
+    running = version_given(from_, "--from") if from_ else None
+    found = (_of_files if target.is_of_files else _live)(target, release, running)
     forecasts = sorted(
-        found,
+        found.predictions,
         key=lambda prediction: (
             list(Outlook).index(prediction.outlook),
             prediction.namespace,
             prediction.name,
         ),
     )
+    version = release.version if release else None
     safe = version and nearest_safe(version, forecasts)
+    coverage = coverage_of(release, found.rights, live=not target.is_of_files) if release else None
     if output in FOR_PEOPLE:
-        if place:
-            Screen().line(text(place, "dim"))
-        _show(forecasts, version, safe, charts, of_files=target.is_of_files)
+        screen = Screen()
+        if found.place:
+            screen.line(text(found.place, "dim"))
+        _show(screen, forecasts, found.charts, of_files=target.is_of_files)
+        if release and coverage and (release.file or version not in RELEASES):
+            show_coverage(screen, release, coverage)
+        _sum_up(screen, forecasts, version, safe, found.charts, coverage)
     else:
         print_document(
             output,
-            place,
+            found.place,
             to=version and str(version),
             nearestSafeVersion=safe and str(safe),
+            upgrade=release and coverage and coverage_as_json(release, coverage),
             clusters=list(map(prediction_as_json, forecasts)),
-            notChecked=[{"file": str(each.path), "message": each.message} for each in charts],
+            notChecked=[{"file": str(each.path), "message": each.message} for each in found.charts],
         )
     outlooks = {prediction.outlook for prediction in forecasts}
     if Outlook.WILL_STALL in outlooks:
         return Exit.STALLED
-    is_unknown = Outlook.UNKNOWN in outlooks or (version and not judged_as(version))
-    return Exit.CANNOT_TELL if is_unknown else Exit.FINE
+    return (
+        Exit.CANNOT_TELL if Outlook.UNKNOWN in outlooks or (coverage and coverage.is_in_doubt) else Exit.FINE
+    )
 
 
-def _version(given: str, option: str) -> Version:
-    if version := parse_version(given):
-        return version
-    hint = "not a release such as 1.27.0 or v1.27.0, nor an image with such a tag"
-    raise click.BadParameter(f"{given!r} is {hint}", param_hint=option)
+def _of_files(target: Target, release: NewRelease | None, running: Version | None) -> _Found:
+    left_out: list[NotChecked] = []
+    reports = from_files(target, left_out)
+    judged = [_of_report(report, release, running, live=False) for report in reports]
+    rbac = next((report.saved.rbac for report in reports if report.saved), ())
+    return _Found(
+        judged + [unread(*each.cluster, each.message) for each in left_out if each.cluster],
+        read_saved_rights(rbac) if release and release.permissions else [],
+        charts=[each for each in left_out if not each.cluster],
+    )
 
 
-def _of_files(
-    target: Target, to: Version | None, running: Version | None, not_checked: list[NotChecked]
-) -> tuple[list[Prediction], None]:
-    judged = [_of_report(report, to, running, live=False) for report in from_files(target, not_checked)]
-    return judged + [unread(*each.cluster, each.message) for each in not_checked if each.cluster], None
-
-
-def _of_report(report: Report, to: Version | None, running: Version | None, *, live: bool) -> Prediction:
+def _of_report(
+    report: Report, release: NewRelease | None, running: Version | None, *, live: bool
+) -> Prediction:
     if report.snapshot is None:
         return unforeseeable(report.verdict, report.verdict.message)
+    to, saved = release.version if release else None, report.saved
     prediction = predict(report.snapshot, report.verdict, to, running, live=live)
-    if report.origin:
-        return replace(prediction, notes=(f"This is the Cluster in {report.origin}.", *prediction.notes))
+    if release and report.bundle:
+        is_whole = not (saved and saved.is_redacted)
+        prediction = with_release(prediction, report.bundle.body.get("spec"), release, is_whole=is_whole)
+    if saved and saved.origin:
+        return replace(prediction, notes=(f"This is the Cluster in {saved.origin}.", *prediction.notes))
     return prediction
 
 
-def _live(
-    target: Target, to: Version | None, running: Version | None
-) -> tuple[list[Prediction], Whereabouts]:
+def _live(target: Target, release: NewRelease | None, running: Version | None) -> _Found:
+    from cnpg_unstick.cli.connect import connected
     from cnpg_unstick.cli.survey import survey_live
 
     made: dict[tuple[str, str], Prediction] = {}
 
     def keep(report: Report) -> Report:
         """Only the prediction is held, so that memory does not grow with the fleet's objects."""
-        made[report.verdict.namespace, report.verdict.name] = _of_report(report, to, running, live=True)
+        made[report.verdict.namespace, report.verdict.name] = _of_report(report, release, running, live=True)
         return replace(report, snapshot=None, bundle=None)
 
+    to = release.version if release else None
     reports, connection = survey_live(target, partial(_read_for_prediction, to, running), keep)
     if not reports:
         refuse_an_empty_choice(target, connection)
-    return [
-        made.get((r.verdict.namespace, r.verdict.name)) or _of_report(r, to, running, live=True)
+    predictions = [
+        made.get((r.verdict.namespace, r.verdict.name)) or _of_report(r, release, running, live=True)
         for r in reports
-    ], connection.place
+    ]
+    if not (release and release.permissions):
+        return _Found(predictions, [], connection.place)
+    rights = connected(target, lambda c: read_live_rights(c.api, c.reader), connection.api.credentials)
+    return _Found(predictions, rights, connection.place)
 
 
 def refuse_an_empty_choice(target: Target, connection: "Connection") -> None:
@@ -156,17 +179,8 @@ def prediction_as_json(prediction: Prediction) -> dict[str, Any]:
 
 
 def _show(
-    forecasts: list[Prediction],
-    to: Version | None,
-    safe: Version | None,
-    charts: list[NotChecked],
-    *,
-    of_files: bool,
+    screen: Screen, forecasts: list[Prediction], charts: Sequence[NotChecked], *, of_files: bool
 ) -> None:
-    if not forecasts:
-        click.echo(NONE_FOUND, err=True)
-        return
-    screen = Screen()
     for prediction in forecasts:
         show_prediction(screen, prediction)
     unchecked = {name for prediction in forecasts for name in prediction.unchecked}
@@ -179,6 +193,19 @@ def _show(
     for chart in charts:
         screen.line(text(f"Not checked: {chart.message}"))
         screen.line()
+
+
+def _sum_up(
+    screen: Screen,
+    forecasts: list[Prediction],
+    to: Version | None,
+    safe: Version | None,
+    charts: Sequence[NotChecked],
+    coverage: Coverage | None,
+) -> None:
+    if not forecasts:
+        click.echo(NONE_FOUND, err=True)
+        return
     counts = ", ".join(
         f"{count} {outlook}" for outlook, count in Counter(f.outlook for f in forecasts).items()
     )
@@ -187,8 +214,11 @@ def _show(
     )
     restarts = sum(prediction.disruption is Disruption.RESTART for prediction in forecasts)
     outages = f" The primary restarts in {restarts}." if restarts else ""
+    rights = " The operator needs more rights than it has." if coverage and coverage.missing_rights else ""
     helm = f", and {len(charts)} made by Helm not checked" if charts else ""
-    screen.say(f"{f'To {to}' if to else 'If rolled now'}: {counts}{helm}.{outages}{advice}", style="bold")
+    screen.say(
+        f"{f'To {to}' if to else 'If rolled now'}: {counts}{helm}.{rights}{outages}{advice}", style="bold"
+    )
 
 
 def show_prediction(screen: Screen, prediction: Prediction) -> None:

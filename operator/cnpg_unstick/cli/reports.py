@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import click
 
@@ -19,6 +20,9 @@ from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import fields_of
+
+if TYPE_CHECKING:
+    from cnpg_unstick.saved.load import Saved
 
 NONE_FOUND = "No Cluster was found. -n names another namespace, and -A takes all."
 
@@ -36,7 +40,7 @@ class Report:
     snapshot: Snapshot | None = None  # None if the Cluster needed no reads of its own, or could not be read
     bundle: Bundle | None = None
     not_looked_at: tuple[str, ...] = ()  # by `status`, to spare a large fleet
-    origin: str | None = None  # its files, if its name does not tell it from another
+    saved: "Saved | None" = None  # if it is from files
 
     @classmethod
     def of(cls, bundle: Bundle, snapshot: Snapshot, verdict: Verdict) -> "Report":
@@ -107,7 +111,7 @@ def from_files(target: Target, not_checked: list[NotChecked] | None = None) -> l
     return worst_first(
         replace(
             Report.of(saved.bundle, snapshot, doubted(saved.bundle, snapshot, decide(snapshot).verdict)),
-            origin=saved.origin,
+            saved=saved,
         )
         for saved, snapshot in pairs
     )

@@ -21,7 +21,7 @@ def of_upgrade(snapshot: Snapshot, verdict: Verdict, prospect: Prospect | str, t
         return unforeseeable(
             verdict,
             f"CloudNativePG {to} is not known here; the newest known is {max(RELEASES)}. "
-            "Only what does not depend on the version was checked.",
+            "Whether its pods will agree with the old ones on their configuration was not checked.",
         )
     if isinstance(prospect, Prospect):
         return _of_split(snapshot, verdict, prospect, operator)

@@ -26,6 +26,7 @@ from cnpg_unstick.sources.instance_logs import instance_lines
 from cnpg_unstick.sources.log_entries import is_readable
 from cnpg_unstick.sources.logs import operator_lines
 from cnpg_unstick.sources.pg_status import pod_that_answered
+from cnpg_unstick.sources.rbac import RBAC_KINDS
 from cnpg_unstick.sources.table import SOURCES
 
 BUNDLE_KIND = "UnstickBundle"
@@ -71,6 +72,7 @@ class Collection:
         self.not_checked: list[NotChecked] = []
         # Manifests of one name that separate overlays deploy, as to two Kubernetes clusters.
         self.namesakes: list[Found] = []
+        self.roles_and_bindings: list[Json] = []
         self._unreadable_logs: list[PurePosixPath] = []
         self._objects: dict[str, dict[str, dict[str, Found]]] = defaultdict(dict)  # by kind, namespace, name
         self._concerning: dict[tuple[str, str, str], list[str]] = defaultdict(list)  # names, by subject
@@ -125,6 +127,9 @@ class Collection:
         )
         folders = by_folder.values() if namesakes == 1 else [by_folder.get(source.path.parent, [])]
         return [line for lines in folders for line in lines]
+
+    def is_from_a_bundle(self, found: Found) -> bool:
+        return self._wholeness.is_from_a_bundle(found.path)
 
     def unreadable_logs_of(self, cluster: Found) -> list[PurePosixPath]:
         """Such a log does not say whose it is, so only lying beside another Cluster rules it out."""
@@ -234,7 +239,9 @@ class Collection:
         fields = fields_of(str(kind), body)
         if kind == BUNDLE_KIND:
             self._wholeness.add_note(path, fields)
-        if kind == "PgStatus":
+        if kind in RBAC_KINDS:
+            self.roles_and_bindings.append(body)
+        elif kind == "PgStatus":
             self._about_pods[pod_that_answered(body), STATUS][path.parent] = body
         elif kind == "Version" and (
             v := re.match(r"v(\d{1,4})\.(\d{1,4})", fields["serverVersion"].text("gitVersion"))

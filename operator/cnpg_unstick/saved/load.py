@@ -40,6 +40,8 @@ class Saved:
     now: datetime
     paths: tuple[PurePosixPath, ...]
     origin: str | None = None  # where another Cluster in the files has the same namespace and name
+    is_redacted: bool = False
+    rbac: Sequence[Json] = ()  # the Deployments, roles and bindings, which all Clusters share
 
     def snapshot(self) -> Snapshot:
         try:
@@ -55,6 +57,7 @@ class _Shared:
     operators: list[Operator]
     bodies: dict[str, list[Json]]  # by kind
     nodes: tuple[Node, ...]
+    rbac: list[Json]
 
 
 def load(
@@ -115,8 +118,10 @@ def _bodies(found: Iterable[Found]) -> list[Json]:
 def _shared(collection: Collection, operator_namespace: str | None) -> _Shared:
     kinds = (s.kind for s in SOURCES.values() if s.kind and s.where is Where.EVERYWHERE)
     bodies = {kind: _bodies(collection.of_kind(kind)) for kind in kinds}
+    deployments = _bodies(collection.of_kind("Deployment", operator_namespace))
     return _Shared(
-        operators=operators_in(_bodies(collection.of_kind("Deployment", operator_namespace))),
+        operators=operators_in(deployments),
+        rbac=deployments + collection.roles_and_bindings,
         bodies=bodies,
         nodes=tuple(map(read_node, bodies["Node"])),
     )
@@ -155,7 +160,8 @@ def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetim
     bundle.now_is_inferred &= now is None
     bundle.nodes = shared.nodes if Subject.NODES in bundle.objects else None
     has_namesake = any(other.key == cluster.key for other in collection.namesakes)
-    return Saved(bundle, moment, paths, cluster.origin if has_namesake else None)
+    origin = cluster.origin if has_namesake else None
+    return Saved(bundle, moment, paths, origin, collection.is_from_a_bundle(cluster), shared.rbac)
 
 
 def _objects(

@@ -25,7 +25,7 @@ class Wholeness:
     def __init__(self) -> None:
         self._lengths: dict[PurePosixPath, int] = {}
         self._notes: dict[PurePosixPath, Fields] = {}
-        self._headed: list[File] = []
+        self._headed: dict[PurePosixPath, File] = {}
         self._unfinished: list[PurePosixPath] = []
 
     def add(self, file: File) -> None:
@@ -33,14 +33,17 @@ class Wholeness:
         if _is_unfinished(file):
             self._unfinished.append(file.path)
         if file.text.startswith(HEADING):
-            self._headed.append(File(file.path, "", is_named=file.is_named))
+            self._headed[file.path] = File(file.path, "", is_named=file.is_named)
 
     def add_note(self, path: PurePosixPath, note: Fields) -> None:
         self._notes[path] = note
 
+    def is_from_a_bundle(self, path: PurePosixPath) -> bool:
+        return path in self._headed or (path.name == OBJECTS and path.with_name(NOTE) in self._notes)
+
     def check(self) -> None:
         folders = {path.parent for path in self._notes}
-        for file in self._headed:
+        for file in self._headed.values():
             if file.path.parent not in folders and not file.is_named:
                 lost = file.path.with_name(NOTE)
                 raise _refusal(lost, "is cut short" if lost in self._lengths else "is missing")
