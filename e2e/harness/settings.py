@@ -20,6 +20,7 @@ class Settings:
         "https://github.com/cloudnative-pg/cloudnative-pg/releases/download/v{version}/cnpg-{version}.yaml"
     )
     operator_image: str = "ghcr.io/cloudnative-pg/cloudnative-pg:{version}"
+    development_manifest: str = ""  # takes the place of the current release, with the image that it names
     plugin_manifest: str = (
         "https://github.com/cloudnative-pg/plugin-barman-cloud/releases/download/v0.14.0/manifest.yaml"
     )
