@@ -149,6 +149,8 @@ def test_without_the_proxy_it_falls_back_to_port_forward(stalled, unstick, user_
     assert "answers by port-forward" in checks["/pg/status"]["detail"]
     assert (checks["rights: diagnose"]["result"], checks["rights: evict"]["result"]) == ("ok", "limited")
     assert "may not get pods/log" in checks["rights: read instance logs"]["detail"]
+    assert checks["rights: evict"]["detail"].endswith("A repair cannot evict a pod.")
+    assert "The guard replacement-admitted may stop" in checks["rights: replacement-admitted"]["detail"]
 
 
 def test_with_no_way_to_the_pods_it_says_so_and_gives_what_is_likely(stalled, unstick, user_who_may_read):

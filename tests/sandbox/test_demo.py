@@ -7,12 +7,12 @@ def test_the_demo_shows_the_stall_the_diagnosis_the_opt_in_and_the_repair(cli):
         "cnpg-unstick.io/repair=switchover",
         "SwitchingOver: Switching over to pg-2",
         "Succeeded: Done: evict pg-2, switch over to pg-2, evict pg-1",
-        "write pauses 1; most instances down at once 1; acknowledged bytes lost 0",
+        "Write pauses: 1. Most instances down at once: 1. Acknowledged bytes lost: 0",
         "Under CloudNativePG 1.30.0",
         "Stalled: OutdatedPodBroken (proven",
         "cnpg-unstick.io/repair=replicas",
         "Succeeded: Done: evict pg-3",
-        "managers now 1.30.0; write pauses 0; most instances down at once 1",
+        "now run CloudNativePG 1.30.0. Write pauses: 0. Most instances down at once: 1",
     ]
     places = [result.words.find(part) for part in story]
     assert (result.status, -1 in places, sorted(places)) == (0, False, places), result.out

@@ -67,7 +67,7 @@ def connected(
 
 def describe(error: Exception) -> str:
     if isinstance(error, ApiError) and error.status == 401:
-        return "The API server does not accept these credentials. Log in again."
+        return "The API server rejected your credentials. They may have expired. Log in again."
     cause = excerpt(str(error))
     return f"{cause[:1].upper()}{cause[1:].rstrip('.')}."
 

@@ -18,6 +18,7 @@ from cnpg_unstick.cli.status import status
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.kube.resources import CLUSTERS, EVENTS
 from cnpg_unstick.model.policy import PREFIX
+from cnpg_unstick.model.text import listed
 from cnpg_unstick.sources.summary import REPAIRING, STALLED
 
 if TYPE_CHECKING:
@@ -31,18 +32,21 @@ _PATIENCE_SECONDS = 120
 
 def demo() -> Exit:
     if not all(map(find_spec, ("cnpg_unstick.sandbox", "rattler", "cryptography"))):  # the image has none
-        raise CommandError(Exit.BAD_INPUT, 'The demo needs an extra. In a clone, run: pip install ".[demo]"')
+        raise CommandError(
+            Exit.BAD_INPUT,
+            'The demo needs an extra set of packages. In a clone of the repository, run: pip install ".[demo]"',
+        )
     from cnpg_unstick.sandbox.control_plane.processes import Processes
     from cnpg_unstick.sandbox.errors import SandboxError
     from cnpg_unstick.sandbox.simulator import Sandbox
 
     screen = Screen()
     screen.say(
-        "CloudNativePG and PostgreSQL are simulated here, and quicker than the real ones. The Kubernetes API "
+        "CloudNativePG and PostgreSQL are simulated here, and are faster than the real ones. The Kubernetes API "
         "server and the controller are real. Your own clusters and kubeconfig are not touched.",
         style="bold",
     )
-    screen.say("Starting a throwaway API server. The first run downloads it from conda-forge.")
+    screen.say("Starting a temporary API server. The first run downloads it from conda-forge.")
     try:
         with Sandbox(_OLD) as sandbox, closing(Processes()) as processes:
             options = (
@@ -54,7 +58,7 @@ def demo() -> Exit:
             story = partial(_Story, sandbox, screen, processes.raise_if_any_exited)
             return max(story("shop").of_a_split(), story("billing").of_a_mistyped_tag())
     except SandboxError as error:
-        raise CommandError(Exit.CANNOT_TELL, f"The demo could not go on: {error}") from error
+        raise CommandError(Exit.CANNOT_TELL, f"The demo stopped: {error}") from error
 
 
 class _Story:
@@ -64,7 +68,7 @@ class _Story:
         self._sandbox, self._screen, self._check_controller = sandbox, screen, check_controller
         self._namespace = namespace
         self._target = Target(name=_NAME, namespace=namespace, kubeconfig=str(sandbox.kubeconfig))
-        self._told: set[str] = set()
+        self._printed: set[str] = set()
         self._began = time.monotonic()
 
     def of_a_split(self) -> Exit:
@@ -76,7 +80,7 @@ class _Story:
         screen.heading(f"2. The operator is upgraded to {_NEW}. It replaces one standby, and stops")
         sandbox.upgrade_operator(_NEW)
         self._follow_events_until(STALLED, "ConfigurationSplit")
-        screen.say(f'Every pod is ready, and all that CloudNativePG says is "{cluster.phase}".')
+        screen.say(f'Every pod is ready, and CloudNativePG reports only the phase "{cluster.phase}".')
         return self._explain_and_repair(cluster, "switchover", 3)
 
     def of_a_mistyped_tag(self) -> Exit:
@@ -94,7 +98,7 @@ class _Story:
         self._follow_events_until(STALLED, "PodNeverReady")
 
         screen.heading(
-            "7. The owner takes it back. The operator replaces only pods that are ready, so that is no cure"
+            "7. The owner restores the old tag. The broken pod stays, because the operator replaces only ready pods"
         )
         self._set_image(good)
         self._follow_events_until(STALLED, "OutdatedPodBroken")
@@ -107,7 +111,7 @@ class _Story:
         explain(self._target, "text", None)
 
         screen.heading(
-            f"{number + 1}. The owner opts in. The controller takes a second reading, and repairs it"
+            f"{number + 1}. The owner allows the repair. The controller checks the Cluster again, and repairs it"
         )
         self._kubectl("annotate", f"{PREFIX}repair={opt_in}")
         self._follow_events_until(REPAIRING, "Succeeded")
@@ -116,9 +120,9 @@ class _Story:
         screen.heading(f"{number + 2}. The result")
         result, history = self._show_status(), cluster.history
         screen.say(
-            f"In the simulation: managers now {', '.join(sorted(set(cluster.managers.values())))}; write pauses "
-            f"{len(history.write_pauses)}; most instances down at once {history.most_down}; acknowledged bytes "
-            f"lost {history.lost_bytes}."
+            f"In the simulation, the pods now run CloudNativePG {listed(sorted(set(cluster.managers.values())))}. "
+            f"Write pauses: {len(history.write_pauses)}. Most instances down at once: {history.most_down}. "
+            f"Acknowledged bytes lost: {history.lost_bytes}."
         )
         return result
 
@@ -146,12 +150,15 @@ class _Story:
             for event in sorted(events, key=lambda event: int(event["metadata"]["resourceVersion"])):
                 if (
                     event["involvedObject"]["kind"] == "Cluster"
-                    and event["metadata"]["uid"] not in self._told
+                    and event["metadata"]["uid"] not in self._printed
                 ):
-                    self._told.add(event["metadata"]["uid"])
+                    self._printed.add(event["metadata"]["uid"])
                     gist = f"{event['source']['component']}  {event['reason']}: {event['message'].split('. ')[0]}"
                     self._screen.say(gist, label=f"{time.monotonic() - self._began:4.0f}s  ")
             if any((condition["type"], condition["reason"]) == (kind, reason) for condition in conditions):
                 return
             time.sleep(0.2)
-        raise CommandError(Exit.CANNOT_TELL, f"{kind} did not turn {reason} within {_PATIENCE_SECONDS} s.")
+        raise CommandError(
+            Exit.CANNOT_TELL,
+            f"The demo stopped: the condition {kind} did not get the reason {reason} within {_PATIENCE_SECONDS} s.",
+        )

@@ -1,4 +1,4 @@
-"""`doctor`: what this tool, run by this user, can reach and do."""
+"""`doctor`: checks the connection, the operator and the rights of the current user."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict, dataclass
@@ -12,7 +12,7 @@ from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import ApiError, each_item
 from cnpg_unstick.kube.resources import INSTANCE_PODS, PODS
-from cnpg_unstick.kube.rights import IN_THE_OPERATORS_NAMESPACE, Purpose, Right, lacking
+from cnpg_unstick.kube.rights import IN_THE_OPERATORS_NAMESPACE, Purpose, Right, effect_of_lacking, lacking
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.text import listed
@@ -69,26 +69,31 @@ async def _rights(
 ) -> AsyncIterator[Check]:
     missing = await lacking(connection.effects, needed, namespace)
     for purpose, rights in groupby(needed, lambda right: right.purpose):
-        lacks = listed(absent) if (absent := [str(right) for right in rights if right in missing]) else None
-        result = "ok" if not lacks else "failed" if purpose is Purpose.DIAGNOSE else "limited"
-        yield Check(
-            f"rights: {purpose}",
-            result,
-            f"may not {lacks} in {namespace or 'all namespaces'}" if lacks else "",
-        )
+        name, absent = f"rights: {purpose}", [str(right) for right in rights if right in missing]
+        if not absent:
+            yield Check(name, "ok", "")
+            continue
+        detail = f"This user may not {listed(absent)} in {_place(namespace)}. {effect_of_lacking(purpose)}"
+        yield Check(name, "failed" if purpose is Purpose.DIAGNOSE else "limited", detail)
+
+
+def _place(namespace: str | None) -> str:
+    return f"the namespace {namespace}" if namespace else "all namespaces"
 
 
 async def _operator(connection: Connection) -> tuple[Check, list[Operator]]:
-    hint = "Repairs need it; try --operator-namespace."
+    hint = "A repair needs to see the operator. Name its namespace with --operator-namespace."
     try:
         operators = operators_in(await connection.reader.operator_objects())
     except ApiError as error:
         return Check("operator", "limited", f"{describe(error)} {hint}"), []
     if not operators:
-        return Check("operator", "limited", f"No Deployment was found. {hint}"), []
+        return Check(
+            "operator", "limited", f"No Deployment of the CloudNativePG operator was found. {hint}"
+        ), []
     for operator in operators:
         if outage := operator_outage(operator, connection.api.now()):
-            return Check("operator", "limited", f"Not running: {outage[0]}."), operators
+            return Check("operator", "limited", f"The operator is not running: {outage[0]}."), operators
     return Check(
         "operator", "ok", listed(f"{o.namespace}/{o.name} ({o.image})" for o in operators)
     ), operators
@@ -102,13 +107,14 @@ async def _status_route(connection: Connection, namespace: str | None, chosen: R
     except ApiError as error:
         return Check(name, "failed", describe(error))
     if body is None:
-        return Check(name, "limited", f"There is no ready instance to ask in {namespace or 'any namespace'}.")
+        where = _place(namespace) if namespace else "any namespace"
+        return Check(name, "limited", f"Not checked: there is no ready PostgreSQL pod in {where}.")
     pod = read_pod(body)
     for route in [chosen] if chosen else [Route.PROXY, Route.PORT_FORWARD]:
         try:
             await connection.pods.status_by(route, body["metadata"]["namespace"], pod)
         except ApiError as error:
-            failures.append(f"By {route}: {describe(error)}")
+            failures.append(f"Cannot read /pg/status of {pod.name} by {route}. {describe(error)}")
         else:
             return Check(
                 name,

@@ -34,7 +34,7 @@ async def _retry(connection: Connection, name: str) -> Exit:
             resource_version=lease["metadata"]["resourceVersion"],
         )
     elif record is None or not _has_failed(record, snapshot):
-        Screen().say(f"{cluster.key} has no failed repair. Nothing was changed.")
+        Screen().say(f"Cluster {cluster.key} has no failed repair. Nothing was changed.")
         return Exit.FINE
     await store(
         connection.effects,
@@ -43,7 +43,7 @@ async def _retry(connection: Connection, name: str) -> Exit:
         connection.reader.timings,
     )
     Screen().say(
-        f"Cleared the failed repair of {cluster.key}. If it is still stalled, a new repair may begin."
+        f"Cleared the failed repair of Cluster {cluster.key}. If the Cluster is still stalled, a new repair can start."
     )
     return Exit.FINE
 

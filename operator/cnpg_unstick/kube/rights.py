@@ -60,6 +60,26 @@ OWN_RIGHTS = (
 )
 IN_THE_OPERATORS_NAMESPACE = (Right(Purpose.OPERATOR_LOG, "get", r.PODS, "log"),)
 
+_EFFECTS = {
+    Purpose.DIAGNOSE: "A diagnosis needs that.",
+    Purpose.NAME_CAUSES: "Some stalls will be reported without their cause.",
+    Purpose.INSTANCE_LOGS: "A cause that shows only in a PostgreSQL pod's log will be missed.",
+    Purpose.OPERATOR_LOG: "A cause that shows only in the operator's log will be missed.",
+    Purpose.REPAIR: "So this user cannot repair a Cluster.",
+    Purpose.EVICT: "A repair cannot evict a pod.",
+    Purpose.RESTART: "A repair cannot delete a pod.",
+    Purpose.SWITCH_OVER: "A repair cannot switch over to another primary.",
+    Purpose.END_OUTAGE: "A repair cannot delete a join Job that keeps the primary down.",
+    Purpose.EXEC: "The configuration files in the pods cannot be compared.",
+}
+
+
+def effect_of_lacking(purpose: Purpose) -> str:
+    """What does not work for a user who lacks a right for that purpose."""
+    if purpose.value in set(GuardName):
+        return f"The guard {purpose} may stop a repair, because it cannot be checked."
+    return _EFFECTS.get(purpose, f"So this user cannot {purpose}.")
+
 
 def purpose_of(action: Action) -> Purpose:
     match action:
