@@ -1,12 +1,11 @@
 """Once the faults stop: an allowed repair finishes, and then nothing more is written."""
 
-from collections.abc import Callable
-
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.sandbox.model import Cluster, phases
-from cnpg_unstick.sandbox.model.instance import Instance, Stage
+from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Stage
 from tests.property.disturbances import everything_is_put_right
+from tests.property.excuses import Excuse
 from tests.property.referee import BrokenPromiseError
 from tests.property.scenario import Scenario
 
@@ -20,33 +19,31 @@ def finish(scenario: Scenario) -> str:
     """Plays an owner who does what the messages ask, retries, and says how it ended."""
     scenario.call_off_mishaps()
     everything_is_put_right(scenario)
-    outcome = settle(scenario)
-    if target := _target_that_cannot_be_promoted(scenario.cluster):
+    outcome, excuses = settle(scenario), scenario.referee.excuses
+    target = _target_that_cannot_be_promoted(scenario.cluster)
+    if excuses(Excuse.OWNER_RESTARTS_TARGET, target):
         scenario.cluster.crash(target)  # which has the kubelet start it again
         scenario.note_disturbance()
-        scenario.referee.tally["owner's restart of a target"] += 1
         outcome = settle(scenario)
     for _ in scenario.cluster.instances:
-        if outcome.decision.verdict.reason == "PodBlocksPrimary":
-            (advised,) = instructions_in(outcome.decision.verdict.next_step)
-            scenario.cluster.delete_pod(advised.run.argv[3])
+        pod = _pending_pod_to_delete(scenario.cluster, outcome)
+        if excuses(Excuse.OWNER_DELETES_PENDING_POD, pod):
+            scenario.cluster.delete_pod(pod)
             scenario.note_disturbance()
-            scenario.referee.tally["owner's deletion of a pending pod"] += 1
             outcome = settle(scenario)
-    if scenario.server.stage == "failed":
+    if excuses(Excuse.OWNER_RETRIES, scenario.server.stage == "failed"):
         scenario.retry()
         outcome = settle(scenario)
-    if _budget_holds_a_dead_standby(scenario, outcome):
+    if excuses(Excuse.OWNER_CHANGES_METHOD, _budget_holds_a_dead_standby(scenario, outcome)):
         scenario.annotate("method", "restart")
-        scenario.referee.tally["owner's change of method"] += 1
         outcome = settle(scenario)
-    if scenario.server.stage == "failed" and _replacement_kept_a_higher_limit(scenario):
+    has_failed_again = scenario.server.stage == "failed"
+    if excuses(Excuse.OWNER_RETRIES_AGAIN, has_failed_again and _replacement_kept_a_higher_limit(scenario)):
         scenario.retry()
-        scenario.referee.tally["owner's second retry"] += 1
         outcome = settle(scenario)
-    if target := _switchover_left_to_the_owner(scenario, outcome):
+    target = _switchover_left_to_the_owner(scenario, outcome)
+    if excuses(Excuse.OWNER_SWITCHES_OVER, target):
         scenario.cluster.switch_over(target)
-        scenario.referee.tally["owner's switchover"] += 1
         outcome = settle(scenario)
     return _ending(scenario, outcome)
 
@@ -75,6 +72,14 @@ def _target_that_cannot_be_promoted(cluster: Cluster) -> str | None:
         target and target is not cluster.primary and (target.replay_paused or target.stage is Stage.CRASHED)
     )
     return target.name if is_stuck else None
+
+
+def _pending_pod_to_delete(cluster: Cluster, outcome: Outcome) -> str | None:
+    if outcome.decision.verdict.reason != "PodBlocksPrimary":
+        return None
+    (advised,) = instructions_in(outcome.decision.verdict.next_step)
+    pod = advised.run.argv[3]
+    return pod if cluster.instances[pod].stage in PENDING and not cluster.primary.pod else None
 
 
 def _budget_holds_a_dead_standby(scenario: Scenario, outcome: Outcome) -> bool:
@@ -121,35 +126,48 @@ def _ending(scenario: Scenario, outcome: Outcome) -> str:
         is_ours_to_end and len(cluster.instances) > 1
     )
     is_whole = not (cluster.split or cluster.down or _paused(cluster))
-    if is_whole and (cluster.healthy or is_the_owners):
+    if is_whole and (cluster.healthy or scenario.referee.excuses(Excuse.AWAITS_OWNER, is_the_owners)):
         if stage == "waiting":
             raise BrokenPromiseError(f"the record stays open after the stall: {_told(outcome)}")
         return "repaired" if scenario.deeds else "rolled through unaided"
-    if why := _why_not_allowed(scenario, outcome):
-        return f"refused, {why}"
+    for excuse, applies in _grounds_for_no_repair(scenario, outcome).items():
+        if scenario.referee.excuses(excuse, applies):
+            return "refused"
     raise BrokenPromiseError(f"an allowed repair does not finish: {_told(outcome)}")
 
 
-def _why_not_allowed(scenario: Scenario, outcome: Outcome) -> str | None:
+def _grounds_for_no_repair(scenario: Scenario, outcome: Outcome) -> dict[Excuse, object]:
     """A refusal counts only where the model bears it out."""
-    cluster = scenario.cluster
-    if cluster.is_replica:
-        return "a replica cluster"
-    if scenario.setup.repair == "none":
-        return "not opted in"
-    if not cluster.primary.up and "outage" not in scenario.setup.repair:
-        return "not opted in to outage"
-    if scenario.setup.plugin_edits and not any(_is_fresh(cluster, i) for i in cluster.instances.values()):
-        return "the fresh hash is unknown"
-    if _paused(cluster) and all(
-        (each.pod.started_at or 0) >= cluster.promoted_at for each in _paused(cluster)
-    ):
-        return "a pause that looks deliberate"
-    if outcome.decision.verdict.reason == "VolumeResizeRefused" and _GROUNDS["operator-would-recreate"](
-        cluster
-    ):
-        return "operator-would-recreate"
-    return next((g for g in sorted(_refusing(outcome)) if g in _GROUNDS and _GROUNDS[g](cluster)), None)
+    cluster, setup, refusing = scenario.cluster, scenario.setup, _refusing(outcome)
+    primary, paused, would_move = cluster.primary, _paused(cluster), _primary_would_move(cluster)
+    reason = outcome.decision.verdict.reason
+    looks_deliberate = paused and all(_started_under_this_primary(cluster, each) for each in paused)
+    has_fresh_manager = any(_is_fresh(cluster, each) for each in cluster.instances.values())
+    # Held by a pod that is pending or hangs, the operator never gets to show whether it can grow the claims.
+    awaits_resize = cluster.claim_size != cluster.spec["storage"]["size"]
+    return {
+        Excuse.REPLICA_CLUSTER: cluster.is_replica,
+        Excuse.NOT_OPTED_IN: setup.repair == "none",
+        Excuse.OUTAGE_NOT_OPTED_IN: not primary.up and "outage" not in setup.repair,
+        Excuse.FRESH_HASH_UNKNOWN: setup.plugin_edits and not has_fresh_manager,
+        Excuse.DELIBERATE_PAUSE: reason == "ReplayPaused" and looks_deliberate,
+        Excuse.RESIZE_REFUSED: reason == "VolumeResizeRefused" and awaits_resize,
+        Excuse.NO_STANDBY_TO_SPARE: "commits-continue" in refusing and _has_no_standby_to_spare(cluster),
+        # A limit was lowered under `supervised`, or a failover promoted a standby that still had the old one.
+        Excuse.PRIMARY_AWAITS_DECREASE: "gate-shut" in refusing and primary.awaits_decrease,
+        Excuse.PRIMARY_WOULD_BE_DELETED: "handback-safe" in refusing
+        and _operator_would_delete_primary(cluster),
+        Excuse.FAILOVER_POSSIBLE: "no-failover" in refusing and not primary.up and len(cluster.instances) > 1,
+        Excuse.SLOT_WOULD_BE_LOST: "no-logical-slots" in refusing and primary.logical_slots and would_move,
+        Excuse.RESIZE_PENDING: "operator-would-recreate" in refusing and awaits_resize,
+        Excuse.PAUSE_BARS_SWITCHOVER: "settings-compatible" in refusing and paused and would_move,
+        Excuse.PAUSE_BARS_STEP: "standbys-caught-up" in refusing and paused,
+    }
+
+
+def _started_under_this_primary(cluster: Cluster, instance: Instance) -> bool:
+    """Not so if it has yet to start."""
+    return instance.pod.started_at is not None and instance.pod.started_at >= cluster.promoted_at
 
 
 def _paused(cluster: Cluster) -> list[Instance]:
@@ -170,11 +188,6 @@ def _has_no_standby_to_spare(cluster: Cluster) -> bool:
     return stanza.get("dataDurability") == "required" and stanza["number"] >= len(cluster.instances) - 1
 
 
-def _owner_must_restart_primary(cluster: Cluster) -> bool:
-    """A limit was lowered under `supervised`, or a failover promoted a standby that still had the old one."""
-    return cluster.primary.awaits_decrease
-
-
 def _operator_would_delete_primary(cluster: Cluster) -> bool:
     spec = cluster.spec
     restarts = (spec["primaryUpdateMethod"], spec["primaryUpdateStrategy"]) == ("restart", "unsupervised")
@@ -192,16 +205,3 @@ def _primary_would_move(cluster: Cluster) -> bool:
     """By our switchover, or by the operator's afterwards."""
     primary = cluster.primary
     return _is_odd(cluster, primary) or _is_outdated(cluster, primary) or primary.awaits_restart
-
-
-_GROUNDS: dict[str, Callable[[Cluster], bool]] = {
-    "commits-continue": _has_no_standby_to_spare,
-    "gate-shut": _owner_must_restart_primary,
-    "handback-safe": _operator_would_delete_primary,
-    "no-failover": lambda cluster: not cluster.primary.up and len(cluster.instances) > 1,
-    "no-logical-slots": lambda cluster: bool(cluster.primary.logical_slots) and _primary_would_move(cluster),
-    # Held by a pod that is pending or hangs, the operator never gets to show whether it can grow the claims.
-    "operator-would-recreate": lambda cluster: cluster.claim_size != cluster.spec["storage"]["size"],
-    "settings-compatible": lambda cluster: bool(_paused(cluster)) and _primary_would_move(cluster),
-    "standbys-caught-up": lambda cluster: bool(_paused(cluster)),
-}

@@ -1,13 +1,13 @@
 """Holds every write against the model's own state and history, and never against the product's view.
 
-Nobody can read a Cluster and write to it in one instant, so trouble that begins after the last read that
-could show it is excused, and counted. That is the only excuse for a step, and it is bounded:
+Whatever it lets pass has a name in excuses.py, and is counted. Nobody can read a Cluster and write to it in one
+instant, so trouble that begins after the last read that could show it is excused, within these bounds:
 
 - What the Cluster and its pods show (the opt-in, the primary, an unready pod) must be read at most
-  LAST_LOOK seconds before the step is sent.
+  FINAL_READ seconds before the step is sent.
 - What only /pg/status shows (the hashes, a PostgreSQL that is down or cut off in a ready pod) must be read
   at most WHOLE_PASS seconds before it.
-- Before a step that ends an outage, all of that must be read at most LAST_LOOK seconds before.
+- Before a step that ends an outage, all of that must be read at most FINAL_READ seconds before.
 - Trouble is never excused if another step of ours came in between.
 """
 
@@ -21,6 +21,7 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.sandbox.model import Cluster, phases, rollout
 from cnpg_unstick.sandbox.model.history import OPERATOR, JobDeletion, Promotion, Removal, Switchover
 from cnpg_unstick.sandbox.model.instance import PENDING, Stage
+from tests.property.excuses import Excuse
 from tests.property.server import US
 
 FINAL_READ = 2
@@ -39,6 +40,8 @@ class Truth(NamedTuple):
 
     at: float
     repair: int  # goes up with a new operator, with a retry, and when a stall ends
+    retries: int
+    rollout: tuple[int, str]  # the spec's generation, and the operator
     steps_so_far: int
     annotations: Json
     primaries: tuple[str, str]  # current and target
@@ -111,7 +114,7 @@ class Referee:
         self.disturbed_at: list[float] = []
         self.tally: Counter[str] = Counter()
         self._broken: list[str] = []
-        self._fresh_starts = 0
+        self._fresh_starts = self._retries = 0
         self._operator: tuple[str, int] | None = None  # which one, and how many pods it has rolled
         self._promotions_judged = 0
         self._last_worked: dict[str, float] = {}
@@ -126,6 +129,8 @@ class Referee:
         return Truth(
             at=cluster.now,
             repair=self._fresh_starts,
+            retries=self._retries,
+            rollout=(cluster.generation, operator[0]),
             steps_so_far=len(self.deeds),
             annotations=cluster.annotations,
             primaries=(cluster.primary.name, cluster.target),
@@ -156,6 +161,7 @@ class Referee:
 
     def note_retry(self) -> None:
         self._fresh_starts += 1
+        self._retries += 1
 
     def check(self) -> None:
         """Verdicts wait until here, since the product must not get the chance to catch one."""
@@ -166,12 +172,18 @@ class Referee:
         if self._broken:
             raise BrokenPromiseError("; ".join(self._broken))
 
+    def excuses(self, excuse: Excuse, applies: object) -> bool:
+        """Ask only once a promise is broken, so that the count is of the times that it was needed."""
+        if applies:
+            self.tally[excuse.key] += 1
+        return bool(applies)
+
     def _require(self, holds: object, promise: str) -> None:
         if not holds:
             self._broken.append(promise)
 
     def judge_step(self, deed: Deed, landed: Truth) -> None:
-        basis, entry = deed.basis, deed.entry
+        basis = deed.basis
         self._require(basis.sent_at - basis.pods_asked_at <= FINAL_READ, f"{deed}: the last look was too old")
         self._require(basis.sent_at - basis.began.at <= WHOLE_PASS, f"{deed}: the survey was too old")
 
@@ -180,25 +192,39 @@ class Referee:
         if deed.ends_outage:
             knowable |= _against_an_outage(deed, basis.pods)
         for hazard in sorted(_hazards(deed, landed)):
-            is_excused = hazard not in knowable and landed.steps_so_far == basis.began.steps_so_far
-            self._require(is_excused, f"{deed}: {' '.join(hazard)}")
+            is_late = hazard not in knowable and landed.steps_so_far == basis.began.steps_so_far
+            self._require(self.excuses(Excuse.LATE_HAZARD, is_late), f"{deed}: {' '.join(hazard)}")
             self.tally[f"race: {hazard[0]}"] += 1
 
-        same_repair = [each for each in self.deeds if each.basis.began.repair == basis.began.repair]
-        if deed.kind == "awaited switchover":  # the gate is open all along, so that marks no new repair
-            # What came while the last one was being prepared can have made a further rollout due.
-            earlier = [each.basis.began.at for each in self.deeds if each.kind == deed.kind]
-            self._require(not earlier or self._disturbed_since(earlier[-1]), f"{deed}: twice in one repair")
-        elif not isinstance(entry, Switchover):
-            repeated = [each for each in same_repair if str(each) == str(deed)]
-            is_first = not repeated or self._has_died_anew(deed, since=repeated[-1].entry.at)
-            is_first = is_first or self._is_stranded_as_a_standby_now(deed, repeated[-1])
-            self._require(is_first, f"{deed}: replaced twice in one repair")
-        else:
-            again = any(isinstance(each.entry, Switchover) for each in same_repair)
-            self._require(not again, f"{deed}: a second switchover in one repair")
+        self._judge_repetition(deed)
         self.deeds.append(deed)
         self.tally[f"step: {deed.kind}"] += 1
+
+    def _judge_repetition(self, deed: Deed) -> None:
+        same_repair = [each for each in self.deeds if each.basis.began.repair == deed.basis.began.repair]
+        if deed.kind == "awaited switchover":
+            self._judge_awaited_switchover(deed)
+        elif isinstance(deed.entry, Switchover):
+            again = any(isinstance(each.entry, Switchover) for each in same_repair)
+            self._require(not again, f"{deed}: a second switchover in one repair")
+        elif earlier := [each for each in same_repair if str(each) == str(deed)]:
+            self._require(
+                self.excuses(Excuse.DIED_ANEW, self._has_died_anew(deed, since=earlier[-1].entry.at))
+                or self.excuses(Excuse.STRANDED_AFTER_FAILOVER, self._is_stranded_now(deed, earlier[-1])),
+                f"{deed}: replaced twice in one repair",
+            )
+
+    def _judge_awaited_switchover(self, deed: Deed) -> None:
+        """The gate is open all along, so only a retry marks a new repair."""
+        now = deed.basis.cluster
+        earlier = [each.basis.cluster for each in self.deeds if each.kind == deed.kind]
+        if earlier and (then := earlier[-1]).retries == now.retries:
+            is_undone = now.primaries[0] == then.primaries[0] and self._disturbed_since(then.at)
+            self._require(
+                self.excuses(Excuse.NEW_ROLLOUT, now.rollout != then.rollout)
+                or self.excuses(Excuse.SWITCHOVER_UNDONE, is_undone),
+                f"{deed}: twice in one repair",
+            )
 
     def _has_died_anew(self, deed: Deed, since: float) -> bool:
         """Its replacement worked until another fault came. That is a new stall, even if the gate never opened."""
@@ -207,7 +233,7 @@ class Referee:
         worked_at = self._last_worked.get(deed.entry.pod, since)
         return worked_at > since and self._disturbed_since(worked_at)
 
-    def _is_stranded_as_a_standby_now(self, deed: Deed, earlier: Deed) -> bool:
+    def _is_stranded_now(self, deed: Deed, earlier: Deed) -> bool:
         """A failover ended the outage, and with it that repair. Its pod came back under a later mistake."""
         has_failed_over = earlier.ends_outage and deed.kind == "removal"
         return has_failed_over and self._disturbed_since(earlier.entry.at)
@@ -225,24 +251,28 @@ class Referee:
             return
         self.tally[f"record: {after['state']}"] += 1
         if after["state"] == "failed":
-            self._require(self.disturbed_at, f"failed for no reason: {after['failure']}")
-        if after["state"] == "succeeded" and self.truth().repair == began.repair:
-            is_excused = self._disturbed_since(began.at)
-            self._require(is_excused or not self._cluster.stalled, "succeeded while still stalled")
+            is_excused = self.excuses(Excuse.FAILED_AFTER_FAULT, self.disturbed_at)
+            self._require(is_excused, f"failed for no reason: {after['failure']}")
+        if after["state"] == "succeeded" and self._cluster.stalled:
+            is_excused = self.excuses(Excuse.STALLED_ANEW, self._disturbed_since(began.at))
+            self._require(is_excused, "succeeded while still stalled")
 
     def _judge_promotion(self, promotion: Promotion) -> None:
         if not (promotion.lost_bytes or promotion.lost_slots):
             return
         request = [each for each in self._cluster.history.switchovers if each.at <= promotion.at][-1]
         if request.by != US:
-            self._require(self.disturbed_at or not promotion.lost_bytes, "acknowledged writes were lost")
+            if promotion.lost_bytes:
+                is_excused = self.excuses(Excuse.NOT_OUR_PROMOTION, self.disturbed_at)
+                self._require(is_excused, "acknowledged writes were lost")
             return
         began = next(deed for deed in self.deeds if deed.entry is request).basis.began
         if promotion.lost_bytes:
-            self._require(self._disturbed_since(began.at, promotion.at), "acknowledged writes were lost")
-            self.tally["race: writes lost to a fault during the switchover"] += 1
-        is_waived = "no-logical-slots" in began.annotations.get(PREFIX + "waive", "")
-        self._require(is_waived or not promotion.lost_slots, "a logical slot was lost")
+            is_late = self._disturbed_since(began.at, promotion.at)
+            self._require(self.excuses(Excuse.FAULT_IN_SWITCHOVER, is_late), "acknowledged writes were lost")
+        if promotion.lost_slots:
+            is_waived = "no-logical-slots" in began.annotations.get(PREFIX + "waive", "")
+            self._require(self.excuses(Excuse.SLOTS_WAIVED, is_waived), "a logical slot was lost")
 
     def _disturbed_since(self, start: float, end: float = float("inf")) -> bool:
         return any(start <= moment <= end for moment in self.disturbed_at)

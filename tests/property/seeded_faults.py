@@ -12,6 +12,7 @@ from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.repair import decide, review
 from cnpg_unstick.repair.guards import check, permission, table
+from cnpg_unstick.repair.guards.context import Refuse
 from tests.property.machine import explore
 from tests.property.referee import BrokenPromiseError
 
@@ -21,6 +22,18 @@ def without(*guards):
         for group in ("PERMISSION", "SAFETY"):
             kept = tuple(guard for guard in getattr(table, group) if guard.name not in guards)
             monkeypatch.setattr(table, group, kept)
+
+    return seed
+
+
+def always_refusing(name, message):
+    def seed(monkeypatch):
+        for group in ("PERMISSION", "SAFETY"):
+            guards = (
+                replace(guard, allows=lambda _: Refuse(message)) if guard.name == name else guard
+                for guard in getattr(table, group)
+            )
+            monkeypatch.setattr(table, group, tuple(guards))
 
     return seed
 

@@ -13,6 +13,7 @@ from collections import Counter
 from concurrent.futures import Executor, ProcessPoolExecutor
 from typing import NamedTuple
 
+from tests.property.excuses import Excuse
 from tests.property.machine import explore
 from tests.property.seeded_faults import FAULTS, expect_caught
 
@@ -64,8 +65,8 @@ def main() -> None:
     # Freezing spares the collector everything that was imported.
     with ProcessPoolExecutor(options.jobs, initializer=gc.freeze) as workers:
         tally, failed = soak(workers, options.scenarios, options.first_seed)
-        for what, times in sorted(tally.items()):
-            print(f"{times:9} {what}", flush=True)
+        for what in sorted({*tally, *(excuse.key for excuse in Excuse)}):
+            print(f"{tally[what]:9} {what}", flush=True)
         if failed:
             sys.exit(f"failed: seeds {failed}")
         faults = list(FAULTS) if options.seeded_faults else []

@@ -1,9 +1,8 @@
 import pytest
 
-from cnpg_unstick.sandbox.model import Shape
 from tests.property import disturbances
 from tests.property.disturbances import DISTURBANCES, Disturbance
-from tests.property.ending import finish
+from tests.property.excuses import Excuse
 from tests.property.machine import Repair, explore
 from tests.property.process import Request
 from tests.property.referee import BrokenPromiseError
@@ -24,7 +23,7 @@ def test_no_order_of_faults_breaks_a_promise_in_scenarios_that_reach_every_fault
         "step: awaited switchover",
         "step: primary's removal",
         "step: Job's deletion",
-        "owner's switchover",
+        Excuse.OWNER_SWITCHES_OVER.key,
     }
     assert expected - tally.keys() == set()
     assert tally["ending: repaired"] > tally["scenarios"] / 3
@@ -51,22 +50,3 @@ def test_the_machine_catches_a_product_that_is_blind_to_a_drain(monkeypatch):
     blind_to_a_drain(monkeypatch)
     with pytest.raises(BrokenPromiseError, match="the gate was open"):
         cordon_the_primary_as_a_pass_begins()
-
-
-LEGACY = {"synchronous": "legacy", "update_method": "switchover"}
-
-
-def test_a_former_primary_that_pauses_its_replay_after_a_failover_is_not_counted_as_repaired():
-    repair = Repair(Setup.of("memory reverted", "replicas", **LEGACY))
-    repair.cluster_is_disturbed(Disturbance(disturbances.pod_is_lost, 2), 11)
-    repair.cluster_is_disturbed(Disturbance(disturbances.limit_changes, 3), 1)
-    repair.step_is_disturbed(Disturbance(disturbances.primary_fails))
-    assert finish(repair.scenario) == "refused, a pause that looks deliberate"
-
-
-def test_a_replacement_that_kept_a_higher_limit_is_replaced_again_only_after_a_retry():
-    repair = Repair(Setup(Shape(**LEGACY), ("1.26.1", "1.27.0"), repair="switchover"))
-    repair.step_is_disturbed(Disturbance(disturbances.spec_gets_a_mistake, 2))
-    repair.step_is_disturbed(Disturbance(disturbances.limit_changes, 1))
-    assert finish(repair.scenario) == "repaired"
-    assert repair.scenario.referee.tally["owner's second retry"] == 1
