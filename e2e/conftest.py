@@ -8,6 +8,7 @@ from e2e.harness import evidence
 from e2e.harness.database import Database
 from e2e.harness.fleet import Fleet, Need
 from e2e.harness.invariants import violations
+from e2e.harness.judge import Judge
 from e2e.harness.repair import Outcome, Repair
 from e2e.harness.settings import Settings
 from e2e.harness.shapes import NO_UPGRADE, Upgrade
@@ -104,3 +105,9 @@ def repair(request: pytest.FixtureRequest, database: Database, upgrade: Upgrade)
 @pytest.fixture
 def terminal(database: Database) -> Terminal:
     return Terminal(database, database.kube.kubeconfig)
+
+
+@pytest.fixture
+def judge(database: Database) -> Judge:
+    database.history.take_over()
+    return Judge(database)

@@ -16,12 +16,6 @@ from e2e.harness.waiting import eventually
 SUPERVISED = {"primaryUpdateStrategy": "supervised"}
 
 
-@pytest.fixture
-def judge(database: Database) -> Judge:
-    database.history.take_over()
-    return Judge(database)
-
-
 def await_verdict(state: str, judge: Judge, terminal: Terminal) -> Object:
     def reached() -> Object | None:
         verdict = terminal.explain()

@@ -10,13 +10,14 @@ from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
+from cnpg_unstick.diagnosis.diagnose import diagnose
 from cnpg_unstick.diagnosis.progress import remember
-from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
-from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.model.related import Admission
+from cnpg_unstick.model.shell import PLAIN_SHELL
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.step import REPAIR_ACTIONS, Action, Step
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Action, Reason, Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.repair.guards.check import check
@@ -26,6 +27,7 @@ from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.instance_logs import instance_lines
 
 RECORDINGS = Path(__file__).parent / "data" / "recordings"
+ROOM = {"cpu": "4", "memory": "8Gi"}
 CONTROLLER = Actor(identity="controller")
 
 
@@ -46,10 +48,31 @@ def every_recording():
     return sorted(path.name for folder in (RECORDINGS, recordings_of_1_30()) for path in folder.iterdir())
 
 
+def all_recordings():
+    """With those of several nodes, an archive and the next release, and the cases after upstream's source."""
+    return sorted((*every_recording(), *(path.name for path in _unpacked("production.tar.xz").iterdir())))
+
+
+# Their verdicts are for the default `stall-after`.
+_PATIENT = """
+    backup-stuck-blocks-schedule certificates-expired cold-snapshot-fence delete-job-no-reuse drain-single-no-reuse
+    drain-standby-also-cordoned failover-waits-on-wal-receivers join-held-by-mesh-sidecar major-upgrade-missing-library
+    multi-attach-single-instance operator-upgrade-lacks-rbac outage-podless-standby pause-by-hand-no-log
+    pg18-slot-invalidated primary-held-by-pending recovery-german recovery-past-start-delay rejected-switchover-no-log
+    restore-corrected-job-deleted restore-right-under-way rewind-archive-blip rewind-unseen snapshot-job-blocks-primary
+"""
+
+
+def recorded(name):
+    return Case(name, "5m" if name in _PATIENT.split() else "30s")
+
+
 def folder_of(name):
     if name.startswith("campaign/"):
         return _unpacked("campaign.tar.xz") / name.removeprefix("campaign/")
-    return RECORDINGS / name if (RECORDINGS / name).exists() else recordings_of_1_30() / name
+    if (RECORDINGS / name).exists():
+        return RECORDINGS / name
+    return (recordings_of_1_30() if name in every_recording() else _unpacked("production.tar.xz")) / name
 
 
 @cache
@@ -65,7 +88,7 @@ def _copy(value):
 def node(name, *, ready=True, labels=None, **spec):
     conditions = [{"type": "Ready", "status": str(ready)}]
     metadata = {"name": name, "labels": {"kubernetes.io/hostname": name, **(labels or {})}}
-    return {"metadata": metadata, "spec": spec, "status": {"conditions": conditions}}
+    return {"metadata": metadata, "spec": spec, "status": {"conditions": conditions, "allocatable": ROOM}}
 
 
 def job(name, role="join", **status):
@@ -97,9 +120,10 @@ class Case:
         case = cls(recording).annotate({"cnpg-unstick.io/repair": repair})
         case.gaps, case.steady_for, case.actor = {}, timedelta(seconds=10), CONTROLLER
         case.objects |= {Subject.FLEET: [], Subject.NODES: [node("lab")]}
+        case.extras["node_loads"] = {pod.node: {} for pod in case.bundle().pods} | {"lab": {}}
         for pod in case.status.get("instanceNames", ()):
             case.extras["admission"][pod] = Admission(True)
-            case.extras["rehearsals"] |= {Step(action, pod): Admission(True) for action in Action}
+            case.extras["rehearsals"] |= {Step(action, pod): Admission(True) for action in REPAIR_ACTIONS}
         for name in (body["metadata"]["name"] for body in case.objects.get(Subject.JOBS, ())):
             case.extras["rehearsals"][Step(Action.DELETE_JOB, name)] = Admission(True)
         return case
@@ -150,6 +174,10 @@ class Case:
         ]
         return self
 
+    def paused_by_a_limit(self, *pods):
+        message = "hot standby is not possible because of insufficient parameter settings"
+        return self.logs(*(log_line(pod, self.ago(0), message, severity="WARNING") for pod in pods))
+
     def operator_logs(self, message, detail="", ago=1):
         self.objects[Subject.OPERATOR_LOG] = [{"message": message, "detail": detail, "at": self.ago(ago)}]
         return self
@@ -192,7 +220,7 @@ class Case:
         if self.steady_for is None:
             return snapshot
         history = remember(None, replace(snapshot, now=self.now - self.steady_for))
-        all_along = {each.name: snapshot.cluster.created_at for each in (*DETECTORS, *LAST_RESORTS)}
+        all_along = dict.fromkeys(diagnose(snapshot).first_seen, snapshot.cluster.created_at)
         return replace(snapshot, history=replace(history, first_seen=all_along))
 
     def decision(self):
@@ -210,17 +238,22 @@ class Case:
         return self.decision().verdict
 
 
+def gist(verdict):
+    return f"{verdict.state} {verdict.impact} {verdict.reason}"
+
+
 def plan_of(verdict):
     return [f"{step.action} {step.pod}" for step in verdict.plan]
 
 
 def words_of(verdict):
-    return " ".join((verdict.message, *verdict.evidence, verdict.next_step))
+    others = (f"Also {each.reason}: {each.message}" for each in verdict.other_troubles)
+    return " ".join((verdict.message, *verdict.evidence, *others, verdict.next_step))
 
 
 def commands_of(verdict):
     """Those that change anything."""
-    return [str(each.run) for each in instructions_in(verdict.next_step) if each.run.effect != "reads"]
+    return [line.run for line in PLAIN_SHELL.commands(verdict.advice) if line.effect != "reads"]
 
 
 def log_line(source, at, message, *, severity="LOG", **record):

@@ -60,7 +60,7 @@ class RecordedServer:
             case [*_, "clusters"]:
                 return {"items": [self.case.cluster]}
             case [*_, "persistentvolumes", name]:
-                return self.case.find(Subject.VOLUMES, name)
+                return self.case.find(Subject.VOLUMES, name) if Subject.VOLUMES in self.case.objects else None
             case [*_, "namespaces", name]:
                 return next(iter(self._objects("Namespace", None, name)), {"metadata": {"name": name}})
             case [*_, namespace, "leases", name]:

@@ -77,8 +77,9 @@ def test_a_watch_ends_when_its_reader_has_left(closed_pipe, monkeypatch):
     monkeypatch.setattr(survey, "survey", no_clusters)
     monkeypatch.setattr(sys, "stdout", closed_pipe)
     # A watch that went on would ask this target how long to sleep, and fail.
+    target = SimpleNamespace(fail_on="stall")
     with reader_may_leave():
-        assert asyncio.run(status._live(SimpleNamespace(place=None), None, "json", watch=True)) == 0
+        assert asyncio.run(status._live(SimpleNamespace(place=None), target, "json", watch=True)) == 0
 
 
 @pytest.mark.parametrize("columns", [20, 40, 60, 100])

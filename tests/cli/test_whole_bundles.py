@@ -105,5 +105,5 @@ def test_a_cut_in_any_file_of_an_earlier_bundle_is_refused(cli, earlier):
 def test_a_log_beside_a_bundle_is_read(cli, tmp_path):
     recording = folder_of("parameter-rejected")
     without_logs = (f"-f{path}" for path in recording.iterdir() if path.suffix != ".log")
-    assert cli("explain", *without_logs, "--save", tmp_path).status == 0
+    assert cli("explain", *without_logs, "--save", tmp_path).status == 3
     assert cli("explain", "-f", tmp_path, "-f", recording / "pg-2.log").status == 1

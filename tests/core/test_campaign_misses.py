@@ -36,7 +36,7 @@ def test_whoever_has_corrected_the_spec_of_a_crash_loop_is_told_to_wait_for_the_
     assert "seems to have been corrected" in case.verdict().next_step
     assert commands_of(case.verdict()) == []
     case.spec["postgresql"]["parameters"]["no_such_setting"] = "on"
-    assert case.verdict().next_step.startswith("Correct what that names.")
+    assert case.verdict().next_step.startswith("Correct no_such_setting in spec.postgresql.parameters.")
 
 
 def test_a_pg_hba_line_may_have_been_corrected_only_by_an_edit_since_the_last_start():
@@ -61,7 +61,7 @@ def test_a_fresh_pod_that_is_outdated_with_no_edit_since_is_no_ground_for_a_retr
 
 def test_an_operator_that_backs_off_from_a_refusal_since_lifted_is_made_to_try_again():
     verdict = Case("campaign/quota-lifted-in-back-off").verdict()
-    assert "accepted now" in verdict.message
+    assert "accepts a dry run now" in verdict.message
     assert [command.partition(" -n ")[0] for command in commands_of(verdict)] == ["kubectl cnpg reload pg"]
 
 
@@ -104,6 +104,7 @@ def test_a_primarys_token_counts_as_refused_once_that_has_lasted_and_while_it_go
 
 def test_a_rollout_is_no_danger_to_a_lone_instance_whose_token_is_refused():
     case = Case("campaign/lone-primary-has-a-void-token")
-    assert heading(case.verdict()) == "Stalled None TokenRefused"
+    assert heading(case.verdict()) == "Healthy None None"
+    assert [risk.reason for risk in case.verdict().risks] == ["LoneTokenRefused"]
     assert "no rollout" not in case.verdict().next_step
     assert predict(case.snapshot(), case.verdict(), live=True).outlook != "WillStall"

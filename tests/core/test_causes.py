@@ -100,7 +100,7 @@ CAUSES = {
             annotate("cnpg.io/fencedInstances", '["*"]'),
         ),
         "DemotionStuck",
-        "Leave the fence alone",
+        "Do not lift the fence",
     ),
     "no quorum": (
         HEALTHY,
@@ -215,19 +215,19 @@ CAUSES = {
         HEALTHY,
         both(status(phase="Applying configuration", phaseReason="why"), operator_says("Still waiting")),
         "Unexplained",
-        "reason: why The operator's last word on this Cluster: Still waiting",
+        "reason: why The operator's latest log line about this Cluster: Still waiting",
     ),
     "a broken pod, and an unrelated change": (
         HEALTHY,
         both(unready("pg-3", **CRASHING), spec(env=ENV)),
         "PodNeverReady",
-        "nothing ties that",
+        "Nothing ties that",
     ),
     "the same with a new image": (
         HEALTHY,
         both(unready("pg-3", **CRASHING), status(image="pg:15.9")),
         "PodNeverReady",
-        "nothing ties that",
+        "Nothing ties that",
     ),
     "an edit that leaves the missing Secret in": (
         "env-reverted",
@@ -323,7 +323,7 @@ def test_nor_while_its_volume_cannot_be_kept_or_no_new_instance_would_come(edit)
 
 
 def test_a_standby_that_lost_its_wal_on_an_older_timeline_keeps_its_volume():
-    keep, discard = commands_of(verdict_of("standby-wal-gone", answer("pg-1", timeLineID=2)))
+    keep, discard = commands_of(verdict_of("standby-wal-gone", answer("pg-1", timeLineID=2)))[0].split(" && ")
     assert "Retain" in keep
     assert "unrecoverable" in discard
 
@@ -367,8 +367,15 @@ def test_no_standby_is_discarded_where_it_may_be_the_primary_that_is_wrong(messa
     ],
 )
 def test_a_failed_rewind_leads_to_a_rebuild_only_if_no_attempt_can_succeed(error, discards):
-    edit = both(unready("pg-3"), says("pg-3", f"pg_rewind: error: {error}", logger="pg_rewind"))
-    assert any("unrecoverable" in command for command in commands_of(verdict_of(HEALTHY, edit))) == discards
+    case = Case(HEALTHY)
+    unready("pg-3")(case)
+    case.logs(
+        *(
+            manager_line("pg-3", case.ago(ago), f"pg_rewind: error: {error}", logger="pg_rewind")
+            for ago in (40, 5)
+        )
+    )
+    assert any("unrecoverable" in command for command in commands_of(case.verdict())) == discards
 
 
 def test_a_copy_whose_job_has_succeeded_is_no_orphan():
@@ -407,7 +414,9 @@ def test_an_operator_that_does_not_know_the_annotation_is_not_given_it():
     "edit",
     [
         both(condition("ContinuousArchiving", status="False"), answer("pg-1", readyWalFiles=0)),
-        answer("pg-1", readyWalFiles=50),
+        lambda case: answer("pg-1", readyWalFiles=50, lastArchivedWAL="1", lastArchivedWALTime=case.ago(1))(
+            case
+        ),
         both(answer("pg-2", pendingRestart=True), answer("pg-3", pendingRestart=True)),
     ],
 )

@@ -19,7 +19,7 @@ REFUSED = (
 def a_week_later(recording, stall_after="5m"):
     case = Case(recording, stall_after).without_logs()
     case.now += WEEK
-    case.forbid(Subject.OPERATOR)  # whose Lease would have lapsed
+    case.find(Subject.OPERATOR, "db9c8771.cnpg.io")["spec"]["renewTime"] = case.ago(-3600)
     return case
 
 

@@ -6,11 +6,12 @@ from functools import cache
 
 import pytest
 
-from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
+from cnpg_unstick.diagnosis.causes import DETECTORS
 from cnpg_unstick.model.instance import Instance
-from cnpg_unstick.model.needs import ALWAYS_READ, Afresh, TryReplacement
+from cnpg_unstick.model.needs import ALWAYS_READ, Afresh, LoadOf, TryReplacement
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.verdict import Action, Reason, Step
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.guards.context import GuardContext
 from cnpg_unstick.repair.guards.table import GUARDS
 from cnpg_unstick.repair.plan import Plan
@@ -24,6 +25,7 @@ FILLED_BY = {(Snapshot, source.field): subject for subject, source in SOURCES.it
     (Snapshot, "fleet_policy"): Subject.OWN_NAMESPACE,
     (Snapshot, "kubernetes"): Subject.WEBHOOKS,
     (Snapshot, "admission"): TryReplacement,
+    (Snapshot, "node_loads"): LoadOf,
     (Instance, "settings"): Subject.SETTINGS,
 }
 
@@ -87,17 +89,17 @@ def undeclared(rule, inputs, needs, also_needs):
     return {subject: by for subject, by in reads_of(rule, inputs).items() if subject not in declared}
 
 
-@pytest.mark.parametrize("detector", [*DETECTORS, *LAST_RESORTS], ids=lambda detector: detector.name)
+@pytest.mark.parametrize("detector", DETECTORS, ids=lambda detector: detector.name)
 def test_a_detector_reads_only_what_its_row_declares(detector):
     def later_needs(snapshot):
-        return (*detector.also_needs(snapshot), *detector.confirms_with(snapshot))
+        return (*detector.also_reads(snapshot), *detector.confirms_with(snapshot))
 
-    assert undeclared(detector.detect, snapshots(), detector.needs, later_needs) == {}
+    assert undeclared(lambda s: list(detector.detect(s)), snapshots(), detector.reads, later_needs) == {}
 
 
 @pytest.mark.parametrize("guard", GUARDS, ids=lambda guard: guard.name)
 def test_a_guard_reads_only_what_its_row_declares(guard):
-    contexts = [context for context in guard_contexts() if guard.applies.to(context.step)]
+    contexts = [context for context in guard_contexts() if guard.applies_to(context.step)]
     assert undeclared(guard.allows, contexts, guard.needs, guard.also_needs) == {}
 
 

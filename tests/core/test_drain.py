@@ -29,7 +29,7 @@ def gist(forecast):
 def words(forecast):
     prediction = forecast.prediction
     said = " ".join((prediction.message, *prediction.ways_round, *prediction.notes))
-    assert not prediction.next_step
+    assert not prediction.advice
     assert not re.search("kubectl|cnpg-unstick ", said)
     return said
 

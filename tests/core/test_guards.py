@@ -9,10 +9,12 @@ import pytest
 from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.verdict import Action, Reason, Step
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.guards import table
 from cnpg_unstick.sources.record import as_lease
 from tests.cases import Case, job, node
+from tests.core.test_no_harm import OF_DATA
 from tests.edits import annotate, answer, both, claim, forbid, objects, role, silence, spec, status
 
 FIRST_EVICTION, SWITCHOVER, LAST_EVICTION = (
@@ -464,7 +466,7 @@ def test_every_guard_allows_an_awaited_switchover_and_the_end_of_a_proven_outage
 
 def test_every_guard_has_its_cases():
     names = {guard.name for guard in table.GUARDS}
-    assert {guard for guard, _, _ in REFUSED} == set(UNKNOWN) == names
+    assert {guard for guard, _, _ in REFUSED} == set(UNKNOWN) == names - set(OF_DATA)
 
 
 @pytest.mark.parametrize("edit", [both(), *ALLOWED])
@@ -489,7 +491,7 @@ def test_with_that_guard_switched_off_nothing_is_in_the_way(guard, recording, ed
 
 @pytest.mark.parametrize("guard", UNKNOWN)
 def test_unknown_input_stops_the_step(guard):
-    of_removal = {g.name for g in table.GUARDS if not g.applies.to(PLANS[SWITCHOVER][0])}
+    of_removal = {g.name for g in table.GUARDS if not g.applies_to(PLANS[SWITCHOVER][0])}
     recording = UNKNOWN_IN.get(guard, FIRST_EVICTION if guard in of_removal else SWITCHOVER)
     assert guard in objections_to(recording, UNKNOWN[guard]).unchecked
     assert edited(recording, UNKNOWN[guard]).decision().step is None
@@ -528,12 +530,16 @@ def test_a_refusal_that_waiting_may_never_lift_gives_the_command_that_does():
     lowered = edited(FIRST_EVICTION, answer("pg-1", pendingRestartForDecrease=True))
     assert "kubectl cnpg restart pg pg-1 -n shop" in lowered.verdict().next_step
     paused = objections_to(FIRST_EVICTION, both(BEHIND, answer("pg-3", replayPaused=True)))
-    assert "kubectl cnpg restart pg pg-3 -n shop" in paused.refused["standbys-caught-up"].message
+    [way_out] = paused.refused["standbys-caught-up"].way_out
+    assert (way_out.commands[0].argv, way_out.needs_owner) == (
+        ("kubectl", "cnpg", "restart", "pg", "pg-3"),
+        True,
+    )
 
 
 def test_of_two_standbys_whose_replay_is_paused_one_may_go_first():
     edit = both(BEHIND, answer("pg-2", replayPaused=True), answer("pg-3", replayPaused=True))
-    assert edited(FIRST_EVICTION, edit).decision().step == EVICT_PG_2
+    assert edited(FIRST_EVICTION, edit).paused_by_a_limit("pg-2").decision().step == EVICT_PG_2
 
 
 def test_a_cluster_that_is_not_opted_in_is_told_the_same_before_and_after_it_rests():

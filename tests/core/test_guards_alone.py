@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.model.verdict import Action, Reason, Step
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.guards.context import CannotTell, GuardContext, Refuse
 from cnpg_unstick.repair.guards.table import GUARDS
 from cnpg_unstick.repair.plan import Plan
@@ -54,7 +55,7 @@ def ask(name, case, reason, step):
 
 def answer_of(name, edit):
     steps = (Step(action, "pg-2") for action in (Action.EVICT, Action.SWITCHOVER))
-    step = next(filter(BY_NAME[name].applies.to, steps))
+    step = next(filter(BY_NAME[name].applies_to, steps))
     return ask(name, edited(FIRST_EVICTION, edit), Reason.CONFIGURATION_SPLIT, step)
 
 

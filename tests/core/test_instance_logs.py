@@ -129,5 +129,7 @@ def test_clean_exits_in_a_loop_are_explained_by_the_fatal_line():
 
 def test_a_tail_that_begins_after_the_last_edit_does_not_rule_a_rejection_out():
     case = Case("parameter-rejected").edited_spec(ago=40)
-    verdict = case.logs(log_line("pg-2", case.ago(5), "checkpoint starting")).verdict()
+    assert case.logs(log_line("pg-2", case.ago(5), "checkpoint starting")).verdict().state == "Unknown"
+    case.spec["postgresql"]["parameters"]["work_mem"] = "8MB"
+    verdict = case.verdict()
     assert (verdict.state, verdict.confidence) == ("Healthy", "likely")

@@ -14,6 +14,7 @@ from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.controller import conditions
 from cnpg_unstick.controller.logs import configure_logging
 from cnpg_unstick.execution.events import PendingEvent
+from cnpg_unstick.model.shell import PLAIN_SHELL
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.repair.admission import pod_to_come, read_answer
@@ -179,7 +180,7 @@ def test_the_cause_is_named_and_what_came_with_it_is_not(put, recording, cause, 
         outputs = (
             repr(snapshot),  # all that any detector, guard or line of our log can quote
             capsys.readouterr().out,
-            json.dumps(verdict_as_json(verdict)),
+            json.dumps(verdict_as_json(verdict, PLAIN_SHELL)),
             *told_by_the_controller(verdict, case.now),
         )
         assert cause in words_of(verdict), form

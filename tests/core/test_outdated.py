@@ -98,7 +98,7 @@ REACHES_A_POD = [
     ("sidecars", spec(plugins=[BARMAN])),
     ("sidecars", patch({"op": "add", "path": "/spec/containers/-", "value": {"name": "agent"}})),
     ("host name", patch({"op": "replace", "path": "/spec/hostname", "value": "db"})),
-    ("restart was requested", annotate("kubectl.kubernetes.io/restartedAt", "today")),
+    ("restart of pg-1 was requested", annotate("kubectl.kubernetes.io/restartedAt", "today")),
     ("no executable", answer("pg-1", executableHash="")),
     (
         "another version",

@@ -2,8 +2,10 @@ import pytest
 
 from cnpg_unstick.cnpg.releases import parse_version
 from cnpg_unstick.model.related import Admission
+from cnpg_unstick.model.shell import PLAIN_SHELL
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.preflight.predict import nearest_safe, predict
+from cnpg_unstick.preflight.predict import predict
+from cnpg_unstick.preflight.upgrade import nearest_safe
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.sources.bundle import Bundle
 from tests.cases import Case, folder_of
@@ -101,7 +103,7 @@ def test_a_parameter_that_the_new_operator_takes_over_does_not_split():
 def test_the_ways_round_come_best_first():
     prediction = of(Case("healthy"), "1.27.0")
     assert [d.setting for d in prediction.diff] == ["cnpg.synchronous_standby_names_metadata"]
-    later, in_place, repair = prediction.ways_round
+    later, in_place, repair = map(PLAIN_SHELL.text, prediction.ways_round)
     assert later == "Upgrade to 1.27.1 instead."
     assert "ENABLE_INSTANCE_MANAGER_INPLACE_UPDATES" in in_place
     assert "cnpg-unstick.io/repair=switchover" in repair
@@ -127,7 +129,7 @@ def test_in_place_updates_pass_but_cure_no_stall_and_wait_for_other_rollouts():
         "WillStall",
         "WillStall",
     ]
-    assert not any("INPLACE" in way for way in of(stalled, "1.27.1").ways_round)
+    assert not any("INPLACE" in PLAIN_SHELL.text(way) for way in of(stalled, "1.27.1").ways_round)
 
 
 def test_a_guard_that_would_refuse_the_repair_is_named_beforehand():
@@ -183,7 +185,10 @@ def test_in_place_updates_spare_no_pod_from_before_1_26(running, to, outlook, di
 
 def test_in_place_updates_are_no_way_round_for_pods_from_before_1_26():
     offered = [
-        any("INPLACE" in way for way in of_manifest(TRIGGERS["S"], running, "1.27.0").ways_round)
+        any(
+            "INPLACE" in PLAIN_SHELL.text(way)
+            for way in of_manifest(TRIGGERS["S"], running, "1.27.0").ways_round
+        )
         for running in ("1.25.4", "1.26.0")
     ]
     assert offered == [False, True]

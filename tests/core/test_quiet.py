@@ -3,7 +3,7 @@
 import pytest
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
+from cnpg_unstick.diagnosis.causes import DETECTORS
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources.summary import is_quiet, summarize_cluster, summarize_pod
 from tests.cases import Case, every_recording
@@ -38,8 +38,7 @@ def firing_while_quiet(recording, edit):
     pods = list(map(summarize_pod, bodies))
     if len(pods) != summary.instances or not is_quiet(summary, pods, snapshot.operator, case.now):
         return []
-    firing = [detector for detector in DETECTORS if detector.detect(snapshot)]
-    return firing or [detector for detector in LAST_RESORTS if detector.detect(snapshot)][:1]
+    return [detector for detector in DETECTORS if any(detector.detect(snapshot))]
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -5,9 +5,9 @@ import json
 import pytest
 import yaml
 
-from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.model.needs import TryReplacement
 from cnpg_unstick.model.related import Admission
+from cnpg_unstick.model.shell import PLAIN_SHELL
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.preflight.predict import needs_of_prediction, predict
 from cnpg_unstick.preflight.readiness import QUESTIONS
@@ -74,7 +74,8 @@ def test_trouble_under_a_healthy_phase_is_given_with_its_cause_and_commands(cli,
         [cluster] = result.clusters
         assert (result.status, cluster["verdict"], cluster["reason"]) == (1, "WillStall", reason), to
         assert saying in cluster["message"]
-        assert cluster["commands"] == as_patient != []
+        assert cluster["commands"] == as_patient
+        assert cluster["waysRound"] == [explained["nextStep"].replace(" --stall-after 1s", "")]
 
 
 def test_a_cluster_in_mid_change_is_unknown_and_says_what_it_may_turn_out_to_be(cli):
@@ -160,10 +161,10 @@ def test_what_would_stop_a_rollout_is_named(edit, saying):
 
 def test_a_refused_pod_comes_with_its_remedy_and_command():
     prediction = live(dry_run(False, "exceeded quota: small"))
-    [way] = prediction.ways_round
+    [way] = map(PLAIN_SHELL.text, prediction.ways_round)
     assert (prediction.reason, way.startswith("Raise the quota")) == ("PodCreationRefused", True)
     assert "Raise the quota" not in prediction.message
-    assert [each.run for each in instructions_in(prediction.next_step)] == [
+    assert [each.run for each in PLAIN_SHELL.commands(prediction.advice)] == [
         "kubectl describe resourcequotas -n shop"
     ]
 

@@ -14,7 +14,7 @@ from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.sources.record import as_lease
-from tests.cases import Case, job, plan_of, words_of
+from tests.cases import Case, job, log_line, plan_of, words_of
 
 SIDECAR_REFUSAL = "startupProbe: Forbidden: may not be set for init containers without restartPolicy=Always"
 REWINDING = {"isPrimary": False, "instanceManagerVersion": "1.27.1", "isPgRewindRunning": True}
@@ -204,7 +204,11 @@ def test_crash_recovery_is_progress_until_the_start_delay_is_over():
     case.answers["pg-2"] = "HTTP 500: FATAL: the database system is starting up"
     assert case.verdict().state == "Progressing"
     case.spec["startDelay"] = 60
-    assert_stalled(case, "PodNeverReady")
+    assert (case.verdict().state, case.verdict().reason) == ("Unknown", "PodNeverReady")
+    assert_stalled(case.logs(log_line("pg-2", case.ago(100), "redo starts at 0/1000028")), "PodNeverReady")
+
+
+NO_SOCKET = "HTTP 500: dial unix /controller/run/.s.PGSQL.5432: connect: no such file or directory"
 
 
 def restarted_and_outdated(answer, *, running_for):
@@ -226,13 +230,13 @@ def test_old_restarts_do_not_make_a_recovering_pod_a_broken_one(answer):
 
 
 def test_a_pod_in_a_crash_loop_is_replaced_but_never_in_mid_rewind():
-    assert str(restarted_and_outdated("HTTP 503", running_for=100).decision().step) == "evict pg-2"
+    assert str(restarted_and_outdated(NO_SOCKET, running_for=100).decision().step) == "evict pg-2"
     decision = restarted_and_outdated(REWINDING, running_for=100).decision()
     assert (decision.step, "pg_rewind" in decision.verdict.repair_message) == (None, True)
 
 
 def test_a_pod_that_looks_broken_in_mid_repair_must_still_last_stall_after():
-    case = restarted_and_outdated("HTTP 503", running_for=100)
+    case = restarted_and_outdated(NO_SOCKET, running_for=100)
     cluster = case.bundle().cluster
     record = Record(
         cluster_uid=cluster.uid,
@@ -387,7 +391,7 @@ def test_a_pod_kept_away_by_a_resize_is_not_called_refused():
         ("Invalid cluster definition", "InvalidDefinition", "the details"),
         ("Cluster has incomplete or invalid image catalog", "InvalidDefinition", "the details"),
         ("Instance Status Extraction Error: HTTP communication issue", "InstanceUnreachable", "port 8000"),
-        ("A phase from a newer release", "Unexplained", "Ruled out"),
+        ("A phase from a newer release", "Unexplained", "The check reconciling fails"),
     ],
 )
 def test_a_phase_is_believed_where_it_is_the_only_evidence(phase, reason, words):
@@ -426,8 +430,8 @@ def test_where_the_spec_differs_from_what_runs_is_listed():
     case.spec.update(storage={"size": "2Gi", "storageClass": "fast"}, imageName="postgresql:15.21")
     case.answers["pg-1"]["pendingRestart"] = True
     assert set(spec_mismatches(case.snapshot())) >= {
-        "Claim pg-1 has storage class standard, not fast.",
-        "Claim pg-1 holds 1Gi, not 2Gi.",
+        "PVC pg-1 has storage class standard, not fast.",
+        "PVC pg-1 holds 1Gi, not 2Gi.",
         "pg-1 runs ghcr.io/cloudnative-pg/postgresql:15.20, not postgresql:15.21.",
         "pg-1 has settings that await a restart.",
     }
@@ -437,7 +441,7 @@ def test_the_switchover_that_the_owner_is_asked_for_holds_still_and_is_not_asked
     case = Case("split-2-standbys-replaced").annotate({"cnpg-unstick.io/repair": "replicas"})
     case.answers["pg-1"]["currentLsn"] = case.answers["pg-3"]["replayLsn"] = "1/100"
     case.answers["pg-2"]["replayLsn"] = "1/0"
-    assert "kubectl cnpg promote pg pg-2" in case.verdict().repair_message
+    assert "kubectl cnpg promote pg pg-2" in case.verdict().next_step
     case.status.update(targetPrimary="pg-3", targetPrimaryTimestamp=case.ago(1))
     verdict = case.verdict()
     assert "promote" not in verdict.repair_message + verdict.next_step

@@ -22,7 +22,7 @@ VERDICTS = {
     "rollout-loop": ("Stalled", "RolloutLoop", []),
     "bad-image-reverted": ("Stalled", "OutdatedPodBroken", ["evict pg-2"]),
     "demoted-primary-cannot-archive": ("Stalled", "ArchivingFailing", []),
-    "standby-replay-paused": ("Stalled", "ReplayPaused", ["evict pg-2"]),
+    "standby-replay-paused": ("Stalled", "ReplayPaused", []),
     "plugin-down": ("Stalled", "PluginUnavailable", []),
     "hibernated": ("Waiting", "Hibernated", []),
     "supervised-wait": ("Waiting", "SupervisedSwitchover", ["switchover pg-2"]),
@@ -98,7 +98,7 @@ def test_under_supervised_the_owner_is_given_the_switchover():
         Case("split-supervised").annotate({"cnpg-unstick.io/repair": "switchover"}).verdict().blocked_by
     )
     assert (refusal.guard, refusal.step) == ("unsupervised", 1)
-    assert "kubectl cnpg promote pg pg-2 -n sup" in refusal.message
+    assert "The switchover to pg-2 is yours to make" in refusal.message
 
 
 def test_without_pg_status_a_split_is_only_likely():

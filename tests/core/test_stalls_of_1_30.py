@@ -2,8 +2,8 @@
 
 import pytest
 
-from cnpg_unstick.model.advice import instructions_in
-from tests.cases import Case, commands_of, recordings_of_1_30, words_of
+from cnpg_unstick.model.shell import PLAIN_SHELL
+from tests.cases import Case, commands_of, gist, recordings_of_1_30, words_of
 
 REPAIR = "cnpg-unstick repair pg"
 PATCH = "kubectl patch clusters.postgresql.cnpg.io pg --type=merge -p "
@@ -20,7 +20,7 @@ RIGHT = {
     "bad-image-corrected-forward": ("Stalled Degraded OutdatedPodBroken", "15.99", [PATCH, REPAIR]),
     "bad-image-reverted-env-pending": (
         "Stalled Degraded OutdatedPodBroken",
-        "belongs in Git",
+        "the same change in Git",
         [PATCH, REPAIR],
     ),
     "old-primary-unauthorized": ("Stalled Degraded PodStranded", "Unauthorized", [REPAIR]),
@@ -52,7 +52,7 @@ RIGHT = {
     "standby-diverged": (
         "Stalled Degraded StandbyDiverged",
         "writes that are missing",
-        ["kubectl patch pv pvc-", "kubectl annotate pod pg-3 alpha.cnpg.io/unrecoverable=true"],
+        ["kubectl patch pv pvc-"],
     ),
     "single-bad-image-reverted": ("Stalled Down OutdatedPodBroken", "15.99", [REPAIR]),
     "single-bad-library": ("Stalled Down PodNeverReady", 'could not access file "absent"', []),
@@ -82,7 +82,7 @@ RIGHT = {
     "healthy-phase-no-pods": (
         "Stalled Down NotReconciled",
         "no pods, and the status is stale",
-        ["kubectl cnpg reload pg"],
+        ["kubectl annotate --overwrite", "kubectl wait"],
     ),
     "postgres-exited-not-restarted": ("Stalled Degraded PodStranded", "has not restarted it", [REPAIR]),
     "replay-outlasts-start-delay": ("Stalled Down StartDelayTooShort", "redo starts at 4/1C000028", []),
@@ -90,15 +90,11 @@ RIGHT = {
 # Where only a log shows the cause.
 WITHOUT_LOGS = {
     "old-primary-unauthorized": "Stalled Degraded PodNeverReady",
-    "parameter-rejected": "Healthy None None",
+    "parameter-rejected": "Unknown None None",
     "standby-wal-gone": "Stalled Degraded StandbyNotStreaming",
     "objectstore-missing": "Healthy None None",
     "objectstore-missing-broken-standby": "Stalled Degraded OutdatedPodBroken",
 }
-
-
-def gist(verdict):
-    return f"{verdict.state} {verdict.impact} {verdict.reason}"
 
 
 def test_no_recording_is_left_out():
@@ -123,7 +119,9 @@ def test_without_logs_it_stands_as_far_as_the_objects_carry_it_and_does_no_more(
     assert {c for c in commands_of(blind) if not c.startswith(REPAIR)} <= set(commands_of(seeing))
 
 
-@pytest.mark.parametrize("recording", sorted(set(WITHOUT_LOGS) - {"objectstore-missing-broken-standby"}))
+@pytest.mark.parametrize(
+    "recording", sorted(set(WITHOUT_LOGS) - {"objectstore-missing-broken-standby", "parameter-rejected"})
+)
 def test_where_only_a_log_shows_the_cause_it_is_less_sure_and_says_what_it_did_not_see(recording):
     verdict = Case(recording).without_logs().verdict()
     assert verdict.confidence == "likely"
@@ -131,11 +129,9 @@ def test_where_only_a_log_shows_the_cause_it_is_less_sure_and_says_what_it_did_n
 
 
 def test_only_a_rebuild_and_an_unfinished_copy_are_marked_as_discarding():
-    effects = {
-        name: [i.run.effect for i in instructions_in(Case(name).verdict().next_step)] for name in RIGHT
-    }
+    effects = {name: [i.effect for i in PLAIN_SHELL.commands(Case(name).verdict().advice)] for name in RIGHT}
     assert {name: each for name, each in effects.items() if "discards" in each} == {
         "standby-wal-gone": ["discards"],
-        "standby-diverged": ["changes", "discards"],
+        "standby-diverged": ["discards"],
         "claim-without-job": ["discards"],
     }

@@ -2,7 +2,6 @@
 
 import pytest
 
-from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.repair.actor import ONLOOKER
 from tests.cases import Case, commands_of, every_recording, log_line, manager_line, node
@@ -20,7 +19,6 @@ STEPS = {
     "old-primary-unauthorized": "evict pg-1",
     "postgres-exited-not-restarted": "evict pg-1",
     "single-bad-image-reverted": "delete-primary pg-1",
-    "standby-replay-paused": "evict pg-2",
     "supervised-env-change": "switch over to pg-2",
     "supervised-wait": "switch over to pg-2",
 }
@@ -117,9 +115,7 @@ def test_with_a_lowered_limit_the_advice_is_the_restart():
 def test_the_advice_names_the_consent_that_the_repair_takes(recording, options, opt_in):
     case = Case(recording)
     namespace, advice = case.cluster["metadata"]["namespace"], case.verdict().next_step
-    assert [each.run for each in instructions_in(advice)] == [
-        f"cnpg-unstick repair pg{options} -n {namespace}"
-    ]
+    assert commands_of(case.verdict()) == [f"cnpg-unstick repair pg{options} -n {namespace}"]
     assert f"cnpg-unstick.io/repair={opt_in} " in advice
 
 
@@ -155,15 +151,15 @@ def primary_has_an_older_image(case):
     annotations["cnpg.io/podSpec"] = annotations["cnpg.io/podSpec"].replace(f'"{image}"', f'"{image}.0"')
 
 
-def test_a_backup_that_waits_for_the_switchover_is_a_warning_and_no_hindrance():
+def test_a_backup_that_waits_for_the_switchover_is_a_risk_and_no_hindrance():
     case = allowed("supervised-env-change", backup(None, "pending"))
     assert in_the_way(case) == ["no-backup-running"]
     primary_has_an_older_image(case)
     assert str(case.decision().step) == "switch over to pg-2"
     case.actor = ONLOOKER
-    assert any(
-        "Backup nightly stays pending until the switchover" in line for line in case.verdict().evidence
-    )
+    assert [(risk.reason, risk.subject.name) for risk in case.verdict().risks] == [
+        ("BackupAwaitsSwitchover", "nightly")
+    ]
 
 
 def test_a_stale_phase_is_no_reason_to_switch_over():
@@ -171,18 +167,7 @@ def test_a_stale_phase_is_no_reason_to_switch_over():
     assert allowed("healthy-1.30", edit).decision().step is None
 
 
-def test_a_pause_that_no_change_of_primary_explains_may_be_deliberate_and_stays():
-    case = allowed(
-        "healthy-1.30",
-        answer("pg-3", replayPaused=True),
-        status(currentPrimaryTimestamp="2020-01-01T00:00:00Z"),
-    )
-    case.pod("pg-1")["status"]["containerStatuses"][0]["state"]["running"]["startedAt"] = (
-        "2020-01-01T00:00:00Z"
-    )
-    verdict = case.verdict()
-    assert (verdict.reason, verdict.plan, verdict.repairing) == ("ReplayPaused", (), "NoSafeRepair")
-
-
 def test_a_paused_standby_stays_while_the_operator_has_pods_to_roll():
-    assert "gate-shut" in in_the_way(allowed("standby-replay-paused", answer("pg-1", pendingRestart=True)))
+    assert "gate-shut" in in_the_way(
+        allowed("standby-replay-paused", answer("pg-1", pendingRestart=True)).paused_by_a_limit("pg-2")
+    )

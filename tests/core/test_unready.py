@@ -2,7 +2,7 @@
 
 import pytest
 
-from cnpg_unstick.diagnosis import unready
+from cnpg_unstick.diagnosis.detectors.pods import unready
 from tests.cases import Case
 
 
@@ -20,4 +20,4 @@ def test_a_standby_that_cannot_follow_keeps_its_reason_once_it_is_unready(record
     case = Case(recording)
     [idle] = (i.name for i in case.snapshot().standbys if not case.snapshot().streams(i))
     case.make_unready(idle)
-    assert unready.find(case.snapshot()).reason == case.verdict().reason == reason
+    assert next(unready.not_ready.detect(case.snapshot())).reason == case.verdict().reason == reason

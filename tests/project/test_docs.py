@@ -8,7 +8,7 @@ import click
 import pytest
 
 from cnpg_unstick.cli.main import cli as commands
-from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS
+from cnpg_unstick.diagnosis.causes import CAUSES
 from cnpg_unstick.model.policy import Scope, parse_policy
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Reason, Repairing
@@ -94,9 +94,7 @@ def test_every_wait_that_can_last_for_ever_is_named_by_the_detectors_that_claim_
         "W36",
     ]
     for wait, reasons in documented.items():
-        claiming = [set(each.reasons) for each in (*DETECTORS, *LAST_RESORTS) if wait in each.waits.split()]
-        assert reasons <= set().union(*claiming), wait
-        assert all(reasons & each for each in claiming), wait
+        assert reasons == {cause.reason for cause in CAUSES.values() if wait in cause.waits.split()}, wait
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

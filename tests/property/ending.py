@@ -1,9 +1,11 @@
 """Once the faults stop: an allowed repair finishes, and then nothing more is written."""
 
+import re
+
 from cnpg_unstick.execution.advance import Outcome
-from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.sandbox.model import Cluster, phases
 from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Stage
+from tests.cases import commands_of
 from tests.property.disturbances import everything_is_put_right
 from tests.property.excuses import Excuse
 from tests.property.referee import BrokenPromiseError
@@ -77,8 +79,7 @@ def _target_that_cannot_be_promoted(cluster: Cluster) -> str | None:
 def _pending_pod_to_delete(cluster: Cluster, outcome: Outcome) -> str | None:
     if outcome.decision.verdict.reason != "PodBlocksPrimary":
         return None
-    (advised,) = instructions_in(outcome.decision.verdict.next_step)
-    pod = advised.run.argv[3]
+    [pod] = re.findall(r"kubectl delete pod (\S+)", " ".join(commands_of(outcome.decision.verdict)))
     return pod if cluster.instances[pod].stage in PENDING and not cluster.primary.pod else None
 
 
@@ -151,7 +152,6 @@ def _grounds_for_no_repair(scenario: Scenario, outcome: Outcome) -> dict[Excuse,
         Excuse.OUTAGE_NOT_OPTED_IN: not primary.up and "outage" not in setup.repair,
         Excuse.FRESH_HASH_UNKNOWN: setup.plugin_edits and not has_fresh_manager,
         Excuse.DELIBERATE_PAUSE: reason == "ReplayPaused" and looks_deliberate,
-        Excuse.RESIZE_REFUSED: reason == "VolumeResizeRefused" and awaits_resize,
         Excuse.NO_STANDBY_TO_SPARE: "commits-continue" in refusing and _has_no_standby_to_spare(cluster),
         # A limit was lowered under `supervised`, or a failover promoted a standby that still had the old one.
         Excuse.PRIMARY_AWAITS_DECREASE: "gate-shut" in refusing and primary.awaits_decrease,

@@ -35,7 +35,6 @@ class Excuse(Enum):
     OUTAGE_NOT_OPTED_IN = "no repair while the primary is down, without `outage`"
     FRESH_HASH_UNKNOWN = "no repair where a plugin edits the settings and no manager is of the new release"
     DELIBERATE_PAUSE = "no repair of `ReplayPaused`, where every paused standby started under this primary"
-    RESIZE_REFUSED = "no repair under `VolumeResizeRefused`, while the claims are not of the spec's size"
     NO_STANDBY_TO_SPARE = "`commits-continue` refuses, and commits need every standby"
     PRIMARY_AWAITS_DECREASE = "`gate-shut` refuses, and the primary must restart to lower a limit"
     PRIMARY_WOULD_BE_DELETED = "`handback-safe` refuses, and the operator would delete or restart the primary"

@@ -181,10 +181,6 @@ PINS = {
             then(owner_promotes_pg_2, 0, 40),
         ),
     ),
-    Excuse.RESIZE_REFUSED: Pin(
-        Story(trouble("library reverted", **ALONE), then(d.resize_is_refused, 0, 310)),
-        refused_by("spec-understood", trouble("library reverted", **ALONE)),
-    ),
     Excuse.NO_STANDBY_TO_SPARE: Pin(
         Story(split(synchronous="required", number=2)),
         refused_by("commits-continue", split(synchronous="required", number=1)),

@@ -101,8 +101,11 @@ class Server:
         return body
 
     def log(self, name: str) -> str:
-        """Only of a manager that hangs, since nothing else shows what PostgreSQL stumbled over."""
+        """Only where nothing else shows the cause: of a manager that hangs, and of replay that a limit paused."""
         instance = self.cluster.instances.get(name)
+        if instance and instance.pod and instance.replay_paused:
+            too_low = "hot standby is not possible because of insufficient parameter settings"
+            return log_line(name, timestamp(self.world.now), too_low, severity="WARNING")
         if not (instance and instance.pod and instance.stage is Stage.HUNG):
             raise ApiError(404, "the model keeps no such log")
         at, [library] = timestamp(instance.pod.stage_since), self.world.environment.missing_libraries

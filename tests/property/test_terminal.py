@@ -12,7 +12,8 @@ import pytest
 from cnpg_unstick.cli import follow, repair, retry
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.kube.api import ApiError
-from cnpg_unstick.model.verdict import Action, Step
+from cnpg_unstick.model.shell import PLAIN_SHELL
+from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.sandbox.model import Shape
 from cnpg_unstick.sources.record import read_record
 from tests.property.mishaps import Refusal, delete_namespace
@@ -34,7 +35,7 @@ class Terminal:
             self._task = asyncio.current_task()
             return await follow.follow(process.repairer, self._shown, screen)
 
-        screen = SimpleNamespace(say=lambda words, label: self.said.append(words))
+        screen = SimpleNamespace(say=lambda words, label="": self.said.append(PLAIN_SHELL.text(words)))
         process = self.scenario.process("terminal")
         process.ambush = request, mishap
         process.begin_pass()

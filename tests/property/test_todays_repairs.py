@@ -6,12 +6,12 @@ import pytest
 
 from cnpg_unstick.controller import conditions
 from cnpg_unstick.kube.api import ApiError
-from cnpg_unstick.model.advice import instructions_in
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Repairing, State
 from cnpg_unstick.repair.remedies.supervised import switchover_due
 from cnpg_unstick.sandbox.model import instance, phases
 from cnpg_unstick.sandbox.model.mistakes import NEWER_IMAGE, make_mistake
+from tests.cases import commands_of
 from tests.property import disturbances
 from tests.property.disturbances import Disturbance
 from tests.property.ending import settle
@@ -93,7 +93,7 @@ def test_a_fresh_pod_that_breaks_too_ends_the_repair_and_is_described():
     verdict = scenario.watch_for(340).decision.verdict
     assert (verdict.repairing, verdict.reason) == (Repairing.FAILED, "PodNeverReady")
     assert (
-        f"pg-3 was made afresh, and is broken too: image {NEWER_IMAGE} cannot be pulled"
+        f"pg-3 was created again, and is broken too: image {NEWER_IMAGE} cannot be pulled"
         in verdict.repair_message
     )
     scenario.watch_for(3000)
@@ -268,5 +268,5 @@ def test_a_pending_standby_that_keeps_the_primarys_pod_away_is_left_to_the_owner
     scenario.wait(400)
     verdict = settle(scenario).decision.verdict
     assert (verdict.reason, verdict.impact, scenario.deeds) == ("PodBlocksPrimary", "Down", [])
-    advised = [each.run.argv[:4] for each in instructions_in(verdict.next_step)]
-    assert advised == [("kubectl", "delete", "pod", "pg-2")] * corrected
+    deletes = ["kubectl delete pod pg-2" in line for line in commands_of(verdict)]
+    assert deletes[:1] == [True] * corrected

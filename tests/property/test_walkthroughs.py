@@ -138,7 +138,7 @@ def test_the_owner_is_asked_to_switch_over_only_once_the_replacement_has_rejoine
     scenario.look(after=310)
     scenario.look(after=11)
     assert scenario.deeds == ["remove pg-2"]
-    said = " ".join(str(scenario.look(after=0.1).decision) for _ in range(400))
+    said = " ".join(scenario.look(after=0.1).decision.verdict.next_step for _ in range(400))
     assert set(re.findall(r"cnpg promote pg ([\w-]+)", said)) == {"pg-2"}
 
 

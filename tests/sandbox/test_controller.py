@@ -56,8 +56,13 @@ def test_each_cluster_gets_what_its_owner_asked_for_and_no_more(sandbox, namespa
     assert steps(pair) == []
     annotate(sandbox, pair, waive="commits-continue")
     for cluster, reason in ((standbys, "NotOptedIn"), (supervised, "Blocked")):
+        await_condition(sandbox, cluster, "Repairing", reason, f"The switchover to {cluster.name}-2 is yours")
         await_condition(
-            sandbox, cluster, "Repairing", reason, f"kubectl cnpg promote {cluster.name} {cluster.name}-2"
+            sandbox,
+            cluster,
+            "Stalled",
+            "ConfigurationSplit",
+            f"kubectl cnpg promote {cluster.name} {cluster.name}-2",
         )
         assert steps(cluster) == ["remove pg-2"]
         with sandbox.paused():

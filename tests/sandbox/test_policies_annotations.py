@@ -35,6 +35,7 @@ VALUES = {
     ],
     "method": ["evict", "restart", "delete"],
     "allow-no-effect": ["false", "true", "yes", "1"],
+    "ignore": ["LoneTokenRefused", "BackupAwaitsSwitchover , LastArchivingFailed", "*"],
     "retry": ["1", "after the fix"],
     "pause": [
         *("true", "false", "tomorrow", "2027-01-31", "2027-01-31T18:00:00", "2027-01-31T18:00Z"),

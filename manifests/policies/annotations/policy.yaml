@@ -37,8 +37,8 @@ spec:
             'value': variables.after[key].trim().lowerAscii()})
     - name: waivable
       expression: >-
-        ['commits-continue', 'handback-safe', 'no-backup-running', 'no-drain', 'no-logical-slots',
-         'replacement-admitted', 'replacement-can-start', 'spec-understood']
+        ['commits-continue', 'configuration-loads', 'handback-safe', 'no-backup-running', 'no-drain',
+         'no-logical-slots', 'replacement-admitted', 'replacement-can-start', 'spec-understood']
     - name: allowed
       expression: >-
         {'repair': 'none, or any of replicas, switchover, outage, supervised, with commas',
@@ -48,6 +48,7 @@ spec:
          'max-lag': 'a size such as 16Mi',
          'stall-after': 'a duration such as 5m',
          'waive': variables.waivable.join(', '),
+         'ignore': 'reasons of risks, with commas',
          'retry': 'any text',
          'allow-no-effect': 'false, true'}
     - name: scope
@@ -72,6 +73,7 @@ spec:
            + variables.clock + '-(' + variables.clock + '|24:00)( +[a-z][a-z0-9_+/-]*)?',
          'max-lag': variables.number + '([kmgt]i?)?',
          'stall-after': '(' + variables.number + '(ms|s|m|h)){1,4}',
+         'ignore': r'[a-z,\s]*',
          'allow-no-effect': 'false|true'}
     - name: unknown
       expression: variables.written.filter(each, !(each.name in variables.allowed))
@@ -92,7 +94,7 @@ spec:
     - expression: variables.overridden || size(variables.unknown) == 0
       messageExpression: >-
         'annotation ' + variables.unknown[0].key + ' is unknown, and would stop all repair. Allowed: '
-        + 'repair, method, pause, window, max-lag, stall-after, waive, retry, allow-no-effect.'
+        + 'repair, method, pause, window, max-lag, stall-after, waive, ignore, retry, allow-no-effect.'
     - expression: variables.overridden || size(variables.invalid) == 0
       messageExpression: >-
         'annotation ' + variables.invalid[0].key + ' from '

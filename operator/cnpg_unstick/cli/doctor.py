@@ -9,7 +9,7 @@ from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document
 from cnpg_unstick.cli.terminal import Screen, text
-from cnpg_unstick.diagnosis.operator_health import operator_outage
+from cnpg_unstick.cnpg.operator import operator_outage
 from cnpg_unstick.kube.api import ApiError, each_item
 from cnpg_unstick.kube.resources import INSTANCE_PODS, PODS
 from cnpg_unstick.kube.rights import IN_THE_OPERATORS_NAMESPACE, Purpose, Right, effect_of_lacking, lacking

@@ -14,6 +14,7 @@ from cnpg_unstick.cli.preflight import prediction_as_json, refuse_an_empty_choic
 from cnpg_unstick.cli.reports import Report, from_files, parse_selector
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.model.scheduling import Node
+from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.preflight.drain.account import QUESTIONS
 from cnpg_unstick.preflight.drain.facts import Drain
@@ -75,7 +76,7 @@ def preflight_drain(target: Target, choice: NodeChoice, output: str) -> Exit:
             to=None,
             nearestSafeVersion=None,
             nodes=sorted(drain.names),
-            clusters=list(map(_as_json, forecasts)),
+            clusters=[_as_json(each, target.shell) for each in forecasts],
             notChecked=[],
         )
     outlooks = {each.prediction.outlook for each in forecasts}
@@ -146,10 +147,10 @@ def _live(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast], Wh
     return connected(target, work)
 
 
-def _as_json(each: Forecast) -> dict[str, Any]:
+def _as_json(each: Forecast, shell: Shell) -> dict[str, Any]:
     instances = [{"name": pod.name, "node": pod.node, "fate": pod.fate} for pod in each.instances]
     return {
-        **prediction_as_json(each.prediction),
+        **prediction_as_json(each.prediction, shell),
         "drain": {"finishes": each.finishes, "instances": instances},
     }
 

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from cnpg_unstick.cli.exits import CommandError, Exit, exit_for
+from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
-from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
+from cnpg_unstick.cli.reports import NONE_FOUND, Report, exit_of, from_files
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
+from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import listed, printable
 from cnpg_unstick.saved.limits import InputError
 
@@ -16,12 +17,12 @@ from cnpg_unstick.saved.limits import InputError
 def explain(target: Target, output: str, save_to: Path | None) -> Exit:
     reports, place = (from_files(target), None) if target.is_of_files else _live(target)
     if output in FOR_PEOPLE:
-        _show(reports, place)
+        _show(reports, place, target.shell)
     else:
-        print_document(output, place, clusters=[_as_json(report) for report in reports])
+        print_document(output, place, clusters=[_as_json(report, target.shell) for report in reports])
     if save_to and reports:
         _save(save_to, reports)
-    return exit_for(report.verdict.state for report in reports)
+    return exit_of(reports, target)
 
 
 def _live(target: Target) -> tuple[list[Report], Whereabouts | None]:
@@ -31,20 +32,20 @@ def _live(target: Target) -> tuple[list[Report], Whereabouts | None]:
     return reports, connection.place
 
 
-def _as_json(report: Report) -> dict[str, object]:
+def _as_json(report: Report, shell: Shell) -> dict[str, object]:
     snapshot = report.snapshot
     return {
-        **verdict_as_json(report.verdict),
+        **verdict_as_json(report.verdict, shell),
         "badAnnotations": snapshot.policy.problems if snapshot else [],
         "notAsInSpec": spec_mismatches(snapshot) if snapshot else [],
     }
 
 
-def _show(reports: list[Report], place: Whereabouts | None) -> None:
+def _show(reports: list[Report], place: Whereabouts | None, shell: Shell) -> None:
     from cnpg_unstick.cli.explanation import show_explanation
     from cnpg_unstick.cli.terminal import Screen, text
 
-    screen = Screen()
+    screen = Screen(shell)
     if place:
         screen.line(text(place, "dim"))
     for report in reports:

@@ -10,14 +10,16 @@ from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
 from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
+from cnpg_unstick.model.check import Result
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import format_size
-from cnpg_unstick.model.verdict import Difference, Impact, Objection, Repairing, State, Verdict
+from cnpg_unstick.model.verdict import Difference, Impact, Kind, Objection, Repairing, State, Verdict
 
 _HEADERS = ("INSTANCE", "ROLE", "POD", "MANAGER", "HASH", "REPLICATION", "NOTES")
 _HURTS = {Impact.DOWN: "bold white on red", Impact.DEGRADED: "bold yellow"}
+_RESULTS = {Result.FAIL: "red", Result.UNKNOWN: "magenta", Result.SKIPPED: "dim"}
 _SAYS_MORE_THAN_THE_GUARDS = (
     Repairing.REPLACING_INSTANCE,
     Repairing.SWITCHING_OVER,
@@ -45,9 +47,9 @@ def show_explanation(screen: Screen, report: Report, *, live: bool) -> None:
         _show_list(screen, "Bad annotations, which stop any repair", report.snapshot.policy.problems)
     if report.snapshot:
         _show_list(screen, "Not as in the spec", spec_mismatches(report.snapshot))
-    if verdict.next_step:
+    if verdict.advice:
         screen.heading("Next")
-        screen.say(verdict.next_step, indent=2)
+        screen.say(verdict.advice, indent=2)
 
 
 def show_diagnosis(screen: Screen, report: Report) -> None:
@@ -64,10 +66,33 @@ def show_diagnosis(screen: Screen, report: Report) -> None:
     screen.say(verdict.message)
     for item in verdict.evidence:
         screen.say(item, label="- ")
+    for finding in (*verdict.other_troubles, *verdict.risks):
+        label = "Risk" if finding.kind is Kind.RISK else "Also"
+        screen.line()
+        screen.line(
+            text(f"{label}: {finding.reason}", "yellow"),
+            text(f" ({finding.subject.kind} {finding.subject.name})"),
+        )
+        screen.say(finding.message)
+        for item in finding.evidence:
+            screen.say(item, label="- ")
+    _show_checks(screen, verdict)
     if report.snapshot and report.snapshot.instances:
         screen.line()
         screen.table(_HEADERS, _rows(report.snapshot), wraps=("INSTANCE", "NOTES"))
     show_diff(screen, verdict.diff)
+
+
+def _show_checks(screen: Screen, verdict: Verdict) -> None:
+    """Those that pass share a line, so that the others stand out."""
+    if verdict.checks:
+        screen.line()
+    passing = [name for name, check in verdict.checks.items() if check.result is Result.PASS]
+    if passing:
+        screen.say(", ".join(passing), label=f"{Result.PASS:9}", style="green")
+    for name, check in verdict.checks.items():
+        if check.result is not Result.PASS:
+            screen.say(f"{name}: {check.message}", label=f"{check.result:9}", style=_RESULTS[check.result])
 
 
 def show_diff(screen: Screen, diff: Sequence[Difference]) -> None:

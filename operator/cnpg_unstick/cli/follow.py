@@ -11,10 +11,12 @@ from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.execution.advance import Outcome, Repairer
 from cnpg_unstick.execution.events import repair_events
 from cnpg_unstick.kube.api import ApiError
-from cnpg_unstick.model.policy import PREFIX
+from cnpg_unstick.model.advice import offer
+from cnpg_unstick.model.commands import set_policy
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Repairing, State
+from cnpg_unstick.repair.vetting import vet
 from cnpg_unstick.sources.live import NoSuchClusterError
 
 
@@ -72,10 +74,8 @@ class _Follower:
                 await asyncio.wait_for(self.interrupted.wait(), max(timings.step_poll_seconds, retry_after))
         self._tell("Interrupted. A step that has begun finishes by itself; run this again to go on.")
         if (latest := self.last.snapshot if self.last else self.shown).policy.scopes:
-            pause = latest.annotate(f"{PREFIX}pause=true")
-            self._tell(
-                "The Cluster is opted in, so a controller may go on with it. To stop that too: " + pause
-            )
+            why = "The Cluster is opted in, so a controller may go on with it. To stop that too."
+            self.screen.say(vet(latest, offer(why, set_policy(latest.cluster, "pause=true"))))
         return Exit.STALLED
 
     async def _report(self, outcome: Outcome, out_of_patience: bool) -> Exit | None:
@@ -108,7 +108,12 @@ class _Follower:
             verdict.repairing is Repairing.BLOCKED and decision.permitted
         )
         await self._announce(outcome, verdict.repair_message or verdict.message)
-        return None if may_pass and not out_of_patience else Exit.STALLED
+        if may_pass and not out_of_patience:
+            return None
+        if verdict.repairing is Repairing.NO_SAFE_REPAIR:  # it has run into another cause
+            self._tell(f"The repair ends here. {verdict.message}")
+        self.screen.say(verdict.advice)
+        return Exit.STALLED
 
     def _abandon(self, cause: str) -> Exit:
         self._tell(f"{cause} The repair ends here.")

@@ -40,6 +40,7 @@ def cli() -> None:
 
 @cli.command()
 @options.many_clusters
+@options.fail_on
 @click.option("-w", "--watch", is_flag=True, help="Go on, and print each Cluster again when it changes.")
 def status(output: str, watch: bool, **target: Any) -> Exit:
     """One line for each Cluster, stalled first."""
@@ -50,6 +51,7 @@ def status(output: str, watch: bool, **target: Any) -> Exit:
 
 @cli.command()
 @options.many_clusters
+@options.fail_on
 @click.option(
     "--save", type=click.Path(path_type=Path), metavar="DIR", help="Also write a redacted bundle for -f."
 )

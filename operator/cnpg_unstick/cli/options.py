@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import click
 
 from cnpg_unstick.model.route import Route
+from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.timings import TIMINGS, Timings
-from cnpg_unstick.model.units import parse_duration, parse_time
+from cnpg_unstick.model.units import format_duration, parse_duration, parse_time
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -44,6 +45,7 @@ class Target:
     kustomize: str | None = None
     now: datetime | None = None
     stall_after: timedelta | None = None
+    fail_on: str = "stall"
     timings: Timings = field(default_factory=current_timings)
 
     def __post_init__(self) -> None:
@@ -59,11 +61,25 @@ class Target:
         return bool(self.files or self.kustomize)
 
     @property
-    def login_flags(self) -> tuple[str, ...]:
-        """What another command needs, beside the context, to reach the same cluster as the same user."""
-        given = [("--kubeconfig", self.kubeconfig), ("--as", self.as_user), ("--as-uid", self.as_uid)]
+    def shell(self) -> Shell:
+        given = [
+            ("--context", self.context),
+            ("--kubeconfig", self.kubeconfig),
+            ("--as", self.as_user),
+            ("--as-uid", self.as_uid),
+        ]
         given += [("--as-group", group) for group in self.as_group]
-        return tuple(word for flag, value in given if value for word in (flag, value))
+        stall_after = self.stall_after and format_duration(self.stall_after)
+        return Shell(
+            _flags(given),
+            _flags(
+                [("--stall-after", stall_after or None), ("--operator-namespace", self.operator_namespace)]
+            ),
+        )
+
+
+def _flags(given: list[tuple[str, str | None]]) -> tuple[str, ...]:
+    return tuple(word for flag, value in given if value for word in (flag, value))
 
 
 def parsed_by(
@@ -223,3 +239,11 @@ def many_clusters(function: F) -> F:
         stall_after,
         _output("name"),
     )(function)
+
+
+fail_on = click.option(
+    "--fail-on",
+    type=click.Choice(["stall", "risk"]),
+    default="stall",
+    help="With risk, a Cluster that has a risk exits with 1 too.",
+)

@@ -8,10 +8,11 @@ from typing import Any
 import click
 import yaml
 
-from cnpg_unstick.model.advice import instructions_in
+from cnpg_unstick.model.advice import Vetted
+from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import printable
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Difference, Objection, Verdict
+from cnpg_unstick.model.verdict import Difference, Listing, Objection, Verdict
 
 API_VERSION = "cnpg-unstick.io/v1"
 FOR_PEOPLE = ("text", "wide")
@@ -51,11 +52,23 @@ def objections_as_json(objections: Iterable[Objection]) -> list[dict[str, Any]]:
     return [{"guard": o.guard, "step": o.step, "message": o.message} for o in objections]
 
 
-def commands_as_json(advice: str) -> list[dict[str, str]]:
-    return [{"run": i.run, "effect": i.run.effect, "why": i.why} for i in instructions_in(advice)]
+def commands_as_json(advice: Vetted, shell: Shell) -> list[dict[str, str]]:
+    return [{"run": line.run, "effect": line.effect, "why": line.why} for line in shell.commands(advice)]
 
 
-def verdict_as_json(verdict: Verdict) -> dict[str, Any]:
+def _finding_as_json(finding: Listing) -> dict[str, Any]:
+    return {
+        "kind": finding.kind,
+        "reason": finding.reason,
+        "subject": {"kind": finding.subject.kind, "name": finding.subject.name},
+        "confidence": finding.confidence,
+        "since": finding.since and format_time(finding.since),
+        "message": finding.message,
+        "evidence": finding.evidence,
+    }
+
+
+def verdict_as_json(verdict: Verdict, shell: Shell) -> dict[str, Any]:
     return {
         "namespace": verdict.namespace,
         "name": verdict.name,
@@ -66,8 +79,10 @@ def verdict_as_json(verdict: Verdict) -> dict[str, Any]:
         "since": verdict.since and format_time(verdict.since),
         "message": verdict.message,
         "evidence": verdict.evidence,
-        "nextStep": verdict.next_step,
-        "commands": commands_as_json(verdict.next_step),
+        "checks": [{"name": n, "result": c.result, "message": c.message} for n, c in verdict.checks.items()],
+        "findings": list(map(_finding_as_json, verdict.findings)),
+        "nextStep": shell.text(verdict.advice),
+        "commands": commands_as_json(verdict.advice, shell),
         "diff": diff_as_json(verdict.diff),
         "plan": [{"action": step.action, "pod": step.pod} for step in verdict.plan],
         "afterwards": verdict.afterwards or None,

@@ -22,6 +22,7 @@ from cnpg_unstick.cli.release import coverage_as_json, release_given, show_cover
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.cnpg.releases import RELEASES, Version
+from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.preflight.operator_rights import Granted
 from cnpg_unstick.preflight.predict import needs_of_prediction, predict
 from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, unforeseeable, unread
@@ -63,7 +64,7 @@ def preflight(target: Target, to: str | None, from_: str | None, output: str) ->
     safe = version and nearest_safe(version, forecasts)
     coverage = coverage_of(release, found.rights, live=not target.is_of_files) if release else None
     if output in FOR_PEOPLE:
-        screen = Screen()
+        screen = Screen(target.shell)
         if found.place:
             screen.line(text(found.place, "dim"))
         _show(screen, forecasts, found.charts, of_files=target.is_of_files)
@@ -77,7 +78,7 @@ def preflight(target: Target, to: str | None, from_: str | None, output: str) ->
             to=version and str(version),
             nearestSafeVersion=safe and str(safe),
             upgrade=release and coverage and coverage_as_json(release, coverage),
-            clusters=list(map(prediction_as_json, forecasts)),
+            clusters=[prediction_as_json(prediction, target.shell) for prediction in forecasts],
             notChecked=[{"file": str(each.path), "message": each.message} for each in found.charts],
         )
     outlooks = {prediction.outlook for prediction in forecasts}
@@ -160,7 +161,7 @@ async def _read_for_prediction(to: Version | None, running: Version | None, eval
     await evaluator.evaluate()
 
 
-def prediction_as_json(prediction: Prediction) -> dict[str, Any]:
+def prediction_as_json(prediction: Prediction, shell: Shell) -> dict[str, Any]:
     return {
         "namespace": prediction.namespace,
         "name": prediction.name,
@@ -170,10 +171,10 @@ def prediction_as_json(prediction: Prediction) -> dict[str, Any]:
         "message": prediction.message,
         "managers": [str(version) for version in prediction.managers],
         "diff": diff_as_json(prediction.diff),
-        "waysRound": prediction.ways_round,
+        "waysRound": list(map(shell.text, prediction.ways_round)),
         "repairBlockedBy": objections_as_json(prediction.repair_blocked_by),
-        "notes": prediction.notes,
-        "commands": commands_as_json(prediction.next_step),
+        "notes": list(map(shell.text, prediction.notes)),
+        "commands": commands_as_json(prediction.advice, shell),
         "unchecked": prediction.unchecked,
     }
 

@@ -32,12 +32,14 @@ from cnpg_unstick.model.policy import (
     widest,
 )
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import GuardName, Reason, Repairing, State, Step
+from cnpg_unstick.model.verdict import GuardName, Reason, Repairing, State
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.repair.handback import PrimaryUpdate
-from cnpg_unstick.repair.steps.table import scope_of, scopes_of
+from cnpg_unstick.repair.steps.table import kind_of, scope_of, scopes_of
+from cnpg_unstick.repair.vetting import vet
 from cnpg_unstick.sources.table import RIGHTS
 
 _PAUSE_AFTERWARDS = {
@@ -114,7 +116,7 @@ class Request:
 
 @output_may_be_lost()
 def repair(target: Target, request: Request) -> Exit:
-    screen = Screen()
+    screen = Screen(target.shell)
     evaluator, missing, first = connected(target, lambda connection: _preview(connection, target, request))
     screen.line(text(first.place, "bold"))
     if (
@@ -226,13 +228,14 @@ def _can_start(screen: Screen, evaluator: Evaluator, missing: list[Right]) -> bo
         screen.line()
         has_no_cure = verdict.repairing in (Repairing.NO_SAFE_REPAIR, Repairing.FAILED, Repairing.BLOCKED)
         if has_no_cure:
-            screen.say(verdict.repair_message)
+            if not verdict.next_step.startswith(verdict.repair_message.removesuffix(".")):
+                screen.say(verdict.repair_message)
         elif verdict.state is State.UNKNOWN:
             screen.say("Cannot tell whether there is anything to repair.")
         else:
             screen.say("There is nothing to repair at present.")
-        if verdict.next_step != verdict.repair_message and verdict.state is not State.HEALTHY:
-            screen.say(verdict.next_step)
+        if verdict.state is not State.HEALTHY:
+            screen.say(verdict.advice)
         return False
     screen.say(_expected_pause(evaluator), indent=2)
     later = [objection for objection in verdict.blocked_by if objection not in decision.in_the_way]
@@ -248,6 +251,8 @@ def _can_start(screen: Screen, evaluator: Evaluator, missing: list[Right]) -> bo
     screen.line()
     if missing or refusals:
         screen.say("Nothing was changed.")
+    if refusals:
+        screen.say(vet(evaluator.snapshot, refusals[0].way_out))
     return not missing and not refusals
 
 
@@ -257,7 +262,7 @@ def _expected_pause(evaluator: Evaluator) -> str:
         (objection.step for objection in verdict.blocked_by if objection.step), default=len(verdict.plan)
     )
     pauses = []
-    if verdict.plan[0].ends_outage:
+    if kind_of(verdict.plan[0]).ends_outage:
         pauses.append("No instance takes writes now. They resume once the primary has started and recovered.")
     if any(step.moves_primary for step in verdict.plan[:stops_at]):
         pauses.append(

@@ -1,20 +1,19 @@
 """Verdicts for a command, from saved files or from a live cluster."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import CommandError, Exit, exit_for
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.model.scheduling import Requirement, Selector
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed, printable
-from cnpg_unstick.model.units import format_duration
-from cnpg_unstick.model.verdict import State, Verdict
+from cnpg_unstick.model.verdict import Kind, State, Verdict
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.saved.limits import InputError
@@ -54,29 +53,20 @@ def worst_first(reports: Iterable[Report]) -> list[Report]:
     )
 
 
+def exit_of(reports: Sequence[Report], target: Target) -> Exit:
+    if target.fail_on == Kind.RISK and any(report.verdict.risks for report in reports):
+        return Exit.STALLED
+    return exit_for(report.verdict.state for report in reports)
+
+
 def with_options(snapshot: Snapshot, target: Target) -> Snapshot:
-    policy = (
-        snapshot.policy
-        if target.stall_after is None
-        else replace(snapshot.policy, stall_after=target.stall_after)
-    )
-    is_impatient = policy.stall_after < snapshot.policy.stall_after
-    flags = {
-        "--stall-after": is_impatient and format_duration(policy.stall_after),
-        "--operator-namespace": target.operator_namespace,
-    }
-    return replace(
-        snapshot,
-        policy=policy,
-        context=target.context,
-        login_flags=target.login_flags,
-        repair_flags=tuple(word for flag, value in flags.items() if value for word in (flag, value)),
-    )
+    if target.stall_after is None:
+        return snapshot
+    return replace(snapshot, policy=replace(snapshot.policy, stall_after=target.stall_after))
 
 
 def from_files(target: Target, not_checked: list[NotChecked] | None = None) -> list[Report]:
     """With `not_checked` it takes a whole repository: what cannot be judged is added there, and a name may repeat."""
-    from cnpg_unstick.saved.doubt import doubted
     from cnpg_unstick.saved.load import load
 
     selector = parse_selector(target.selector or "")
@@ -110,7 +100,7 @@ def from_files(target: Target, not_checked: list[NotChecked] | None = None) -> l
     pairs = zip(chosen, snapshots, strict=True)
     return worst_first(
         replace(
-            Report.of(saved.bundle, snapshot, doubted(saved.bundle, snapshot, decide(snapshot).verdict)),
+            Report.of(saved.bundle, snapshot, decide(snapshot).verdict),
             saved=saved,
         )
         for saved, snapshot in pairs

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 import click
 from rich.text import Text
 
-from cnpg_unstick.cli.exits import Exit, exit_for
+from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
-from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
+from cnpg_unstick.cli.reports import NONE_FOUND, Report, exit_of, from_files
 from cnpg_unstick.cli.streams import output_is_lost
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
+from cnpg_unstick.model.advice import Vetted, advise
+from cnpg_unstick.model.commands import ask_us
+from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Impact, State
 
@@ -27,7 +30,7 @@ def status(target: Target, output: str, *, watch: bool) -> Exit:
     if target.is_of_files and watch:
         raise click.UsageError("--watch needs a live cluster, not -f or -k.")
     if target.is_of_files:
-        return _show(from_files(target), output)
+        return _show(from_files(target), target, output)
     from cnpg_unstick.cli.connect import connected
 
     return connected(target, lambda connection: _live(connection, target, output, watch))
@@ -43,7 +46,7 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
     if output in FOR_PEOPLE:
         click.echo(connection.place, err=True)  # so that a pipe gets the table's header first
     reports = await survey(connection, target, briefly, sparingly=True)
-    result = _show(reports, output, connection.place)
+    result = _show(reports, target, output, connection.place)
     try:
         while watch and not output_is_lost():
             await asyncio.sleep(target.timings.status_refresh_seconds)
@@ -54,9 +57,9 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
                 click.echo(describe(error), err=True)
                 result = Exit.CANNOT_TELL if result is Exit.FINE else result
                 continue
-            result = exit_for(report.verdict.state for report in reports)
+            result = exit_of(reports, target)
             if changed := [report for report in reports if _gist(report) not in shown]:
-                _show(changed, output, connection.place, summary=False)
+                _show(changed, target, output, connection.place, summary=False)
     except asyncio.CancelledError:
         pass  # Ctrl-C is how a watch ends
     return result
@@ -70,18 +73,24 @@ def _gist(report: Report) -> object:
         report.verdict.state,
         report.verdict.reason,
         report.verdict.impact,
+        tuple(finding.reason for finding in report.verdict.findings),
     )
 
 
 def _show(
-    reports: Sequence[Report], output: str, place: Whereabouts | None = None, *, summary: bool = True
+    reports: Sequence[Report],
+    target: Target,
+    output: str,
+    place: Whereabouts | None = None,
+    *,
+    summary: bool = True,
 ) -> Exit:
     if output not in FOR_PEOPLE:
-        print_document(output, place, clusters=list(map(_as_json, reports)))
+        print_document(output, place, clusters=[_as_json(report, target.shell) for report in reports])
     elif not reports:
         click.echo(NONE_FOUND, err=True)
     else:
-        screen, reports = Screen(), sorted(reports, key=_rank_of_impact)
+        screen, reports = Screen(target.shell), sorted(reports, key=_rank_of_impact)
         if output == "wide":
             screen.table((*_HEADERS, "REPAIR", "MESSAGE"), map(_wide_row, reports), fit=False)
         else:
@@ -89,7 +98,7 @@ def _show(
         if summary:
             _summarize(screen, reports)
             _admit_gaps(reports)
-    return exit_for(report.verdict.state for report in reports)
+    return exit_of(reports, target)
 
 
 def _not_looked_at(report: Report) -> tuple[str, ...]:
@@ -100,8 +109,8 @@ def _not_looked_at(report: Report) -> tuple[str, ...]:
     return (*report.not_looked_at, "the primary's log")
 
 
-def _as_json(report: Report) -> dict[str, object]:
-    return {**verdict_as_json(report.verdict), "notLookedAt": _not_looked_at(report)}
+def _as_json(report: Report, shell: Shell) -> dict[str, object]:
+    return {**verdict_as_json(report.verdict, shell), "notLookedAt": _not_looked_at(report)}
 
 
 def _admit_gaps(reports: Sequence[Report]) -> None:
@@ -119,13 +128,18 @@ def _rank_of_impact(report: Report) -> int:
 def _row(report: Report) -> list[Text]:
     verdict = report.verdict
     doubt = "?" if verdict.reason and verdict.confidence is Confidence.LIKELY else ""
+    reasons = (
+        f"{verdict.reason or ''}{doubt}",
+        *dict.fromkeys(f.reason for f in verdict.other_troubles if f.reason is not verdict.reason),
+        *dict.fromkeys(f"risk:{risk.reason}" for risk in verdict.risks),
+    )
     return [
         text(verdict.impact, _IMPACT_STYLES.get(verdict.impact, "")) if verdict.impact else text("-"),
         text(verdict.namespace),
         text(verdict.name),
         text(report.ready),
         text(verdict.state, STYLES[verdict.state]),
-        text(f"{verdict.reason or ''}{doubt}"),
+        text(",".join(filter(None, reasons))),
         text(age(verdict.since, report.now)),
     ]
 
@@ -141,6 +155,10 @@ def _summarize(screen: Screen, reports: Sequence[Report]) -> None:
     counts = ", ".join(
         f"{n} {state.lower()}" for state, n in Counter(r.verdict.state for r in reports).items()
     )
-    explain = worst.snapshot and worst.snapshot.command("cnpg-unstick", "explain", worst.verdict.name)
+    explain = advise(f"{counts}. For the cause.", ask_us("explain", worst.verdict.name))
     screen.line()
-    screen.say(f"{counts}. " + ("For the cause: " + explain if explain else worst.verdict.message))
+    screen.say(
+        Vetted.of_reads(worst.verdict.namespace, explain)
+        if worst.snapshot
+        else f"{counts}. {worst.verdict.message}"
+    )

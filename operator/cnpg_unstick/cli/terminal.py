@@ -12,7 +12,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cnpg_unstick.model.advice import Command, parts_of
+from cnpg_unstick.model.advice import Vetted
+from cnpg_unstick.model.shell import PLAIN_SHELL, Shell
 from cnpg_unstick.model.text import printable
 from cnpg_unstick.model.verdict import State
 
@@ -52,8 +53,8 @@ def age(since: datetime | None, now: datetime) -> str:
 
 
 class Screen:
-    def __init__(self) -> None:
-        self._console = console()
+    def __init__(self, shell: Shell = PLAIN_SHELL) -> None:
+        self._console, self._shell = console(), shell
 
     def line(self, *parts: Text) -> None:
         self._console.print(Text.assemble(*parts), soft_wrap=True)
@@ -62,18 +63,23 @@ class Screen:
         self.line()
         self.line(text(title, "bold"))
 
-    def say(self, words: str, *, indent: int = 0, label: str = "", style: str = "") -> None:
+    def say(self, words: Vetted | str, *, indent: int = 0, label: str = "", style: str = "") -> None:
         """Wraps prose, and gives a command a line to itself, unbroken, so that it can be copied."""
         margin, first = " " * (indent + len(label)), " " * indent + label
         width = max(min(self._console.width, _WIDEST) - len(margin), 20)
-        for part in parts_of(words):
-            if isinstance(part, Command):
-                self.line(text(margin + "  "), text(part, "bold cyan"))
-                continue
-            prose = printable(part.strip())
-            for row in textwrap.wrap(prose, width, break_long_words=False, break_on_hyphens=False):
+        parts = (
+            [(words, "")]
+            if isinstance(words, str)
+            else [(x.lead_in, x.run) for x in self._shell.lines(words)]
+        )
+        for prose, command in parts:
+            for row in textwrap.wrap(
+                printable(prose.strip()), width, break_long_words=False, break_on_hyphens=False
+            ):
                 self.line(text(first), text(row, style))
                 first = margin
+            if command:
+                self.line(text(margin + "  "), text(command, "bold cyan"))
 
     def table(
         self,

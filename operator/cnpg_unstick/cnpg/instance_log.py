@@ -89,6 +89,10 @@ _OF_POSTGRES: Mapping[Sign, tuple[str, ...]] = {
 # Of the manager and the programs that it runs. Each matches anywhere in "logger: message: error".
 _OF_THE_MANAGER: Mapping[Sign, tuple[str, ...]] = {
     Sign.ARCHIVE_NOT_EMPTY: (r"WAL archive check failed for server [\w.-]+: Expected empty archive",),
+    Sign.CANNOT_RESTORE: (
+        r"Barman cloud WAL restore exception: (?:An error occurred \(\w+\)|[A-Za-z ]{1,60})",
+        "Failed restoring WAL file",
+    ),
     # An error of initdb or an import can quote the owner's SQL, so its fixed words come before any open pattern.
     Sign.JOB_FAILS: (
         "Error while bootstrapping data directory",
@@ -109,6 +113,7 @@ _OF_THE_MANAGER: Mapping[Sign, tuple[str, ...]] = {
         "wal archive plugin is not available.*",
     ),
     Sign.REWIND_FAILED: ("(?<=^pg_rewind: )pg_rewind: (?:error|fatal): .*", "while executing pg_rewind.*"),
+    Sign.REWINDING: ("Starting up pg_rewind", r"(?<=^pg_rewind: )\d+/\d+ kB \(\d+%\)", "^pg_rewind(?=: )"),
     Sign.EXITED: (r"PostgreSQL process exited with errors: [\w :]*",),
     Sign.CANNOT_CONNECT: (r"(?<=DB not available, will retry: )failed to connect to (?!.*\.s\.PGSQL).*",),
     Sign.PROMOTION_WAITS: (

@@ -1,6 +1,7 @@
 """Which operator is in charge of a Cluster, and whether its plugins are up."""
 
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.releases import Version, parse_version, version_of_commit
@@ -9,6 +10,8 @@ from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Snapshot
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+
+_CLOCK_SLACK = timedelta(seconds=15)
 
 
 def runs_operator_executable(snapshot: Snapshot, instance: Instance) -> bool:
@@ -54,4 +57,15 @@ def plugin_without_pods(operator: Operator, plugins: Iterable[str]) -> str | Non
         down = [name for name in operator.neighbours_down if name.endswith(stem)]
         if down and not any(stem in name for name in operator.neighbours_up):
             return f"Deployment {down[0]}, of plugin {plugin}, has no available pod"
+    return None
+
+
+def operator_outage(operator: Operator, now: datetime) -> tuple[str, datetime | None] | None:
+    """What is wrong with the operator, and since when."""
+    if not operator.available:
+        # Scaled to zero it stays `Available`, and only its Lease tells when it left.
+        since = operator.lease_expires_at or operator.available_changed_at
+        return f"Deployment {operator.namespace}/{operator.name} has no available pod", since
+    if operator.lease_expires_at and now > operator.lease_expires_at + _CLOCK_SLACK:
+        return f"nobody renews the operator's Lease in {operator.namespace}", operator.lease_expires_at
     return None

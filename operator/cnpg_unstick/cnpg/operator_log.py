@@ -22,7 +22,7 @@ _PAST_THE_HOOK = (
 )
 
 
-def last_word_on_hooks(snapshot: Snapshot) -> LogLine | None:
+def latest_line_on_hooks(snapshot: Snapshot) -> LogLine | None:
     """The latest line that shows the loop stopping at a hook, or getting past them all."""
     telling = (HOOK_STOPPED, *_PAST_THE_HOOK)
     return next(

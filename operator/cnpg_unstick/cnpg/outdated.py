@@ -13,14 +13,10 @@ def fresh_bootstrap_image(snapshot: Snapshot) -> str | None:
     """The Deployment names it, unless the operator's ConfigMap overrides that. Only a pod can show the latter."""
     cluster, operator = snapshot.cluster, snapshot.operator
     named = operator.bootstrap_image if operator else None
-    witnesses = [i for i in snapshot.instances if runs_operator_executable(snapshot, i)]
-    if (
-        cluster.updates_in_place
-        or not witnesses
-        or any(i.template.bootstrap_image == named for i in witnesses)
-    ):
+    current = [i for i in snapshot.instances if runs_operator_executable(snapshot, i)]
+    if cluster.updates_in_place or not current or any(i.template.bootstrap_image == named for i in current):
         return named
-    youngest = max(witnesses, key=lambda instance: instance.created_at or snapshot.now)
+    youngest = max(current, key=lambda instance: instance.created_at or snapshot.now)
     leads_since = operator.lease_acquired_at if operator else None
     may_predate_it = leads_since and youngest.created_at and youngest.created_at < leads_since
     # An operator that wanted another image would not have let the Cluster rest.
@@ -41,13 +37,13 @@ def changes(snapshot: Snapshot, instance: Instance) -> dict[Part, str]:
     """How a replacement would differ, the manager aside."""
     image, made_with = snapshot.cluster.image, instance.template.image
     found = (
-        {Part.IMAGE: f"its image is {made_with}, not {image}"}
+        {Part.IMAGE: f"{instance.name} has image {made_with}. The spec now says {image}"}
         if image and made_with not in (None, image)
         else {}
     )
     for part in instance.template.stale_parts or ():
         if part in _NEVER_FROZEN or not snapshot.cluster.pod_spec_frozen:
-            found[part] = f"its {part} {'are not those' if part.endswith('s') else 'is not that'} of the spec"
+            found[part] = f"{instance.name} differs from the spec in its {part}"
     return found
 
 
@@ -61,14 +57,14 @@ def why_outdated(snapshot: Snapshot, instance: Instance) -> list[str]:
     reasons = spec_changes(snapshot, instance)
     minds_the_manager = not cluster.updates_in_place and not cluster.pod_spec_frozen
     if minds_the_manager and has_old_manager(snapshot, instance):
-        reasons.append("it was made by another version of the operator")
+        reasons.append(f"{instance.name} was made by another version of the operator")
     # It compares the images that the pod got, and not those that it asked for.
     if instance.image not in (None, template.image, cluster.image) or (
         minds_the_manager and instance.bootstrap_image not in (None, template.bootstrap_image)
     ):
-        reasons.append("admission gave it other images than the operator asked for")
+        reasons.append(f"Admission gave {instance.name} other images than the operator asked for")
     if cluster.restart_requested_at not in (None, instance.annotations.get(RESTARTED_AT)):
-        reasons.append("a restart was requested")
+        reasons.append(f"A restart of {instance.name} was requested")
     if instance.ready and status and not (status.executable or status.restarting or status.rewinding):
-        reasons.append("its manager reports no executable")
+        reasons.append(f"The manager of {instance.name} reports no executable")
     return reasons

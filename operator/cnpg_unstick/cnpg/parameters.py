@@ -1,5 +1,8 @@
 """The PostgreSQL settings that CloudNativePG supplies, imposes or ignores."""
 
+import re
+from collections.abc import Mapping
+
 DEFAULTS = {
     "archive_timeout": "5min",
     "dynamic_shared_memory_type": "posix",
@@ -56,3 +59,23 @@ FIXED_SINCE_1_27 = FIXED | {"pg_failover_slots.standby_slot_names", "synchronize
 
 # Each is preloaded as soon as one of its settings is given.
 MANAGED_LIBRARIES = ("pgaudit", "pg_stat_statements", "auto_explain", "pg_failover_slots")
+
+
+_NUMBER = r"[-+]?(?:0x[0-9a-fA-F]+|[\d.]+(?:[eE][-+]?\d+)?)"
+# PostgreSQL names its own parameters by what they hold. An extension's have a dot, and may hold anything.
+_FORMS = (
+    (r"[a-z_]+_(?:mem|buffers|size)", rf"{_NUMBER} *(?:B|kB|MB|GB|TB)?"),
+    (r"[a-z_]+_(?:timeout|delay|naptime)", rf"{_NUMBER} *(?:us|ms|s|min|h|d)?"),
+    (r"max_[a-z_]+|[a-z_]+_(?:cost|factor|workers|threshold)", rf"{_NUMBER} *[A-Za-z]{{0,3}}"),
+    (r"enable_[a-z_]+", r"(?i:on|off?|t(?:r(?:ue?)?)?|f(?:a(?:l(?:se?)?)?)?|y(?:es?)?|no?|0|1)"),
+)
+
+
+def ill_formed(parameters: Mapping[str, str]) -> list[str]:
+    """Those whose value is not of the form that the name calls for."""
+    return [
+        name
+        for name, value in parameters.items()
+        if (form := next((form for names, form in _FORMS if re.fullmatch(names, name)), None))
+        and not re.fullmatch(form, value.strip())
+    ]

@@ -12,7 +12,7 @@ from cnpg_unstick.model.units import parse_quantity
 
 BARMAN_SIDECAR = "plugin-barman-cloud"
 
-_BARMAN_VOLUMES = ("plugins", "barman-certificates")
+_KNOWN_VOLUMES = ("scratch-data", "shm", "projected")
 # These follow from the operator's own version and settings, and not from the spec.
 _OWN_FLAGS = ("--status-port-tls", "--log-field-")
 _OWN_VARIABLE = "CNPG_STANDBY_TCP_USER_TIMEOUT"
@@ -56,8 +56,14 @@ def _volumes(spec: Json, *, of_kind: Callable[[Json], bool]) -> object:
     return sorted(
         repr(_plain([{**volume, "name": None}, sorted(m["mountPath"] for m in mounts if m["name"] == name)]))
         for volume in spec.get("volumes", ())
-        if (name := volume["name"]) not in _BARMAN_VOLUMES and of_kind(volume)
+        if (name := volume["name"]) and _is_known(volume) and of_kind(volume)
     )
+
+
+def _is_known(volume: Json) -> bool:
+    """Any other is the operator's own business, as a later release's volume for its token is."""
+    is_of_the_spec = "persistentVolumeClaim" in volume or "image" in volume
+    return is_of_the_spec or volume["name"] in _KNOWN_VOLUMES
 
 
 def _is_storage(volume: Json) -> bool:

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import plugin_outage
-from cnpg_unstick.cnpg.operator_log import HOOK_STOPPED, last_word_on_hooks
+from cnpg_unstick.cnpg.operator_log import HOOK_STOPPED, latest_line_on_hooks
 from cnpg_unstick.model.cluster import BARMAN_CLOUD, Storage
+from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.related import PVC
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import is_less
 
-NO_SPACE_EXIT_CODE = 4
+_NO_SPACE_EXIT_CODE = 4
+_GIVES_UP_WITHIN = timedelta(seconds=30)  # the manager looks at the disk before it starts PostgreSQL
 
 _CONDITION_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?")
 
@@ -41,7 +44,7 @@ def _phase(snapshot: Snapshot) -> str | None:
     return f'the phase is "{phase}"' if phase in phases.AHEAD_OF_POD_CREATION else None
 
 
-def _conditions_to_mend(snapshot: Snapshot) -> bool:
+def _has_invalid_condition(snapshot: Snapshot) -> bool:
     return any(not _CONDITION_REASON.fullmatch(c.reason) for c in snapshot.cluster.conditions.values())
 
 
@@ -57,7 +60,7 @@ def _other_major(snapshot: Snapshot) -> str | None:
 def _ownerless_claims(snapshot: Snapshot) -> str | None:
     in_use = {name for instance in snapshot.instances for name in instance.claims}
     strays = [claim.name for claim in snapshot.claims or () if claim.name in in_use and not claim.is_owned]
-    return f"the Cluster does not own claim {listed(strays)}" if strays else None
+    return f"the Cluster does not own PVC {listed(strays)}" if strays else None
 
 
 def missing_object_stores(snapshot: Snapshot) -> list[str]:
@@ -71,7 +74,7 @@ def _object_stores(snapshot: Snapshot) -> str | Unseen | None:
     stores = snapshot.cluster.object_stores
     if not stores or snapshot.object_stores is not None:
         return None
-    if (word := last_word_on_hooks(snapshot)) and word.detail == BARMAN_CLOUD:
+    if (line := latest_line_on_hooks(snapshot)) and line.detail == BARMAN_CLOUD:
         return f"the Barman Cloud plugin stops its loop, as it does for want of ObjectStore {listed(stores)}"
     return _unseen(snapshot, Subject.OBJECT_STORES)
 
@@ -87,19 +90,34 @@ def _other_hooks(snapshot: Snapshot) -> str | Unseen | None:
         return None
     if snapshot.operator_log is None:
         return _unseen(snapshot, Subject.OPERATOR_LOG)
-    if word := last_word_on_hooks(snapshot):
-        return f"plugin {word.detail} stops its loop" if word.message == HOOK_STOPPED else None
+    line = latest_line_on_hooks(snapshot)
+    if line and line.message != HOOK_STOPPED:
+        return None
+    if line and line.is_current(snapshot.now):
+        return f"plugin {line.detail} stops its loop"
     return Unseen(
         f"The end of the operator's log does not show its loop getting past plugin {listed(plugins)}."
     )
 
 
+def log_for_hooks(snapshot: Snapshot) -> list[Subject]:
+    stores_unseen = snapshot.cluster.object_stores and Subject.OBJECT_STORES in snapshot.gaps
+    return [Subject.OPERATOR_LOG] if stores_unseen or plugins_with_unknown_hooks(snapshot) else []
+
+
+def is_out_of_space(snapshot: Snapshot, pod: Instance) -> bool:
+    trouble = pod.trouble
+    if not (trouble and trouble.container == "postgres" and trouble.exit_code == _NO_SPACE_EXIT_CODE):
+        return False
+    return pod.running_since is None or snapshot.now - pod.running_since < _GIVES_UP_WITHIN
+
+
 def _full_disk(snapshot: Snapshot) -> str | None:
-    full = [i.name for i in snapshot.instances if i.trouble and i.trouble.exit_code == NO_SPACE_EXIT_CODE]
+    full = [i.name for i in snapshot.instances if i.trouble and i.trouble.exit_code == _NO_SPACE_EXIT_CODE]
     return f"{listed(full)} has no room for WAL" if full else None
 
 
-def _primary_unheard(snapshot: Snapshot) -> str | None:
+def primary_unheard(snapshot: Snapshot) -> str | None:
     """We may well hear the primary where the operator does not."""
     cluster = snapshot.cluster
     is_unheard = cluster.reported_primary.get(cluster.current_primary) is False and not cluster.is_replica
@@ -113,7 +131,7 @@ def _jobs(snapshot: Snapshot) -> str | Unseen | None:
     return f"Job {listed(unfinished)} is not complete" if unfinished else None
 
 
-def wanted_claims(snapshot: Snapshot) -> Iterator[tuple[str, Storage, PVC | None]]:
+def wanted_pvcs(snapshot: Snapshot) -> Iterator[tuple[str, Storage, PVC | None]]:
     """Each claim that the spec calls for: its name, what is asked of it, and the one that exists."""
     claims = {claim.name: claim for claim in snapshot.claims or ()}
     for instance in dict.fromkeys((*(i.name for i in snapshot.instances), *snapshot.cluster.instance_names)):
@@ -125,13 +143,15 @@ def _claims(snapshot: Snapshot) -> str | Unseen | None:
     """The operator brings every claim in line first, and stops where the API server refuses that."""
     if snapshot.claims is None:
         return _unseen(snapshot, Subject.PVCS)
-    for name, storage, claim in wanted_claims(snapshot):
+    for name, storage, claim in wanted_pvcs(snapshot):
         if claim is None:
-            return f"claim {name} has yet to be made"
+            return f"PVC {name} has yet to be made"
         if snapshot.cluster.resizes_in_use and is_less(claim.request, storage.size):
-            return f"claim {name} requests {claim.request} and the spec {storage.size}, as when it cannot be grown"
+            return (
+                f"PVC {name} requests {claim.request} and the spec {storage.size}, as when it cannot be grown"
+            )
         if storage.attributes_class not in (None, claim.attributes_class):
-            return f"claim {name} has yet to get the volume attributes class {storage.attributes_class}"
+            return f"PVC {name} has yet to get the volume attributes class {storage.attributes_class}"
     return None
 
 
@@ -143,7 +163,7 @@ AHEAD_OF_POD_CREATION: tuple[Wait, ...] = (
     _when(lambda s: s.cluster.hibernation_requested, "hibernation has been asked for"),
     plugin_outage,
     _phase,
-    _when(_conditions_to_mend, "a condition of the Cluster has no valid reason"),
+    _when(_has_invalid_condition, "a condition of the Cluster has no valid reason"),
     _other_major,
     _ownerless_claims,
     _object_stores,
@@ -151,7 +171,7 @@ AHEAD_OF_POD_CREATION: tuple[Wait, ...] = (
     _when(lambda s: s.cluster.awaits_promotion, "the promotion token has not been used"),
     _full_disk,
     _when(lambda s: s.cluster.becoming_replica, "it is turning into a replica cluster"),
-    _primary_unheard,
+    primary_unheard,
     _when(lambda s: s.cluster.primary_failing_since, "it counts down to a failover"),
     _jobs,
     _claims,

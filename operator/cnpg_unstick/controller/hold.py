@@ -3,30 +3,13 @@
 from dataclasses import replace
 
 from cnpg_unstick.controller.metrics import ClusterMetrics, summarize
+from cnpg_unstick.diagnosis.causes import shown_only_in
 from cnpg_unstick.execution.advance import Outcome
-from cnpg_unstick.execution.unread import GOOD_NEWS, as_unknown
 from cnpg_unstick.model.cluster import Condition
 from cnpg_unstick.model.snapshot import History, Subject
-from cnpg_unstick.model.verdict import Impact, Reason, State, Verdict
+from cnpg_unstick.model.verdict import Impact, State, Verdict
 
-# Without any one of these, a Cluster with that stall looks well.
-SHOWN_ONLY_IN: dict[str, tuple[Subject, ...]] = {
-    Reason.CONFIGURATION_REJECTED: (Subject.INSTANCE_LOGS,),
-    Reason.TOKEN_REFUSED: (Subject.INSTANCE_LOGS,),
-    Reason.PLUGIN_HOOK_STOPPED: (Subject.OPERATOR_LOG,),
-    Reason.OPERATOR_UNAVAILABLE: (Subject.OPERATOR,),
-    Reason.PLUGIN_UNAVAILABLE: (Subject.OPERATOR,),
-    Reason.OBJECT_STORE_MISSING: (Subject.OBJECT_STORES,),
-    Reason.DRAIN_BLOCKED: (Subject.NODES, Subject.BUDGETS),
-    Reason.JOB_FAILED: (Subject.JOBS,),
-    Reason.JOB_STUCK: (Subject.JOBS,),
-    Reason.JOB_BLOCKS_PRIMARY: (Subject.JOBS,),
-    Reason.VOLUME_RESIZE_REFUSED: (Subject.PVCS,),
-    Reason.VOLUME_CREATION_REFUSED: (Subject.PVCS,),
-    Reason.VOLUME_ORPHANED: (Subject.PVCS,),
-    Reason.ROLLOUT_LOOP: (Subject.EVENTS,),
-    Reason.MANAGER_UPGRADE_FAILED: (Subject.EVENTS,),
-}
+GOOD_NEWS = (State.HEALTHY, State.WAITING, State.PROGRESSING)
 
 
 def unless_unconfirmed(outcome: Outcome, stalled_for: str) -> Outcome:
@@ -35,11 +18,15 @@ def unless_unconfirmed(outcome: Outcome, stalled_for: str) -> Outcome:
     if not stalled_for or verdict.state not in GOOD_NEWS or snapshot.is_being_deleted:
         return outcome
     leaving = {instance.name for instance in snapshot.instances if instance.terminating}
-    causes = [cause for what, cause in sorted(outcome.failures.items()) if what not in leaving]
-    causes += [snapshot.why_unknown(s) for s in SHOWN_ONLY_IN.get(stalled_for, ()) if s in snapshot.gaps]
+    causes = [cause for what, cause in sorted(snapshot.failed_reads.items()) if what not in leaving]
+    causes += [
+        snapshot.why_unknown(subject) for subject in shown_only_in(stalled_for) if subject in snapshot.gaps
+    ]
     if not causes:
         return outcome
-    return replace(outcome, decision=replace(outcome.decision, verdict=as_unknown(verdict, causes[0])))
+    message = f"{causes[0]} What could be read shows no stall."
+    unsure = replace(verdict, state=State.UNKNOWN, reason=None, confidence=None, since=None, message=message)
+    return replace(outcome, decision=replace(outcome.decision, verdict=unsure))
 
 
 def ends_a_stall(verdict: Verdict) -> bool:

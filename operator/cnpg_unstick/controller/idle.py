@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from cnpg_unstick.diagnosis.operator_health import operator_outage
+from cnpg_unstick.cnpg.operator import operator_outage
 from cnpg_unstick.execution.advance import Outcome
-from cnpg_unstick.execution.unread import unless_unread
 from cnpg_unstick.model.verdict import Reason, State
 from cnpg_unstick.repair.decide import decide
 
@@ -19,6 +18,4 @@ def unless_idle(outcome: Outcome) -> Outcome:
     otherwise = decide(replace(snapshot, operator=replace(operator, available=True, lease_expires_at=None)))
     verdict = otherwise.verdict
     has_work = verdict.state in (State.STALLED, State.PROGRESSING) or verdict.reason is Reason.ROLLOUT_DELAYED
-    if has_work:
-        return outcome
-    return replace(outcome, decision=unless_unread(otherwise, snapshot, outcome.failures))
+    return outcome if has_work else replace(outcome, decision=otherwise)

@@ -21,7 +21,8 @@ from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.releases import Version
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.record import Record, Stage
-from cnpg_unstick.model.verdict import Action, Impact, State
+from cnpg_unstick.model.step import REPAIR_ACTIONS
+from cnpg_unstick.model.verdict import Impact, State
 from cnpg_unstick.repair.remedies.supervised import switchover_due
 
 _OF_CLUSTER = ["namespace", "cluster"]
@@ -138,7 +139,7 @@ class Metrics:
             buckets=(5, 10, 15, 20, 30, 45, 60, 120, 300, 600),
             registry=registry,
         )
-        for action in Action:  # from zero, or `increase` would miss each first step
+        for action in REPAIR_ACTIONS:  # from zero, or `increase` would miss each first step
             self._durations.labels(action)
             for outcome in _OUTCOMES:
                 self._steps.labels(action, outcome)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import NoReturn
 
+from cnpg_unstick.cnpg.operator import operator_outage
 from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.controller.reconcile import Reconciler
-from cnpg_unstick.diagnosis.operator_health import operator_outage
 from cnpg_unstick.kube.api import ApiError, get_if_there, time_at
 from cnpg_unstick.kube.resources import NAMESPACES
 from cnpg_unstick.model.text import excerpt

@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from cnpg_unstick.cnpg.releases import parse_version
 from cnpg_unstick.controller.cache import Cache
 from cnpg_unstick.controller.hold import (
-    SHOWN_ONLY_IN,
     ends_a_stall,
     held_history,
     held_metrics,
@@ -22,6 +21,7 @@ from cnpg_unstick.controller.metrics import ClusterMetrics, Metrics
 from cnpg_unstick.controller.pacing import requeue_after, with_jitter
 from cnpg_unstick.controller.queue import WorkQueue
 from cnpg_unstick.controller.report import Reported, Reporter
+from cnpg_unstick.diagnosis.causes import shown_only_in
 from cnpg_unstick.execution.advance import Outcome, RecordRefusedError, Repairer
 from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.model.cluster import Cluster
@@ -140,7 +140,7 @@ class Reconciler:
         began = self._now()
         if memory.summary is None and (reason := self.cache.stalled_for(key)):  # reported before a restart
             memory.summary, memory.stalled_for = ClusterMetrics(state=State.STALLED, reason=reason), reason
-        rests_on_log = Subject.INSTANCE_LOGS in SHOWN_ONLY_IN.get(memory.stalled_for, ())
+        rests_on_log = Subject.INSTANCE_LOGS in shown_only_in(memory.stalled_for)
         also = [Subject.INSTANCE_LOGS] if rests_on_log or memory.is_log_due(began) else []
         try:
             outcome = await self._repairer.advance(namespace, name, memory.history, also)
@@ -155,7 +155,7 @@ class Reconciler:
             raise
         if memory.is_log_due(began):
             again_at = began + timedelta(seconds=self._timings.stalled_seconds)
-            memory.log_due_at = again_at if Subject.INSTANCE_LOGS in outcome.failures else None
+            memory.log_due_at = again_at if Subject.INSTANCE_LOGS in outcome.snapshot.failed_reads else None
         return unless_unconfirmed(unless_idle(outcome), memory.stalled_for)
 
     async def _reconcile(self, key: str, memory: Memory) -> None:

@@ -5,12 +5,14 @@ from dataclasses import replace
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import Gate, gate_of
-from cnpg_unstick.diagnosis.configuration import WAY_ROUND
-from cnpg_unstick.diagnosis.table import DETECTORS
+from cnpg_unstick.diagnosis.causes import DETECTORS
+from cnpg_unstick.diagnosis.detectors.rollout.hashes import UPGRADE_INSTEAD
+from cnpg_unstick.diagnosis.rank import ranked
+from cnpg_unstick.model.advice import Advice, advise
 from cnpg_unstick.model.finding import AtOnce, Finding
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Confidence, Reason, State
+from cnpg_unstick.model.verdict import Confidence, Reason
 
 _CHOSEN_WAITS = {
     phases.WAITING_FOR_USER: Reason.SUPERVISED_SWITCHOVER,
@@ -19,43 +21,31 @@ _CHOSEN_WAITS = {
 
 
 def guess(snapshot: Snapshot) -> Finding | None:
-    detectors = (
-        *(each.detect for each in DETECTORS if each.without_pods),
-        _chosen_wait,
-        _pod_missing,
-        _split,
-    )
-    finding = next(filter(None, (detect(snapshot) for detect in detectors)), None)
+    found = (finding for each in DETECTORS if each.without_pods for finding in each.detect(snapshot))
+    finding = next(iter(ranked(snapshot, found)), None) or _from_the_status(snapshot) or _split(snapshot)
     # One object cannot show how long it has been like this, and nobody saves it in passing.
     return finding and replace(finding, confidence=Confidence.LIKELY, onset=AtOnce())
 
 
-def _likely(reason: Reason, message: str, next_step: str, state: State = State.STALLED) -> Finding:
+def _likely(snapshot: Snapshot, reason: Reason, message: str, advice: Advice = ()) -> Finding:
     return Finding(
         reason=reason,
+        subject=snapshot.ref,
         confidence=Confidence.LIKELY,
         onset=AtOnce(),
-        state=state,
         message=message,
-        next_step=next_step,
+        advice=advice,
     )
 
 
-def _chosen_wait(snapshot: Snapshot) -> Finding | None:
-    reason = _CHOSEN_WAITS.get(snapshot.cluster.phase)
-    message = f"The phase is: {snapshot.cluster.phase}."
-    return _likely(reason, message, "", State.WAITING) if reason else None
-
-
-def _pod_missing(snapshot: Snapshot) -> Finding | None:
-    dangling = snapshot.cluster.dangling_claims
-    if not dangling:
-        return None
-    return _likely(
-        Reason.POD_CREATION_REFUSED,
-        f"No pod uses {listed(dangling)}. If that lasts, the API server is refusing the pod.",
-        "Delete no other pod.",
-    )
+def _from_the_status(snapshot: Snapshot) -> Finding | None:
+    cluster = snapshot.cluster
+    if reason := _CHOSEN_WAITS.get(cluster.phase):
+        return _likely(snapshot, reason, f"The phase is: {cluster.phase}.")
+    if cluster.dangling_claims:
+        message = f"No pod uses {listed(cluster.dangling_claims)}. If that lasts, the API server is refusing the pod."
+        return _likely(snapshot, Reason.POD_CREATION_REFUSED, message, advise("Delete no other pod."))
+    return None
 
 
 def _split(snapshot: Snapshot) -> Finding | None:
@@ -69,8 +59,9 @@ def _split(snapshot: Snapshot) -> Finding | None:
     if gate_of(operator_version(snapshot)) not in (Gate.STRICT, None):
         return None
     return _likely(
+        snapshot,
         Reason.CONFIGURATION_SPLIT,
         "Every instance is ready, replication is synchronous, and yet the phase is not healthy. After an "
         "upgrade to or from CloudNativePG 1.27.0, that means that old and new pods report different hashes.",
-        WAY_ROUND,
+        UPGRADE_INSTEAD,
     )

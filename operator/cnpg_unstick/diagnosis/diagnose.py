@@ -1,139 +1,197 @@
-"""Finds the first of the operator's gates that is shut."""
+"""Judges a Cluster: the checks say that something is wrong, and the detectors say why."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import takewhile
 
-from cnpg_unstick.diagnosis import cluster_alone, rejected, unreachable
-from cnpg_unstick.diagnosis.archiving import ARCHIVING, what_it_says
-from cnpg_unstick.diagnosis.clock import Timed, patience, timed
-from cnpg_unstick.diagnosis.impact import impact_of
+from cnpg_unstick.cnpg import phases
+from cnpg_unstick.diagnosis import cluster_alone
+from cnpg_unstick.diagnosis.causes import CAUSES, DETECTORS, Trait, has_trait
+from cnpg_unstick.diagnosis.checks import checks_of, impact_of
+from cnpg_unstick.diagnosis.clock import Timing, patience, timing_of
+from cnpg_unstick.diagnosis.detector import Detector
+from cnpg_unstick.diagnosis.doubt import Doubt, doubt_of, not_ruled_out
 from cnpg_unstick.diagnosis.progress import last_progress, work_under_way
-from cnpg_unstick.diagnosis.table import DETECTORS, LAST_RESORTS, Detector
-from cnpg_unstick.model.advice import joined
-from cnpg_unstick.model.finding import Finding
-from cnpg_unstick.model.snapshot import CLUSTERS, Snapshot, Subject
+from cnpg_unstick.diagnosis.rank import folded, ranked
+from cnpg_unstick.model.advice import Advice, Effect, advise
+from cnpg_unstick.model.check import Check, CheckName
+from cnpg_unstick.model.cluster import Cluster
+from cnpg_unstick.model.commands import CLUSTERS, save_bundle
+from cnpg_unstick.model.finding import AtOnce, Finding, Since
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import format_duration
-from cnpg_unstick.model.verdict import Confidence, Reason, State, Verdict
+from cnpg_unstick.model.verdict import Confidence, Difference, Impact, Kind, Listing, Reason, State, Verdict
 
 ALL_IS_WELL = "Every instance is ready, and no rollout is waiting."
 
-# An annotation proves these, and the operator gets no further, whatever the instances would say.
-_ABOVE_ANY_STALL = (Reason.RECONCILIATION_DISABLED, Reason.FENCED)
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Headline:
+    state: State
+    message: str
+    reason: Reason | None = None
+    confidence: Confidence | None = None
+    since: datetime | None = None
+    evidence: tuple[str, ...] = ()
+    diff: tuple[Difference, ...] = ()
+    advice: Advice = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Diagnosis:
-    verdict: Verdict
-    findings: tuple[Finding, ...] = ()
+    cluster: Cluster
+    headline: Headline
+    checks: Mapping[CheckName, Check]
+    impact: Impact | None
+    findings: tuple[Finding, ...] = ()  # ranked, the risks aside
     lasting: tuple[Finding, ...] = ()  # those that are no passing moment
+    listings: tuple[Listing, ...] = ()
+    further_advice: Advice = ()  # for the findings that do not lead
     due_at: datetime | None = None  # when one of the others will have lasted long enough
-    detector: Detector | None = None  # of the verdict's reason, or of the one that slow work keeps waiting
+    to_confirm: tuple[Detector, ...] = ()  # whose findings are due
     first_seen: Mapping[str, datetime] = field(default_factory=dict)  # for the next reading's History
 
     @property
-    def two_readings(self) -> bool:
-        return self.detector is not None and self.verdict.reason in self.detector.two_readings
-
-    @property
-    def is_final(self) -> bool:
-        return (
-            bool(self.detector and self.detector.proof_is_final)
-            and self.verdict.confidence is Confidence.PROVEN
+    def verdict(self) -> Verdict:
+        """Without a repair and without advice, which only `decide` can vet."""
+        headline = self.headline
+        return Verdict(
+            namespace=self.cluster.namespace,
+            name=self.cluster.name,
+            state=headline.state,
+            message=headline.message,
+            reason=headline.reason,
+            confidence=headline.confidence,
+            since=headline.since,
+            evidence=headline.evidence,
+            diff=headline.diff,
+            impact=self.impact,
+            checks=self.checks,
+            findings=self.listings,
         )
 
     def has(self, *reasons: Reason) -> bool:
         return any(finding.reason in reasons for finding in self.findings)
 
 
-def diagnose(snapshot: Snapshot) -> Diagnosis:
-    impact = impact_of(snapshot)
-    diagnosis = _diagnose(snapshot, patience(snapshot, impact))
-    return replace(diagnosis, verdict=replace(diagnosis.verdict, impact=impact))
-
-
-def _diagnose(snapshot: Snapshot, wait: timedelta) -> Diagnosis:
+def diagnose(snapshot: Snapshot, detectors: Iterable[Detector] = DETECTORS) -> Diagnosis:
+    checks = checks_of(snapshot)
+    impact = impact_of(snapshot, checks)
+    judged = partial(Diagnosis, cluster=snapshot.cluster, checks=checks, impact=impact)
     if snapshot.is_being_deleted:
         what = "The Namespace" if snapshot.namespace_deleting else "The Cluster"
-        return Diagnosis(_verdict(snapshot, State.PROGRESSING, f"{what} is being deleted."))
+        return judged(headline=Headline(state=State.PROGRESSING, message=f"{what} is being deleted."))
     if Subject.PODS in snapshot.gaps:
-        return _without_pods(snapshot)
-    found = _detect(snapshot, DETECTORS, wait) or _detect(snapshot, LAST_RESORTS, wait)[:1]
-    if not found:
-        return Diagnosis(_unless_unasked(snapshot, _at_rest(snapshot)))
+        return _without_pods(snapshot, judged)
 
-    busy = work_under_way(snapshot)
-    overdue = [each for each in found if each.due_at <= snapshot.now]
-    lasting = [each for each in overdue if each.finding.own_clock or not busy]
-    is_stalled = any(each.finding.state is State.STALLED for each in lasting)
-    if is_stalled and not snapshot.cluster.is_fenced(snapshot.cluster.current_primary):
-        # A fenced standby holds the operator up, but is no reason to keep quiet about the others.
-        lasting.sort(key=lambda each: each.finding.reason is Reason.FENCED)
-    verdict = (
-        _of_lasting(snapshot, lasting) if lasting else _too_early(snapshot, found[0].finding, busy, wait)
+    wait, busy = patience(snapshot, impact), work_under_way(snapshot)
+    pairs = [(each, finding) for each in detectors for finding in each.detect(snapshot)]
+    # By identity: a finding holds mappings, and so has no hash.
+    found_by = {id(finding): each for each, finding in pairs}
+    found = ranked(snapshot, (finding for _, finding in pairs))
+    timings = {id(f): timing_of(snapshot, found_by[id(f)], f, wait) for f in found}
+    overdue = [f for f in found if timings[id(f)].due_at <= snapshot.now]
+    lasting = [f for f in overdue if isinstance(f.onset, AtOnce | Since) or not busy]
+    listed_findings = [
+        f for f in folded(lasting) if not (_is_risk(f) and f.reason.lower() in snapshot.policy.ignore)
+    ]
+    listings = [_listing(f, timings[id(f)]) for f in listed_findings]
+    troubles = [f for f in found if not _is_risk(f)]
+    lead = next((f for f in listed_findings if not _is_risk(f)), None)
+
+    if lead:
+        headline = _of_finding(snapshot, lead, listings[0])
+    elif troubles:
+        headline = _too_early(snapshot, troubles[0], busy, wait)
+    else:
+        headline = _at_rest(snapshot)
+    # An annotation proves these, and the operator gets no further, whatever else would be seen.
+    is_good_news = headline.state not in (State.STALLED, State.UNKNOWN) and not has_trait(
+        headline.reason, Trait.HOLDS_ROLLOUTS
     )
-    if verdict.state is State.WAITING or (busy and not lasting):
-        verdict = _unless_unasked(snapshot, verdict)
-    seen = snapshot.history.first_seen if snapshot.history else {e.detector.name: e.since for e in found}
-    return Diagnosis(
-        verdict,
-        findings=tuple(each.finding for each in found),
-        lasting=tuple(each.finding for each in lasting),
-        due_at=min((each.due_at for each in found if each not in overdue), default=None),
+    is_timed = headline.state is State.PROGRESSING and not busy
+    if is_good_news and (doubt := doubt_of(snapshot, headline.state, checks, is_timed=is_timed)):
+        headline = _doubted(headline, doubt, None if lead else next(iter(troubles), None), wait)
+        listings = [listing for listing in listings if listing.kind is Kind.RISK]
+    seen = snapshot.history.first_seen if snapshot.history else {t.key: t.since for t in timings.values()}
+    return judged(
+        headline=headline,
+        findings=tuple(troubles),
+        lasting=tuple(f for f in lasting if not _is_risk(f)),
+        listings=tuple(listings),
+        further_advice=_further_advice(headline, [f for f in listed_findings if f is not lead]),
+        due_at=min((t.due_at for t in timings.values() if t.due_at > snapshot.now), default=None),
         # A log may show that what passes for slow work is going nowhere.
-        detector=next((each.detector for each in (*lasting, *overdue)), None),
-        first_seen={each.detector.name: seen.get(each.detector.name, snapshot.now) for each in found},
+        to_confirm=tuple(dict.fromkeys(found_by[id(f)] for f in overdue)),
+        first_seen={t.key: seen.get(t.key, snapshot.now) for t in timings.values()},
     )
 
 
-def _detect(snapshot: Snapshot, detectors: Iterable[Detector], wait: timedelta) -> list[Timed]:
-    return [timed(snapshot, each, finding, wait) for each in detectors if (finding := each.detect(snapshot))]
+def _is_risk(finding: Finding) -> bool:
+    return CAUSES[finding.reason].kind is Kind.RISK
 
 
-def _of_lasting(snapshot: Snapshot, lasting: list[Timed]) -> Verdict:
-    lead = lasting[0]
-    verdict = _of_finding(snapshot, lead.finding, tuple(each.finding for each in lasting), lead.since)
-    if lead.is_dated:
-        return verdict
-    undated = "Nothing shows how long it has been so."
-    return replace(verdict, since=None, confidence=Confidence.LIKELY, evidence=(*verdict.evidence, undated))
-
-
-def _verdict(snapshot: Snapshot, state: State, message: str) -> Verdict:
-    return Verdict(
-        namespace=snapshot.cluster.namespace, name=snapshot.cluster.name, state=state, message=message
+def _listing(finding: Finding, timing: Timing) -> Listing:
+    undated = () if timing.is_dated else ("Nothing shows how long it has been so.",)
+    return Listing(
+        kind=CAUSES[finding.reason].kind,
+        reason=finding.reason,
+        subject=finding.subject,
+        confidence=finding.confidence if timing.is_dated else Confidence.LIKELY,
+        since=timing.since if timing.is_dated else None,
+        message=finding.message,
+        evidence=finding.evidence + undated,
     )
 
 
-def _of_finding(
-    snapshot: Snapshot, lead: Finding, findings: tuple[Finding, ...], since: datetime | None
-) -> Verdict:
-    others = (
-        f"Also {finding.reason}: {finding.message}"
-        for finding in findings
-        if finding.reason is not lead.reason
-    )
-    return replace(
-        _verdict(snapshot, lead.state, lead.message),
-        reason=lead.reason,
-        confidence=lead.confidence,
-        since=since,
-        evidence=(*lead.evidence, *others, *filter(None, [_blindness(snapshot)])),
-        next_step=lead.next_step,
-        diff=lead.diff,
+def _of_finding(snapshot: Snapshot, finding: Finding, listing: Listing) -> Headline:
+    state = State.WAITING if listing.kind is Kind.WAIT else State.STALLED
+    return Headline(
+        state=State.UNKNOWN if finding.is_inconclusive else state,
+        message=listing.message,
+        reason=listing.reason,
+        confidence=listing.confidence,
+        since=listing.since,
+        evidence=(*listing.evidence, *_remarks(snapshot)),
+        diff=finding.diff,
+        advice=finding.advice,
     )
 
 
-def _too_early(snapshot: Snapshot, first: Finding, busy: str | None, wait: timedelta) -> Verdict:
+def _remarks(snapshot: Snapshot) -> Iterator[str]:
+    cluster = snapshot.cluster
+    is_healthy = snapshot.all_up and cluster.phase == phases.HEALTHY
+    if cluster.hibernation_requested and not (cluster.is_hibernating or is_healthy):
+        yield "Hibernation was asked for. It begins only when the Cluster is healthy, so it waits for this to end."
+    if silent := snapshot.silent:
+        yield f"There is no usable /pg/status from {listed(i.name for i in silent)}: {silent[0].status_error}"
+
+
+def _further_advice(headline: Headline, others: list[Finding]) -> Advice:
+    """One change at a time: while there is trouble, the other findings add only what changes nothing."""
+    is_well = headline.state is State.HEALTHY
+    return tuple(
+        suggestion
+        for finding in others
+        for suggestion in takewhile(lambda s: is_well or s.effect is Effect.READS, finding.advice)
+    )
+
+
+def _too_early(snapshot: Snapshot, first: Finding, busy: str | None, wait: timedelta) -> Headline:
     moved_at = last_progress(snapshot)
     if busy:
-        return replace(_verdict(snapshot, State.PROGRESSING, busy), since=moved_at)
-    return replace(
-        _verdict(snapshot, first.meanwhile, first.interim or _watching(snapshot, first)),
-        since=max(first.began or moved_at, moved_at),
-        evidence=tuple(filter(None, [_blindness(snapshot)])),
-        next_step=f"Wait. After {format_duration(wait)} without progress this counts as a stall ({first.reason}).",
+        return Headline(state=State.PROGRESSING, message=busy, since=moved_at)
+    return Headline(
+        state=first.meanwhile,
+        message=first.interim or _watching(snapshot, first),
+        since=max(first.onset.began or moved_at, moved_at),
+        evidence=tuple(_remarks(snapshot)),
+        advice=advise(
+            f"Wait. After {format_duration(wait)} without progress this counts as a stall ({first.reason})."
+        ),
     )
 
 
@@ -144,72 +202,43 @@ def _watching(snapshot: Snapshot, finding: Finding) -> str:
     away = [*snapshot.missing, *(instance.name for instance in snapshot.instances if not instance.up)]
     if away:
         return f"Waiting for {listed(sorted(away))} to be ready."
-    return f'The operator is at work; its phase is "{snapshot.cluster.phase}".'
+    return f'The operator is at work. The phase is "{snapshot.cluster.phase}".'
 
 
-def _blindness(snapshot: Snapshot) -> str | None:
-    silent = unreachable.silent_pods(snapshot)
-    if not silent:
-        return None
-    return f"There is no usable /pg/status from {listed(i.name for i in silent)}: {silent[0].status_error}"
-
-
-def _unless_unasked(snapshot: Snapshot, verdict: Verdict) -> Verdict:
-    """Many stalls leave the API objects looking well. A live reading asks every pod; files may hold no answer."""
-    unasked = [i.name for i in snapshot.instances if i.up and not i.status and not i.status_error]
-    if not unasked or verdict.reason in _ABOVE_ANY_STALL:
-        return verdict
-    looks = "look healthy." if verdict.state is State.HEALTHY else f"show no stall. {verdict.message}"
-    return replace(
-        _verdict(
-            snapshot,
-            State.UNKNOWN,
-            f"The API objects {looks} Many stalls show only in /pg/status, and there is none from {listed(unasked)}.",
-        ),
-        next_step="Gather the rest: "
-        + snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name, "--save", "bundle"),
-    )
-
-
-def _at_rest(snapshot: Snapshot) -> Verdict:
-    if blindness := _blindness(snapshot):
-        return replace(
-            _verdict(snapshot, State.UNKNOWN, f"The API objects look healthy. {blindness}"),
-            confidence=Confidence.LIKELY,
-            next_step="Check the way to the pods: " + snapshot.command("cnpg-unstick", "doctor"),
-        )
-    ready, unseen = snapshot.cluster.conditions.get("Ready"), tuple(_not_ruled_out(snapshot))
-    remarks = [what_it_says(snapshot)] if snapshot.cluster.condition_is(ARCHIVING, "False") else []
-    return replace(
-        _verdict(snapshot, State.HEALTHY, ALL_IS_WELL),
+def _at_rest(snapshot: Snapshot) -> Headline:
+    """A failing check always gives a finding, so none fails here."""
+    ready, unseen = snapshot.cluster.conditions.get("Ready"), tuple(not_ruled_out(snapshot))
+    return Headline(
+        state=State.HEALTHY,
+        message=ALL_IS_WELL,
         since=ready.changed_at if ready else None,
         confidence=Confidence.LIKELY if unseen else None,
-        evidence=(*unseen, *remarks),
+        evidence=unseen,
     )
 
 
-def _not_ruled_out(snapshot: Snapshot) -> Iterator[str]:
-    """Healthy is a claim, so it says what it rests on."""
-    cluster = snapshot.cluster
-    if unseen := rejected.why_not_ruled_out(snapshot):
-        yield f"A rejected parameter or pg_hba line shows only in the primary's log, which {unseen}."
-    if cluster.object_stores and snapshot.object_stores is None:
-        yield f"ObjectStore {listed(cluster.object_stores)} was not seen. If it is missing, the operator does nothing."
-    if snapshot.claims is None:
-        yield "A refused resize shows only in the claims, which were not seen."
+def _doubted(news: Headline, doubt: Doubt, early: Finding | None, wait: timedelta) -> Headline:
+    seen = "The API objects look healthy." if news.state is State.HEALTHY else news.message
+    later = (f"After {format_duration(wait)} it is {early.reason}: {early.message}",) if early else ()
+    return Headline(
+        state=State.UNKNOWN, message=f"{seen} {doubt.message}", evidence=later, advice=doubt.advice
+    )
 
 
-def _without_pods(snapshot: Snapshot) -> Diagnosis:
-    save = snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name, "--save", "bundle")
-    gather = f"To be sure, gather the rest as someone who may read {CLUSTERS} and pods: " + save
-    unseen = snapshot.why_unknown(Subject.PODS)
-    finding = cluster_alone.guess(snapshot)
+def _without_pods(snapshot: Snapshot, judged: Callable[..., Diagnosis]) -> Diagnosis:
+    gather = advise(
+        f"To be sure, gather the rest as someone who may read {CLUSTERS} and pods.",
+        save_bundle(snapshot.cluster),
+    )
+    unseen, finding = snapshot.why_unknown(Subject.PODS), cluster_alone.guess(snapshot)
     if finding is None:
         message = f'{unseen} The phase, which may be stale, is "{snapshot.cluster.phase}".'
-        return Diagnosis(replace(_verdict(snapshot, State.UNKNOWN, message), next_step=gather))
-    finding = replace(
-        finding,
-        evidence=(*finding.evidence, unseen),
-        next_step=joined([*filter(None, [finding.next_step]), gather], " "),
+        return judged(headline=Headline(state=State.UNKNOWN, message=message, advice=gather))
+    finding = replace(finding, evidence=(*finding.evidence, unseen), advice=finding.advice + gather)
+    listing = _listing(finding, Timing("", last_progress(snapshot), snapshot.now))
+    return judged(
+        headline=_of_finding(snapshot, finding, listing),
+        findings=(finding,),
+        lasting=(finding,),
+        listings=(listing,),
     )
-    return Diagnosis(_of_finding(snapshot, finding, (), last_progress(snapshot)), (finding,), (finding,))

@@ -1,5 +1,6 @@
 """Finds the line of a log, or the Event, that shows a cause."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -8,8 +9,6 @@ from cnpg_unstick.model.related import Event
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.verdict import Confidence
 
-# A loop that keeps failing backs off to 1000 s.
-_STILL_SAID = timedelta(minutes=20)
 _LONGEST_BACKOFF = timedelta(minutes=6)  # of a crash loop
 _SAME_MOMENT = timedelta(seconds=10)
 
@@ -89,8 +88,7 @@ def log_of(snapshot: Snapshot, source: str) -> Log:
 def operator_says(snapshot: Snapshot, *words: str) -> LogLine | None:
     """Its latest line about this Cluster that has any of those words, unless that is from earlier trouble."""
     for line in reversed(snapshot.operator_log or ()):
-        is_current = line.at is None or snapshot.now - line.at < _STILL_SAID
-        if is_current and any(each in str(line) for each in words):
+        if line.is_current(snapshot.now) and any(each in str(line) for each in words):
             return line
     return None
 
@@ -101,6 +99,28 @@ def quote_operator(snapshot: Snapshot, line: LogLine | None) -> tuple[str, ...]:
     if snapshot.operator_log is not None:
         return ()
     return (f"The operator's log would settle it. {snapshot.why_unknown(Subject.OPERATOR_LOG)}",)
+
+
+def operators_latest_line(snapshot: Snapshot) -> tuple[str, ...]:
+    last = next(reversed(snapshot.operator_log or ()), None)
+    return (
+        (f"The operator's latest log line about this Cluster: {last}",)
+        if last
+        else quote_operator(snapshot, None)
+    )
+
+
+def quote_phase_reason(snapshot: Snapshot) -> tuple[str, ...]:
+    return (f"The phase's reason: {snapshot.cluster.phase_reason}",) if snapshot.cluster.phase_reason else ()
+
+
+def unbound_pvcs(snapshot: Snapshot, instance: str) -> Iterator[str]:
+    """The scheduler says only that a PVC is unbound, and not why."""
+    for pvc in snapshot.pvcs_of(instance):
+        if pvc.volume is None and (event := last_event(snapshot, pvc.name, "ProvisioningFailed")):
+            yield f"PVC {pvc.name} gets no volume from StorageClass {pvc.storage_class}: {event.message}"
+        elif pvc.volume is None and pvc.storage_class:
+            yield f"PVC {pvc.name} has no volume yet. It asks for StorageClass {pvc.storage_class}."
 
 
 def last_event(snapshot: Snapshot, about: str, *reasons: str, saying: str = "") -> Event | None:

@@ -18,9 +18,9 @@ def _of_storage(snapshot: Snapshot) -> Iterator[str]:
             if claim.role == wanted.role and claim.name.endswith(wanted.suffix)
         ):
             if wanted.storage_class and claim.storage_class != wanted.storage_class:
-                yield f"Claim {claim.name} has storage class {claim.storage_class}, not {wanted.storage_class}."
+                yield f"PVC {claim.name} has storage class {claim.storage_class}, not {wanted.storage_class}."
             if is_less(claim.capacity, wanted.size):  # drivers round up, so a larger one is no mismatch
-                yield f"Claim {claim.name} holds {claim.capacity}, not {wanted.size}."
+                yield f"PVC {claim.name} holds {claim.capacity}, not {wanted.size}."
 
 
 def _of_instances(snapshot: Snapshot) -> Iterator[str]:

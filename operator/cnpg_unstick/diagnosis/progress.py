@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from cnpg_unstick.cnpg.outdated import why_outdated
-from cnpg_unstick.diagnosis.jobs import is_advancing
+from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.log import Sign
+from cnpg_unstick.model.related import Job
 from cnpg_unstick.model.snapshot import History, Snapshot
 
-_RECOVERING = ("is starting up", "is not yet accepting connections", "consistent recovery state")
+# SQLSTATE 57P03 says so in any language.
+_RECOVERING = ("57p03", "is starting up", "is not yet accepting connections", "consistent recovery state")
+_STILL_AT_WORK = timedelta(minutes=2)  # since its last line of progress
 _SEGMENT = 16 * 2**20
 _LAST_CHECKPOINT = timedelta(minutes=1)
 _CRASH_LOOP = 3  # restarts
@@ -23,7 +27,7 @@ def last_progress(snapshot: Snapshot, *, counting_edits: bool = True) -> datetim
 
 def _moments(snapshot: Snapshot) -> Iterator[datetime | None]:
     cluster = snapshot.cluster
-    yield from (cluster.created_at, cluster.primary_changed_at, snapshot.progress_at)
+    yield from (cluster.created_at, cluster.primary_changed_at, cluster.woken_at, snapshot.progress_at)
     if cluster.condition_is("Ready", "False"):
         yield cluster.conditions["Ready"].changed_at
     for instance in snapshot.instances:
@@ -43,37 +47,77 @@ def _moments(snapshot: Snapshot) -> Iterator[datetime | None]:
 def work_under_way(snapshot: Snapshot) -> str | None:
     """Something that rightly takes long, and is going on right now."""
     for instance in snapshot.instances:
-        if instance.deletion_deadline and snapshot.now < instance.deletion_deadline:
+        if is_shutting_down(snapshot, instance):
             return f"{instance.name} is shutting down, and is within its time for that."
         if _is_restarting_in_place(snapshot, instance):
             return f"{instance.name} is shutting down, and waits for its clients to leave."
         if is_recovering(snapshot, instance):
-            return f"{instance.name} is recovering its data, and is within startDelay."
+            return f"{instance.name} is recovering its data."
     for job in snapshot.jobs or ():
         if is_advancing(snapshot, job):
             return f"Job {job.name} is running."
     return None
 
 
-def _is_restarting_in_place(snapshot: Snapshot, instance: Instance) -> bool:
-    error = instance.status.masked_error if instance.status else instance.status_error or ""
-    if instance.ready or instance.ready_changed_at is None or "is shutting down" not in error:
+def is_shutting_down(snapshot: Snapshot, pod: Instance) -> bool:
+    """Only its kubelet enforces the deadline, so that has to be seen alive."""
+    if pod.deletion_deadline is None or pod.deletion_deadline <= snapshot.now:
         return False
-    return snapshot.now < instance.ready_changed_at + snapshot.cluster.smart_shutdown + _LAST_CHECKPOINT
+    node = snapshot.node_of(pod)
+    return node.ready if node else bool(pod.status or pod.postgres_answers or pod.has_no_socket)
+
+
+def _is_restarting_in_place(snapshot: Snapshot, instance: Instance) -> bool:
+    """In a switchover it does not wait for clients, and `switchoverDelay` is an hour."""
+    if instance.ready or instance.ready_changed_at is None or snapshot.cluster.is_changing_primary:
+        return False
+    deadline = instance.ready_changed_at + snapshot.cluster.smart_shutdown + _LAST_CHECKPOINT
+    return "is shutting down" in instance.connection_error and snapshot.now < deadline
 
 
 def is_recovering(snapshot: Snapshot, instance: Instance) -> bool:
+    """Within `startDelay`, which the kubelet enforces, or for as long as its log shows that it advances."""
     if instance.ready or instance.running_since is None or _keeps_restarting(instance):
         return False
-    if snapshot.now - instance.running_since > snapshot.cluster.start_delay:
+    says_so = instance.status.rewinding if instance.status else says_it_recovers(instance)
+    if says_so and snapshot.now - instance.running_since <= snapshot.cluster.start_delay:
+        return True
+    log = log_of(snapshot, instance.name)
+    lines = (log if says_so else log.after(Sign.STARTING)).all(Sign.REPLAYING if says_so else Sign.REWINDING)
+    positions = {
+        line.text.rpartition(" ")[2] for line in lines if snapshot.now - line.first_at < _STILL_AT_WORK
+    }
+    return len(positions) > (1 if says_so else 0) and not log.faults
+
+
+def may_be_rewinding(snapshot: Snapshot, pod: Instance) -> bool:
+    """Silence proves nothing. During a rewind the manager answers with a status, and never with an error."""
+    if pod.status:
+        return pod.status.rewinding
+    if pod.ready or pod.running_since is None or pod.has_no_socket or pod.postgres_answers:
         return False
-    if instance.status:
-        return instance.status.rewinding
-    return says_it_recovers(instance)
+    of_this_run = (line for line in log_of(snapshot, pod.name).lines if line.at >= pod.running_since)
+    latest = [line.sign for line in of_this_run if line.sign is not Sign.EXTENT][-1:]
+    return latest in ([], [Sign.REWINDING])
 
 
 def says_it_recovers(instance: Instance) -> bool:
-    return any(words in (instance.status_error or "").lower() for words in _RECOVERING)
+    error = (instance.status_error or "").lower()
+    return "shutting down" not in error and any(words in error for words in _RECOVERING)
+
+
+def is_advancing(snapshot: Snapshot, job: Job) -> bool:
+    """A join shows on the primary. Of any other Job there is only the log to go by."""
+    if not job.running or job.complete or job.failure:
+        return False
+    if job.role == "join":
+        return any(i.status and i.status.serving_base_backup for i in snapshot.instances)
+    log, recently = log_of(snapshot, job.name), snapshot.now - snapshot.policy.stall_after
+    # The manager's own polling is no progress, and nor is the same segment fetched again.
+    moments = [line.at for line in log.all(Sign.WORKING)] + [
+        line.first_at for line in log.all(Sign.REPLAYING)
+    ]
+    return any(at > recently for at in moments) and not any(line.at > recently for line in log.faults)
 
 
 def is_replaying(standby: Instance) -> bool:

@@ -2,26 +2,26 @@
 
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import knows_unrecoverable
-from cnpg_unstick.model.advice import Command, joined
+from cnpg_unstick.diagnosis.evidence import log_of
+from cnpg_unstick.model.advice import Advice, Command, advise, offer
+from cnpg_unstick.model.commands import as_json, change, logs, look
 from cnpg_unstick.model.instance import Instance
-from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Action, Step
+from cnpg_unstick.model.log import Sign
+from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.step import Action, Step
 
-_RETAIN = '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'
-
-NO_SOUND_PRIMARY = (
-    "Discard nothing until the primary is seen to be sound: this may be the best copy there is."
-)
+FOR_A_REBUILD = (Subject.PVCS,)
+_RETAIN = as_json({"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
 
 
 def has_sound_primary(snapshot: Snapshot) -> bool:
     """PostgreSQL itself answers as the one primary, nobody means to change that, and no standby knows better."""
-    primary, cluster = snapshot.primary, snapshot.cluster
-    if not (primary and primary.up and primary.status and cluster.target_primary == primary.name):
+    primary = snapshot.primary
+    if not (primary and primary.status and snapshot.primary_is_up):
         return False
     rivals = [i for i in snapshot.standbys if i.status and i.status.is_primary and i.status.lsn is not None]
     newer = [i for i in snapshot.standbys if i.status and i.status.timeline > primary.status.timeline]
-    is_of_one_database = not cluster.condition_is("ConsistentSystemID", "False")
+    is_of_one_database = not snapshot.cluster.condition_is("ConsistentSystemID", "False")
     answers = primary.status.is_primary and primary.status.lsn is not None
     return answers and is_of_one_database and not (rivals or newer)
 
@@ -31,39 +31,33 @@ def may_hold_unique_writes(snapshot: Snapshot, standby: Instance) -> bool:
     own, primarys = standby.status, snapshot.primary and snapshot.primary.status
     if not (own and primarys and own.timeline and own.lsn is not None and primarys.lsn is not None):
         return True
-    return own.timeline != primarys.timeline or own.lsn > primarys.lsn
+    has_forked = log_of(snapshot, standby.name).last(Sign.FORKED, Sign.REWIND_FAILED, Sign.PRIMARY_BEHIND)
+    return bool(has_forked) or own.timeline != primarys.timeline or own.lsn > primarys.lsn
 
 
-def rebuild(snapshot: Snapshot, standby: Instance, *, keep_volumes: bool, proven: bool) -> str:
-    if not has_sound_primary(snapshot):
-        return NO_SOUND_PRIMARY
-    discard = _discard(snapshot, standby)
-    if not proven:
-        discard = discard.optional()
-    doubt = "" if proven else "If its log bears that out, rebuild it. "
-    clone = f"Discard {standby.name}, and the operator clones a standby from the primary: " + discard
-    if not keep_volumes:
-        return doubt + clone
-    volumes = {claim.name: claim.volume for claim in snapshot.claims or ()}
-    kept = [volume for name in standby.claims if (volume := volumes.get(name))]
-    if not kept or len(kept) < len(standby.claims):
-        return (
-            "Its volumes must be kept before it is rebuilt, and cannot be seen from here: "
-            + snapshot.command("kubectl", "get", "pvc", "-l", f"cnpg.io/instanceName={standby.name}")
-        )
-    # `destroy --keep-pvc` would not do: on 1.30 the next instance takes the same name, and the kept claim.
-    keep = (snapshot.command("kubectl", "patch", "pv", volume, "-p", _RETAIN) for volume in kept)
-    steps = (
-        "Keep its volume, so that those writes can be recovered: " + (c if proven else c.optional())
-        for c in keep
+def rebuild(snapshot: Snapshot, standby: Instance, *, proven: bool) -> Advice:
+    name, keep = standby.name, list[Command]()
+    why = f"Discard {name}, and the operator creates a new standby."
+    if may_hold_unique_writes(snapshot, standby):
+        volumes = [pvc.volume for pvc in snapshot.pvcs_of(name) if pvc.volume]
+        if len(volumes) < max(len(standby.claims), 1):
+            return advise(
+                f"The volumes of {name} must be kept before it is rebuilt, and they were not seen. Find them.",
+                look("get", "pvc", "-l", f"cnpg.io/instanceName={name}"),
+            )
+        # `destroy --keep-pvc` would not do: on 1.30 the next instance takes the same name, and the kept PVC.
+        keep = [change(Step(Action.RETAIN_VOLUMES, name), "patch", "pv", pv, "-p", _RETAIN) for pv in volumes]
+        why = f"Set the volume of {name} to Retain, so that its writes can be recovered. If that works, discard {name}."
+    if proven:
+        return advise(why, *keep, _discard(snapshot, name))
+    return advise(f"See what PostgreSQL says on {name}.", logs(name)) + offer(
+        f"Go on only if that log confirms the cause. {why}", *keep, _discard(snapshot, name)
     )
-    return doubt + joined([*steps, clone], " ")
 
 
-def _discard(snapshot: Snapshot, standby: Instance) -> Command:
+def _discard(snapshot: Snapshot, name: str) -> Command:
     """The annotation spares a primary, even if it is pasted late. But the operator reads it only past W26."""
-    step = Step(Action.RESTART, standby.name)
-    words: tuple[str, ...] = ("cnpg", "destroy", snapshot.cluster.name, standby.name)
+    step = Step(Action.REBUILD, name)
     if knows_unrecoverable(operator_version(snapshot)) and all(i.active for i in snapshot.instances):
-        words = ("annotate", "pod", standby.name, "alpha.cnpg.io/unrecoverable=true")
-    return snapshot.command("kubectl", *words, performs=step).discarding()
+        return change(step, "annotate", "pod", name, "alpha.cnpg.io/unrecoverable=true")
+    return change(step, "cnpg", "destroy", snapshot.cluster.name, name)

@@ -1,12 +1,11 @@
 """Moves one Cluster's repair on by at most one step."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from cnpg_unstick.execution.evaluate import Adjust, Evaluator
-from cnpg_unstick.execution.unread import unless_unread
 from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.kube.effects import Effects, WithheldError
 from cnpg_unstick.model.cluster import Cluster
@@ -14,14 +13,15 @@ from cnpg_unstick.model.needs import Afresh
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.related import Admission, Job
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
+from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.timings import Timings
-from cnpg_unstick.model.verdict import Reason, Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.actor import Actor
-from cnpg_unstick.repair.decide import Decision, decide_without_writing
+from cnpg_unstick.repair.decide import Decision, decide
 from cnpg_unstick.repair.guards.check import ask_again, guards_to_ask_again
 from cnpg_unstick.repair.review import fail_if_futile, withdraw
-from cnpg_unstick.repair.steps.table import witness
+from cnpg_unstick.repair.steps.table import kind_of, witness
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import as_lease, read_record
@@ -38,7 +38,6 @@ class Outcome:
     taken: Step | None = None
     step_error: str | None = None  # why a step that was decided on is not known to have been taken
     retry_after: int = 0  # seconds for which the API server has asked to be left alone
-    failures: Mapping[str, str] = field(default_factory=dict)  # as in `Bundle`
 
 
 class RecordRefusedError(ApiError):
@@ -124,7 +123,7 @@ class Repairer:
 
     async def _read_again(self, step: Step, cluster: Cluster) -> Bundle:
         """To end an outage it reads the evidence again as well: the pods' answers, their nodes, the Jobs."""
-        if not step.ends_outage:
+        if not kind_of(step).ends_outage:
             return await self.reader.core(cluster.namespace, cluster.name)
         latest = await self.reader.survey(cluster.namespace, cluster.name)
         await self.reader.add(
@@ -158,7 +157,7 @@ class Repairer:
         if _essentials(latest) != _essentials(judged):
             raise WithheldError("the Cluster changed after the guards had run")
         jobs: tuple[Job, ...] = ()
-        if step.ends_outage:
+        if kind_of(step).ends_outage:
             snapshot = latest.snapshot(api.now())
             if objection := ask_again(snapshot, step, reason, self.actor):
                 raise WithheldError(f"{objection.guard}: {objection.message.rstrip('.')}")
@@ -178,8 +177,9 @@ class Repairer:
         except ApiError as error:
             if isinstance(error, WithheldError) or error.status not in (400, 403, 422):
                 raise
-            seen = decide_without_writing(evaluator.snapshot, self.actor, excerpt(error.message))
-            seen = unless_unread(seen, evaluator.snapshot, evaluator.bundle.failures)
+            seen = decide(
+                evaluator.snapshot, self.actor, record_refusal=excerpt(error.message) or "no reason given"
+            )
             raise RecordRefusedError(
                 error, replace(_outcome(evaluator, seen.record), decision=seen)
             ) from error
@@ -206,7 +206,6 @@ def _outcome(evaluator: Evaluator, record: Record | None) -> Outcome:
         body=evaluator.bundle.body,
         record=record,
         retry_after=max((answer.retry_after for answer in dry_runs), default=0),
-        failures=evaluator.bundle.failures,
     )
 
 

@@ -6,12 +6,11 @@ from datetime import datetime
 from typing import assert_never
 
 from cnpg_unstick.cnpg.hashes import rebuild_all, reporting
+from cnpg_unstick.diagnosis.detectors.pods.stranded import manager_hangs
 from cnpg_unstick.diagnosis.progress import remember
-from cnpg_unstick.diagnosis.stranded import manager_hangs
-from cnpg_unstick.execution.unread import unless_unread
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.effects import Effects, WithheldError
-from cnpg_unstick.model.needs import Afresh, Need, TryReplacement
+from cnpg_unstick.model.needs import Afresh, LoadOf, Need, TryReplacement
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.admission import pod_to_come, read_answer
@@ -19,6 +18,7 @@ from cnpg_unstick.repair.decide import Decision, decide
 from cnpg_unstick.sources.access import all_of
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
+from cnpg_unstick.sources.node_load import load_of
 
 Adjust = Callable[[Snapshot], Snapshot]
 
@@ -61,9 +61,7 @@ class Evaluator:
 
     @property
     def decision(self) -> Decision:
-        if self._decision is None:
-            decision = decide(self.snapshot, self.actor)
-            self._decision = unless_unread(decision, self.snapshot, self.bundle.failures)
+        self._decision = self._decision or decide(self.snapshot, self.actor)
         return self._decision
 
     async def evaluate(self) -> Decision:
@@ -101,6 +99,8 @@ class Evaluator:
                 await self.reader.add(self.bundle, subject)
             case TryReplacement(pod):
                 await self.try_replacement(pod)
+            case LoadOf(node):
+                self.bundle.node_loads[node] = await load_of(self.reader.api, node)
             case other:
                 assert_never(other)
 

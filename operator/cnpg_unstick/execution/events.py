@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.text import one_line
 from cnpg_unstick.model.verdict import Repairing, Verdict
-from cnpg_unstick.repair.steps.table import describe_step
+from cnpg_unstick.repair.steps.table import repair_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,11 @@ def repair_events(verdict: Verdict, record: Record | None) -> list[PendingEvent]
         return []
     began = record.began_at.timestamp()
     steps = [
-        PendingEvent(f"{began} {number}", Repairing.during(claimed.step), describe_step(claimed.step))
+        PendingEvent(
+            f"{began} {number}",
+            Repairing.during(claimed.step),
+            repair_of(claimed.step).describe(claimed.step),
+        )
         for number, claimed in enumerate(record.steps, 1)
     ]
     if verdict.repairing is not None and not verdict.repairing.under_way:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from typing import assert_never
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.kube.api import Api, ApiError, Json
@@ -10,8 +9,8 @@ from cnpg_unstick.kube.resources import ACCESS_REVIEWS, CLUSTERS, EVENTS, JOBS, 
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.related import Job
+from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Action, DeleteJob, DeletePrimary, RemoveStandby, Step, SwitchOver
 
 COMPONENT = "cnpg-unstick"
 
@@ -56,24 +55,25 @@ class Effects:
         self, step: Step, cluster: Json, pods: Iterable[Instance], jobs: Iterable[Job] = (), *, dry_run: bool
     ) -> None:
         namespace = cluster["metadata"]["namespace"]
-        match step.operation:
-            case RemoveStandby(name):
+        name = step.pod
+        match step.action:
+            case Action.EVICT | Action.RESTART:
                 pod = next(pod for pod in pods if pod.name == name)
                 await self.remove_pod(namespace, pod, step.action, dry_run=dry_run)
-            case DeletePrimary(name):
+            case Action.DELETE_PRIMARY:
                 # Its disruption budget allows no eviction, even of a pod that is not ready.
                 pod = next(pod for pod in pods if pod.name == name)
                 await self._delete(PODS.path(namespace, name), pod, dry_run=dry_run)
-            case DeleteJob(name):
+            case Action.DELETE_JOB:
                 # By default its pod would be orphaned, and go on writing to the claim.
                 job = next(job for job in jobs if job.name == name)
                 await self._delete(
                     JOBS.path(namespace, name), job, dry_run=dry_run, propagationPolicy="Background"
                 )
-            case SwitchOver(target):
-                await self.switch_over(cluster, target, dry_run=dry_run)
-            case other:
-                assert_never(other)
+            case Action.SWITCHOVER:
+                await self.switch_over(cluster, name, dry_run=dry_run)
+            case _:
+                raise ValueError(f"no repair takes the step {step}")
 
     async def remove_pod(self, namespace: str, pod: Instance, action: Action, *, dry_run: bool) -> None:
         """A refused eviction never becomes a delete."""

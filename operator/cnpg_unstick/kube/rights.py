@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import assert_never
 
 from cnpg_unstick.kube import resources as r
 from cnpg_unstick.kube.effects import Effects
-from cnpg_unstick.model.verdict import Action, GuardName
+from cnpg_unstick.model.step import Action
+from cnpg_unstick.model.verdict import GuardName
 
 
 class Purpose(StrEnum):
@@ -91,8 +91,8 @@ def purpose_of(action: Action) -> Purpose:
             return Purpose.END_OUTAGE
         case Action.SWITCHOVER:
             return Purpose.SWITCH_OVER
-        case other:
-            assert_never(other)
+        case _:
+            raise ValueError(f"no repair takes the step {action}")
 
 
 async def lacking(effects: Effects, rights: Sequence[Right], namespace: str | None) -> list[Right]:

@@ -1,95 +1,93 @@
-"""What to do next. Each value is the released string, and knows which of its words are a command."""
+"""What to do next, as data. A command states its effect, and only `Vetted` advice can be printed."""
 
-import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from cnpg_unstick.model.verdict import Step
+from cnpg_unstick.model.step import DELETE_A_VOLUME, Step
 
-_ONLY_READ = ("get", "describe", "logs", "explain", "status", "doctor", "preflight")
-
-
-class Effect(StrEnum):
-    READS = "reads"
-    CHANGES = "changes"
-    DISCARDS = "discards"  # an instance's data
-
-
-class Advice(str):
-    """Prose and commands in turn. `+` keeps them apart, where an f-string would not."""
-
-    parts: tuple[str, ...]  # each a Command, or plain text
-
-    def __add__(self, other: str) -> "Advice":
-        return joined((self, other))
-
-    def __radd__(self, other: str) -> "Advice":
-        return joined((other, self))
-
-
-class Command(Advice):
-    """Quoted, so that it runs as printed."""
-
-    argv: tuple[str, ...]
-    performs: Step | None  # None: it disturbs no instance
-    effect: Effect
-    is_optional: bool
-
-    @classmethod
-    def of(cls, argv: Sequence[str], *, performs: Step | None = None, grep: str | None = None) -> Self:
-        command = cls(shlex.join(argv) + (f" | grep {shlex.quote(grep)}" if grep else ""))
-        command.argv, command.performs, command.parts = tuple(argv), performs, (command,)
-        verb = argv[2] if argv[1] == "cnpg" else argv[1]
-        command.effect = Effect.READS if verb in _ONLY_READ else Effect.CHANGES
-        command.is_optional = False
-        return command
-
-    def optional(self) -> Self:
-        """It waits on something that only the owner has or can decide, or it is an alternative."""
-        return self._with(is_optional=True)
-
-    def discarding(self) -> Self:
-        return self._with(effect=Effect.DISCARDS)
-
-    def _with(self, **changes: object) -> Self:
-        command = type(self)(self)
-        vars(command).update(vars(self), **changes, parts=(command,))
-        return command
+_READING_VERBS = ("get", "describe", "logs", "wait", "explain", "status", "doctor", "preflight")
 
 
 @dataclass(frozen=True, slots=True)
-class Instruction:
-    run: Command
+class Reads:
+    awaits_primary: bool = False  # it fails unless the primary is ready
+
+
+@dataclass(frozen=True, slots=True)
+class Performs:
+    step: Step
+    also: tuple[Step, ...] = ()  # where one command changes several instances
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    argv: tuple[str, ...]
+    effect: Reads | Performs
+    namespace: str | None = None  # None: the Cluster's
+    grep: str | None = None
+
+    def __post_init__(self) -> None:
+        verb = self.argv[2] if self.argv[1] == "cnpg" else self.argv[1]
+        if isinstance(self.effect, Reads) and verb not in _READING_VERBS:
+            raise ValueError(f"{verb} does more than read")
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (self.effect.step, *self.effect.also) if isinstance(self.effect, Performs) else ()
+
+
+class Effect(StrEnum):
+    """Of a line, in the JSON output."""
+
+    READS = "reads"
+    CHANGES = "changes"
+    DISCARDS = "discards"  # it deletes a volume
+
+
+@dataclass(frozen=True, slots=True)
+class Suggestion:
     why: str
+    commands: tuple[Command, ...] = ()  # one line: each runs only if the one before it succeeds
+    needs_owner: bool = False  # to confirm or decide something first
+
+    @property
+    def effect(self) -> Effect:
+        actions = {step.action for command in self.commands for step in command.steps}
+        if actions.intersection(DELETE_A_VOLUME):
+            return Effect.DISCARDS
+        return Effect.CHANGES if actions else Effect.READS
 
 
-def instructions_in(text: str) -> list[Instruction]:
-    """What to run, in order and with no further thought. The list stops before an optional command."""
-    found, why = [], ""
-    for part in parts_of(text):
-        if not isinstance(part, Command):
-            why = " ".join(part.split()).rstrip(":.") + "." if part.strip() else why
-        elif part.is_optional:
-            break
-        else:
-            found.append(Instruction(part, why))
-    return found
+Advice = tuple[Suggestion, ...]
 
 
-def parts_of(text: str) -> tuple[str, ...]:
-    return text.parts if isinstance(text, Advice) else (text,)
+def advise(why: str, *commands: Command) -> Advice:
+    """Its line runs as printed, with no further thought."""
+    return (Suggestion(why, commands),)
 
 
-def joined(texts: Sequence[str], separator: str = "") -> Advice:
-    parts: list[str] = []
-    for index, text in enumerate(texts):
-        for part in filter(None, (separator * bool(index), *parts_of(text))):
-            if parts and isinstance(parts[-1], Command) and part.startswith(" "):
-                part = "\n" + part[1:]  # so that nobody takes what follows for an argument
-            is_prose = parts and not isinstance(part, Command) and not isinstance(parts[-1], Command)
-            parts.append(parts.pop() + part if is_prose else part)
-    advice = Advice("".join(parts))
-    advice.parts = tuple(parts)
-    return advice
+def offer(why: str, *commands: Command) -> Advice:
+    """`why` says what the owner has to confirm or decide first."""
+    return (Suggestion(why, commands, needs_owner=True),)
+
+
+@dataclass(frozen=True, slots=True)
+class Vetted:
+    """Advice that has met the guards. `repair/vetting.py` makes it."""
+
+    namespace: str = ""
+    suggestions: Advice = ()
+
+    @classmethod
+    def of_reads(cls, namespace: str, advice: Advice) -> Self:
+        """What changes nothing needs no guard."""
+        if any(suggestion.effect is not Effect.READS for suggestion in advice):
+            raise ValueError("advice that changes something has to be vetted")
+        return cls(namespace, advice)
+
+    def after(self, words: str) -> Self:
+        return type(self)(self.namespace, (Suggestion(words), *self.suggestions))
+
+    def __bool__(self) -> bool:
+        return bool(self.suggestions)

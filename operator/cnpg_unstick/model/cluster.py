@@ -85,6 +85,9 @@ class Cluster:
     instances: int = 1
     postgres: Postgres = Postgres()
     is_replica: bool = False
+    streams_from_source: bool = False  # of a replica cluster. Otherwise only an archive feeds it
+    has_object_store: bool = False  # the in-tree `barmanObjectStore`
+    cold_snapshots: bool = False  # unless a Backup says otherwise
     supervised: bool = False
     restarts_primary: bool = True  # `primaryUpdateMethod: restart`
     requested_image: str | None = None
@@ -106,6 +109,7 @@ class Cluster:
     fenced: frozenset[str] = frozenset()
     fencing_is_malformed: bool = False  # it fences nothing, whatever its author meant
     hibernation_requested: bool = False
+    woken_at: datetime | None = None
     loop_disabled: bool = False
     pod_spec_frozen: bool = False
     restart_requested_at: str | None = None
@@ -149,6 +153,10 @@ class Cluster:
     @property
     def needed_plugins(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.plugins, *self.source_plugins)))
+
+    @property
+    def has_archive(self) -> bool:
+        return bool(self.archiver_plugin or self.has_object_store) and not self.postgres.skips_archiving
 
     @property
     def is_changing_primary(self) -> bool:

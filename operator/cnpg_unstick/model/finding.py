@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from cnpg_unstick.model.verdict import Confidence, Difference, Reason, State
+from cnpg_unstick.model.advice import Advice
+from cnpg_unstick.model.verdict import Confidence, Difference, Reason, Ref, State
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,28 +43,21 @@ def since_or_first_seen(began: datetime | None) -> Since | FirstSeen:
     return Since(began) if began else FirstSeen()
 
 
+def pod_ref(name: str) -> Ref:
+    return Ref("Pod", name)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
     reason: Reason
+    subject: Ref
     confidence: Confidence
     onset: Onset
     message: str
-    next_step: str
+    advice: Advice
     evidence: tuple[str, ...] = ()  # each says where it was seen
-    state: State = State.STALLED
+    explains: tuple[Ref, ...] = ()  # their own findings fold into this one
+    is_inconclusive: bool = False  # it may be no stall at all, so the state is Unknown
     meanwhile: State = State.PROGRESSING  # until it has lasted
     interim: str = ""  # the message until then, where `message` would overstate it
-    pods: tuple[str, ...] = ()
     diff: tuple[Difference, ...] = ()
-
-    @property
-    def began(self) -> datetime | None:
-        return self.onset.began
-
-    @property
-    def at_once(self) -> bool:
-        return isinstance(self.onset, AtOnce)
-
-    @property
-    def own_clock(self) -> bool:
-        return isinstance(self.onset, AtOnce | Since)

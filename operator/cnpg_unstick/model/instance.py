@@ -46,6 +46,7 @@ class PgStatus:
     logical_slots: tuple[str, ...] = ()
     lost_slots: tuple[str, ...] = ()
     waiting_wal_files: int = 0
+    archived_at: datetime | None = None  # the last WAL file
     serving_base_backup: bool = False
 
 
@@ -145,19 +146,19 @@ class Instance:
         return self.ready and not self.terminating
 
     @property
-    def _connection_error(self) -> str:
+    def connection_error(self) -> str:
         return self.status.masked_error if self.status else self.status_error or ""
 
     @property
     def has_no_socket(self) -> bool:
         """Its manager answers, and finds no PostgreSQL to ask."""
-        return ".s.PGSQL." in self._connection_error and "no such file or directory" in self._connection_error
+        return ".s.PGSQL." in self.connection_error and "no such file or directory" in self.connection_error
 
     @property
     def postgres_answers(self) -> bool:
         """If only to say that it is recovering, or shutting down."""
         is_turned_away = any(
-            words in self._connection_error for words in ("SQLSTATE", "the database system is")
+            words in self.connection_error for words in ("SQLSTATE", "the database system is")
         )
         return is_turned_away or bool(self.status and not (self.status.masked_error or self.status.rewinding))
 

@@ -19,6 +19,7 @@ class Sign(StrEnum):
     STREAMING = "streaming"
     REPLAYING = "replaying"
     WORKING = "working"  # a Job's program has said something, which is not kept
+    REWINDING = "rewinding"
     PAUSED = "paused"
     LIMIT_TOO_LOW = "limit-too-low"
     TOKEN_REFUSED = "token-refused"  # of a manager that runs on regardless
@@ -35,6 +36,7 @@ class Sign(StrEnum):
     PRIMARY_BEHIND = "primary-behind"
     REWIND_FAILED = "rewind-failed"
     CANNOT_ARCHIVE = "cannot-archive"
+    CANNOT_RESTORE = "cannot-restore"
     UNAUTHORIZED = "unauthorized"
     MANAGER_FAILS = "manager-fails"
     PROMOTION_WAITS = "promotion-waits"
@@ -54,6 +56,7 @@ _ORDINARY = (
     Sign.STREAMING,
     Sign.REPLAYING,
     Sign.WORKING,
+    Sign.REWINDING,
     Sign.PAUSED,
     Sign.LIMIT_TOO_LOW,
     Sign.TOKEN_REFUSED,
@@ -65,6 +68,10 @@ class LogLine:
     message: str
     detail: str = ""  # the error, or whichever field gives the cause
     at: datetime | None = None
+
+    def is_current(self, now: datetime) -> bool:
+        """A loop that keeps failing backs off to 1000 s."""
+        return self.at is None or now - self.at < timedelta(minutes=20)
 
     def __str__(self) -> str:
         return f"{self.message}: {self.detail}" if self.detail else self.message

@@ -22,4 +22,11 @@ class TryReplacement:
     pod: str
 
 
-Need = Subject | Afresh | TryReplacement
+@dataclass(frozen=True, slots=True)
+class LoadOf:
+    """What the pods on a node request."""
+
+    node: str
+
+
+Need = Subject | Afresh | TryReplacement | LoadOf

@@ -64,6 +64,7 @@ class Policy:
     retry: str | None = None
     inherited_retry: str | None = None  # the Namespace's, even where the Cluster has its own
     allow_no_effect: bool = False
+    ignore: frozenset[str] = frozenset()  # the risks that the owner accepts, by reason in lower case
     problems: tuple[str, ...] = ()
 
     @property
@@ -142,6 +143,13 @@ def parse_waivers(text: str, waivable: Collection[str]) -> frozenset[str]:
     return names
 
 
+def _reasons(text: str) -> frozenset[str]:
+    """Any name will do: one that is misspelt only leaves its risk in sight."""
+    if not re.fullmatch(r"[a-z,\s]*", text.lower()):
+        raise ValueError("not a list of names")
+    return frozenset(text.lower().replace(",", " ").split())
+
+
 def _keys(waivable: Collection[str]) -> dict[str, tuple[Callable[[str], object], str]]:
     """Each key's parser, and what it allows."""
     return {
@@ -152,6 +160,7 @@ def _keys(waivable: Collection[str]) -> dict[str, tuple[Callable[[str], object],
         "max-lag": (_bytes, "a size such as 16Mi"),
         "stall-after": (_stall_after, "a duration such as 5m"),
         "waive": (lambda text: parse_waivers(text, waivable), ", ".join(sorted(waivable))),
+        "ignore": (_reasons, "reasons of risks, with commas"),
         "retry": (str.lower, "any text"),
         "allow-no-effect": (_choice({"false": False, "true": True}), "false, true"),
     }

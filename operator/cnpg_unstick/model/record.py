@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.timings import TIMINGS, Timings
-from cnpg_unstick.model.verdict import Reason, Step
+from cnpg_unstick.model.verdict import Reason
 
 
 class Stage(StrEnum):

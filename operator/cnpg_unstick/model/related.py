@@ -50,6 +50,12 @@ class Job:
     running: bool = False
     trouble: Trouble | None = None
 
+    def adds_a_standby(self, primary: str) -> bool:
+        """From the primary, or from a snapshot. Either needs the primary, and holds nothing that it lacks."""
+        return self.role == "join" or (
+            self.role == "snapshot-recovery" and self.instance not in ("", primary)
+        )
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PVC:
@@ -66,15 +72,19 @@ class PVC:
     request: str | None = None
     attributes_class: str | None = None
     is_owned: bool = True
+    retained: bool = False  # forecast only: an earlier command has had its volume kept
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Backup:
-    """One that has not finished."""
-
     name: str
     pod: str | None
+    created_at: datetime | None = None
+    finished: bool = False
+    completed: bool = False
     pending: bool = False  # the operator has looked for a pod to take it from, and found none
+    is_snapshot: bool = False
+    is_cold: bool = False  # the operator fences its pod meanwhile
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from fractions import Fraction
 
 # By default, the operator moves a primary off a node that has one of these.
 _DRAIN_TAINTS = (
@@ -79,6 +80,7 @@ class Node:
     ready: bool = True  # its kubelet answers
     schedulable: bool = True  # ready, and not cordoned
     taints: tuple[Taint, ...] = ()
+    allocatable: Mapping[str, Fraction] = field(default_factory=dict)
 
     @property
     def in_service(self) -> bool:

@@ -1,12 +1,12 @@
 """Everything that a decision is made from."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from fractions import Fraction
+from typing import Any
 
-from cnpg_unstick.model.advice import Advice, Command
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance, Replication
 from cnpg_unstick.model.log import InstanceLine, LogLine
@@ -25,12 +25,9 @@ from cnpg_unstick.model.related import (
     Webhook,
 )
 from cnpg_unstick.model.scheduling import Node, Selector
+from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.timings import TIMINGS, Timings
-from cnpg_unstick.model.verdict import Action, Step
-
-# In full, because other projects have a kind called Cluster too.
-CLUSTERS = "clusters.postgresql.cnpg.io"
-_USUAL_OPERATOR = ("cnpg-system", "cnpg-controller-manager")
+from cnpg_unstick.model.verdict import Ref
 
 
 class Subject(StrEnum):
@@ -43,7 +40,7 @@ class Subject(StrEnum):
     RECORD = "the repair record"
     FLEET = "the other repairs"
     JOBS = "Jobs"
-    PVCS = "volume claims"
+    PVCS = "PVCs"
     BACKUPS = "Backups"
     EVENTS = "Events"
     NODES = "Nodes"
@@ -81,9 +78,10 @@ class Snapshot:
     history: History | None = None
     progress_at: datetime | None = None  # seen between two readings, by a command that keeps no history
     gaps: Mapping[Subject, str] = field(default_factory=dict)
-    context: str | None = None  # the kubeconfig context to name in suggested commands
-    login_flags: tuple[str, ...] = ()  # and --kubeconfig, --as and the like, to act as the same user
-    repair_flags: tuple[str, ...] = ()  # those without which `repair` would not see what this command saw
+    failed_reads: Mapping[str, str] = field(
+        default_factory=dict
+    )  # by pod or Subject; not for want of a right
+    now_is_inferred: bool = False  # from the newest time in some files, which may have been saved much later
 
     operator: Operator | None = None
     record: Record | None = None
@@ -91,9 +89,12 @@ class Snapshot:
     fleet_policy: Policy | None = None  # from the controller's own Namespace
     jobs: tuple[Job, ...] | None = None
     claims: tuple[PVC, ...] | None = None
+    kept_pvcs: tuple[str, ...] = ()  # of destroyed instances. The Cluster no longer owns them
     backups: tuple[Backup, ...] | None = None
     events: tuple[Event, ...] | None = None
     nodes: tuple[Node, ...] | None = None
+    # What the pods on a node request. Text says why they could not be read.
+    node_loads: Mapping[str, Mapping[str, Fraction] | str] = field(default_factory=dict)
     volume_affinity: Mapping[str, tuple[Selector, ...]] = field(default_factory=dict)
     namespace_labels: Mapping[str, str] | None = None
     webhooks: tuple[Webhook, ...] | None = None
@@ -119,6 +120,26 @@ class Snapshot:
         by_name = {instance.name: instance for instance in (*self.instances, *changed)}
         return replace(self, instances=tuple(by_name.values()))
 
+    def with_cluster(self, **changes: Any) -> "Snapshot":
+        return replace(self, cluster=replace(self.cluster, **changes))
+
+    def node_of(self, pod: Instance | None) -> Node | None:
+        return next((node for node in self.nodes or () if pod and node.name == pod.node), None)
+
+    def pvcs_of(self, instance: str) -> list[PVC]:
+        names = [instance + storage.suffix for storage in self.cluster.storage]
+        return [pvc for pvc in self.claims or () if pvc.name in names]
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Cluster", self.cluster.name)
+
+    @property
+    def primary_is_up(self) -> bool:
+        """And nobody means to change it."""
+        primary = self.primary
+        return primary is not None and primary.up and self.cluster.target_primary == primary.name
+
     @property
     def primary(self) -> Instance | None:
         return self.instance(self.cluster.current_primary)
@@ -131,6 +152,29 @@ class Snapshot:
     def missing(self) -> tuple[str, ...]:
         """Instances that have no pod."""
         return tuple(name for name in self.cluster.instance_names if not self.instance(name))
+
+    @property
+    def silent(self) -> list[Instance]:
+        """Ready pods that were asked for their status, and gave none."""
+        return [instance for instance in self.instances if instance.up and instance.status_error]
+
+    @property
+    def acting_primaries(self) -> list[str]:
+        """By their own word, or else the operator's. A stopped server's manager goes by the files, and has no LSN."""
+        running = {i.name for i in self.instances if i.running_since}
+        reported = {name: says for name, says in self.cluster.reported_primary.items() if name in running}
+        answers = {
+            i.name: i.status.is_primary and i.status.lsn is not None for i in self.instances if i.status
+        }
+        return sorted(name for name, says in (reported | answers).items() if says)
+
+    @property
+    def unfinished_jobs(self) -> list[Job]:
+        return [job for job in self.jobs or () if not job.complete]
+
+    @property
+    def unfinished_backups(self) -> list[Backup]:
+        return [backup for backup in self.backups or () if not backup.finished]
 
     @property
     def is_being_deleted(self) -> bool:
@@ -175,43 +219,3 @@ class Snapshot:
 
     def why_unknown(self, subject: Subject) -> str:
         return f"Cannot see {subject}: {self.gaps.get(subject, 'not read')}."
-
-    def command(
-        self, program: str, *words: str, namespace: str | None = None, performs: Step | None = None
-    ) -> Command:
-        """A command to paste, for this Cluster's namespace."""
-        context = ("--context", self.context) if self.context else ()
-        where = ("-n", namespace or self.cluster.namespace, *context, *self.login_flags)
-        flags = self.repair_flags if (program, words[0]) == ("cnpg-unstick", "repair") else ()
-        return Command.of((program, *words, *where, *flags), performs=performs)
-
-    def describe(self, kind: str, name: str) -> Command:
-        return self.command("kubectl", "describe", kind, name)
-
-    def annotate(self, change: str) -> Command:
-        """An annotation of the Cluster is always the owner's choice."""
-        words = ("annotate", "--overwrite", CLUSTERS, self.cluster.name, change)
-        return self.command("kubectl", *words).optional()
-
-    def patch_spec(self, *, optional: bool = False, **fields: object) -> Advice:
-        patch = json.dumps({"spec": fields}, separators=(",", ":"))
-        command = self.command("kubectl", "patch", CLUSTERS, self.cluster.name, "--type=merge", "-p", patch)
-        return " (the same change belongs in Git): " + (command.optional() if optional else command)
-
-    def logs(self, pod: str, container: str = "postgres", *, previous: bool = False) -> Command:
-        return self.command("kubectl", "logs", pod, "-c", container, *["--previous"] * previous)
-
-    def promote(self, pod: str) -> Command:
-        step = Step(Action.SWITCHOVER, pod)
-        return self.command("kubectl", "cnpg", "promote", self.cluster.name, pod, performs=step)
-
-    def restart(self, pod: str) -> Command:
-        """Of a standby, the plugin deletes the pod. A primary it restarts in place."""
-        step = None if pod == self.cluster.current_primary else Step(Action.RESTART, pod)
-        return self.command("kubectl", "cnpg", "restart", self.cluster.name, pod, performs=step)
-
-    def operator_command(self, *words: str) -> Command:
-        """kubectl, about the operator's Deployment, which is assumed to be the usual one if unknown."""
-        operator = self.operator
-        namespace, name = (operator.namespace, operator.name) if operator else _USUAL_OPERATOR
-        return self.command("kubectl", *words, f"deployment/{name}", namespace=namespace)

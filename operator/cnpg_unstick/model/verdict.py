@@ -1,10 +1,14 @@
 """What the core concludes. The values of the enumerations are public."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import assert_never
+
+from cnpg_unstick.model.advice import Advice, Vetted
+from cnpg_unstick.model.check import Check, CheckName
+from cnpg_unstick.model.shell import PLAIN_SHELL
+from cnpg_unstick.model.step import Step
 
 
 class State(StrEnum):
@@ -39,6 +43,7 @@ class Reason(StrEnum):
     REWIND_FAILED = "RewindFailed"
     STANDBY_NOT_STREAMING = "StandbyNotStreaming"
     STANDBY_WAL_REMOVED = "StandbyWalRemoved"
+    STANDBY_SLOT_INVALIDATED = "StandbySlotInvalidated"
     STANDBY_DIVERGED = "StandbyDiverged"
     CONFIGURATION_REJECTED = "ConfigurationRejected"
     TOKEN_REFUSED = "TokenRefused"
@@ -52,6 +57,7 @@ class Reason(StrEnum):
     POD_BLOCKS_PRIMARY = "PodBlocksPrimary"
     VOLUME_RESIZE_REFUSED = "VolumeResizeRefused"
     VOLUME_CREATION_REFUSED = "VolumeCreationRefused"
+    VOLUME_KEPT = "VolumeKept"
     VOLUME_ORPHANED = "VolumeOrphaned"
     OBJECT_STORE_MISSING = "ObjectStoreMissing"
     PLUGIN_HOOK_STOPPED = "PluginHookStopped"
@@ -66,7 +72,18 @@ class Reason(StrEnum):
     ROLLOUT_DELAYED = "RolloutDelayed"
     HIBERNATED = "Hibernated"
     FENCED = "Fenced"
+    COLD_BACKUP = "ColdBackup"
     RECONCILIATION_DISABLED = "ReconciliationDisabled"
+
+    BACKUP_AWAITS_SWITCHOVER = "BackupAwaitsSwitchover"
+    LONE_TOKEN_REFUSED = "LoneTokenRefused"
+    LAST_ARCHIVING_FAILED = "LastArchivingFailed"
+
+
+class Kind(StrEnum):
+    STALL = "stall"  # it will not come right unaided
+    WAIT = "wait"  # the owner asked for it
+    RISK = "risk"  # it works today, and will hurt later
 
 
 class Confidence(StrEnum):
@@ -78,14 +95,6 @@ class Impact(StrEnum):
     DOWN = "Down"  # no instance takes writes
     DEGRADED = "Degraded"  # fewer working standbys than asked for, or WAL is not archived
     NONE = "None"
-
-
-class Action(StrEnum):
-    EVICT = "evict"
-    RESTART = "restart"
-    SWITCHOVER = "switchover"
-    DELETE_PRIMARY = "delete-primary"
-    DELETE_JOB = "delete-job"
 
 
 class GuardName(StrEnum):
@@ -120,6 +129,11 @@ class GuardName(StrEnum):
     DATA_OUTLIVES_POD = "data-outlives-pod"
     POSTGRES_STOPPED = "postgres-stopped"
     JOB_ONLY_JOINS = "job-only-joins"
+    NO_REWIND = "no-rewind"
+    PAUSE_EXPLAINED = "pause-explained"
+    CONFIGURATION_LOADS = "configuration-loads"
+    NO_LAST_COPY = "no-last-copy"
+    CLONE_SOURCE_SOUND = "clone-source-sound"
 
 
 class Repairing(StrEnum):
@@ -132,7 +146,7 @@ class Repairing(StrEnum):
     FAILED = "Failed"
 
     @classmethod
-    def during(cls, step: "Step") -> "Repairing":
+    def during(cls, step: Step) -> "Repairing":
         return cls.SWITCHING_OVER if step.moves_primary else cls.REPLACING_INSTANCE
 
     @property
@@ -141,63 +155,11 @@ class Repairing(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class RemoveStandby:
-    pod: str
+class Ref:
+    """An object, by its Kubernetes kind."""
 
-
-@dataclass(frozen=True, slots=True)
-class SwitchOver:
-    target: str
-
-
-@dataclass(frozen=True, slots=True)
-class DeletePrimary:
-    pod: str
-
-
-@dataclass(frozen=True, slots=True)
-class DeleteJob:
-    job: str
-
-
-Operation = RemoveStandby | SwitchOver | DeletePrimary | DeleteJob
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """The public and stored form of an Operation."""
-
-    action: Action
-    pod: str  # for a switchover, its target; for `delete-job`, the Job
-
-    @property
-    def operation(self) -> Operation:
-        match self.action:
-            case Action.EVICT | Action.RESTART:
-                return RemoveStandby(self.pod)
-            case Action.SWITCHOVER:
-                return SwitchOver(self.pod)
-            case Action.DELETE_PRIMARY:
-                return DeletePrimary(self.pod)
-            case Action.DELETE_JOB:
-                return DeleteJob(self.pod)
-            case other:
-                assert_never(other)
-
-    @property
-    def removes_pod(self) -> bool:
-        return self.action in (Action.EVICT, Action.RESTART, Action.DELETE_PRIMARY)
-
-    @property
-    def moves_primary(self) -> bool:
-        return self.action is Action.SWITCHOVER
-
-    @property
-    def ends_outage(self) -> bool:
-        return self.action in (Action.DELETE_PRIMARY, Action.DELETE_JOB)
-
-    def __str__(self) -> str:
-        return f"switch over to {self.pod}" if self.moves_primary else f"{self.action} {self.pod}"
+    kind: str
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -214,6 +176,20 @@ class Objection:
     step: int
     message: str
     proven: bool = False  # the harm is certain, so no waiver is offered against it
+    way_out: Advice = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listing:
+    """A finding that has lasted, as a verdict lists it."""
+
+    kind: Kind
+    reason: Reason
+    subject: Ref
+    confidence: Confidence
+    since: datetime | None
+    message: str
+    evidence: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -226,7 +202,9 @@ class Verdict:
     confidence: Confidence | None = None
     since: datetime | None = None
     evidence: tuple[str, ...] = ()
-    next_step: str = ""
+    checks: Mapping[CheckName, Check] = field(default_factory=dict)
+    findings: tuple[Listing, ...] = ()  # ranked
+    advice: Vetted = field(default_factory=Vetted)
     diff: tuple[Difference, ...] = ()
     plan: tuple[Step, ...] = ()
     afterwards: str = ""  # what the operator will do once it moves again
@@ -236,3 +214,17 @@ class Verdict:
     repair_message: str = ""
     held_back_by: tuple[str, ...] = ()  # the guards that `repair_message` names
     impact: Impact | None = None  # None: it cannot be told, or the owner has turned the database off
+
+    @property
+    def next_step(self) -> str:
+        return PLAIN_SHELL.text(self.advice)
+
+    @property
+    def risks(self) -> tuple[Listing, ...]:
+        return tuple(finding for finding in self.findings if finding.kind is Kind.RISK)
+
+    @property
+    def other_troubles(self) -> tuple[Listing, ...]:
+        """Stalls and waits besides the one that gives the reason."""
+        troubles = tuple(finding for finding in self.findings if finding.kind is not Kind.RISK)
+        return troubles[1:] if troubles and troubles[0].reason is self.reason else troubles

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from cnpg_unstick.model.needs import Need, TryReplacement
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Action, GuardName, Reason, Step
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import GuardName, Reason
 from cnpg_unstick.preflight.rollout import Rollout, with_assumptions
 from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse
 from cnpg_unstick.repair.guards.table import GUARDS
@@ -47,7 +48,7 @@ def answer_to(check: Check, snapshot: Snapshot, rollout: Rollout) -> Answer:
 
 def first_refused(name: GuardName, rollout: Rollout) -> GuardContext | None:
     guard = _GUARDS[name]
-    steps = (context for context in rollout.each_step() if guard.applies.to(context.step))
+    steps = (context for context in rollout.each_step() if guard.applies_to(context.step))
     return next((context for context in steps if isinstance(guard.allows(context), Refuse)), None)
 
 
@@ -75,7 +76,7 @@ def _contexts(check: Check, snapshot: Snapshot, rollout: Rollout) -> Iterator[Gu
         yield rollout.before(Step(Action.SWITCHOVER, state.cluster.current_primary), state)
         return
     for context in rollout.each_step():
-        if _GUARDS[check.guard].applies.to(context.step):
+        if _GUARDS[check.guard].applies_to(context.step):
             tried = snapshot.admission
             answer = tried.get(context.step.pod) or next(iter(tried.values()), None)
             admission = {context.step.pod: answer} if answer else {}

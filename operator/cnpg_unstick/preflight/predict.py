@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import Version, judged_as, nearest_known
-from cnpg_unstick.model.advice import joined
+from cnpg_unstick.diagnosis.causes import Trait, reasons_with
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Reason, Verdict
@@ -13,13 +13,7 @@ from cnpg_unstick.preflight.prediction import Outlook, Prediction, unforeseeable
 from cnpg_unstick.preflight.prospect import Prospect, prospect_of
 from cnpg_unstick.preflight.readiness import QUESTIONS, Readiness, needs_of_readiness, readiness_of
 from cnpg_unstick.preflight.rollout import Rollout, rollout_of
-from cnpg_unstick.preflight.upgrade import nearest_safe, of_upgrade
-
-__all__ = ["Outlook", "Prediction", "nearest_safe", "needs_of_prediction", "predict", "unforeseeable"]
-
-# The first is judged afresh for the new operator. The other is what a new operator may well cure.
-_CURED_BY_AN_UPGRADE = (Reason.CONFIGURATION_SPLIT, Reason.OPERATOR_UNAVAILABLE)
-_CURED_IN_A_LONE_POD = (Reason.TOKEN_REFUSED,)  # by the rollout itself, which replaces that pod
+from cnpg_unstick.preflight.upgrade import of_upgrade
 
 
 def predict(
@@ -39,7 +33,7 @@ def predict(
         if to
         else _under_the_same_operator(snapshot, verdict, prospect, version)
     )
-    curable = (*_CURED_BY_AN_UPGRADE * bool(to), *_CURED_IN_A_LONE_POD * (snapshot.cluster.instances == 1))
+    curable = reasons_with(Trait.CURED_BY_UPGRADE) if to else ()
     ready = readiness_of(snapshot, verdict, rollout, live=live, curable=curable)
     notes = [*what_clients_see(rollout), *ready.notes]
     if (known := nearest_known(version)) not in (None, version):
@@ -108,8 +102,8 @@ def _with_readiness(prediction: Prediction, ready: Readiness) -> Prediction:
             prediction,
             outlook=Outlook.UNKNOWN,
             message=first,
-            ways_round=(ready.advice,) * bool(ready.advice),
+            ways_round=(ready.advice,) if ready.advice else (),
         )
-    others = (joined([*filter(None, (obstacle.message, obstacle.remedy))], " ") for obstacle in obstacles)
-    advice = (obstacle.remedy or obstacle.message for obstacle in ready.obstacles)
-    return replace(prediction, notes=(*others, *doubts), next_step=next(advice, ready.advice))
+    others = (obstacle.remedy.after(obstacle.message) for obstacle in obstacles)
+    advice = ready.obstacles[0].remedy if ready.obstacles else ready.advice
+    return replace(prediction, notes=(*others, *doubts), advice=advice)

@@ -1,9 +1,10 @@
 """What preflight concludes. The values of the enumerations are public."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from cnpg_unstick.cnpg.releases import RELEASES, Gate, Version
+from cnpg_unstick.model.advice import Vetted
 from cnpg_unstick.model.verdict import Difference, Objection, Reason, Verdict
 
 
@@ -30,12 +31,12 @@ class Prediction:
     reason: Reason | None = None
     managers: tuple[Version, ...] = ()
     diff: tuple[Difference, ...] = ()
-    ways_round: tuple[str, ...] = ()
+    ways_round: tuple[Vetted | str, ...] = ()
     repair_blocked_by: tuple[Objection, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Vetted | str, ...] = ()
     safe_versions: frozenset[Version] = frozenset()  # under which its pods cannot split
     disruption: Disruption | None = None  # None: the Cluster could not be read
-    next_step: str = ""  # what makes it ready
+    advice: Vetted = field(default_factory=Vetted)  # what makes it ready
     unchecked: tuple[str, ...] = ()  # by the names of the checks
 
 

@@ -5,22 +5,24 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.diagnosis.causes import CAUSES, Trait, has_trait
+from cnpg_unstick.diagnosis.detectors.primary.token import renew_every_pod
 from cnpg_unstick.diagnosis.diagnose import diagnose
 from cnpg_unstick.diagnosis.evidence import log_of
-from cnpg_unstick.diagnosis.pod_creation import explain_refusal, lacks_own_account
-from cnpg_unstick.diagnosis.token import renew_every_pod
+from cnpg_unstick.diagnosis.refusals import lacks_own_account
+from cnpg_unstick.model.advice import Vetted, advise
+from cnpg_unstick.model.commands import ask_us
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import GuardName, Reason, State, Verdict
+from cnpg_unstick.model.verdict import GuardName, Kind, Reason, State, Verdict
 from cnpg_unstick.preflight.checks import CHECKS, Check, answer_to, needs_of_checks
 from cnpg_unstick.preflight.references import referenced, reported_missing
 from cnpg_unstick.preflight.rollout import Rollout, unasked
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.repair.guards.context import CannotTell, Refuse
-
-CONFIGURATION_LOADS = "configuration-loads"
+from cnpg_unstick.repair.vetting import vet
 
 # Each completes "whether …".
 QUESTIONS: dict[str, str] = {
@@ -32,9 +34,9 @@ QUESTIONS: dict[str, str] = {
     GuardName.PRIMARY_CAN_REJOIN: "the primary has the archiver's sidecar",
     GuardName.REPLACEMENT_ADMITTED: "a new pod is admitted",
     GuardName.REPLACEMENT_CAN_START: "a node suits a new pod",
-    GuardName.VOLUMES_SAFE: "the claims are sound",
+    GuardName.VOLUMES_SAFE: "the PVCs are sound",
     GuardName.NO_LOGICAL_SLOTS: "a logical slot would be lost",
-    CONFIGURATION_LOADS: "PostgreSQL accepts its configuration",
+    GuardName.CONFIGURATION_LOADS: "PostgreSQL accepts its configuration",
 }
 _ASKED_OF_INSTANCES = (
     GuardName.OTHERS_READY,
@@ -43,17 +45,6 @@ _ASKED_OF_INSTANCES = (
     GuardName.NO_LOGICAL_SLOTS,
 )
 
-# The owner's own doing, and no stall. But no rollout gets past them.
-_HOLDS = (Reason.FENCED, Reason.RECONCILIATION_DISABLED)
-# No rollout passes through these, so there is no need to see whether they last.
-_NEVER_PASSING = (
-    Reason.REPLAY_PAUSED,
-    Reason.STANDBY_WAL_REMOVED,
-    Reason.STANDBY_DIVERGED,
-    Reason.ARCHIVING_FAILING,
-    Reason.OBJECT_STORE_MISSING,
-    Reason.VOLUME_RESIZE_REFUSED,
-)
 _ASK_POSTGRES = (
     "A rejected setting would keep new pods from starting, and the primary's log was not seen as far back as its "
     "last reload. To rule that out, look for an error in its views pg_file_settings and pg_hba_file_rules."
@@ -64,7 +55,7 @@ _ASK_POSTGRES = (
 class Obstacle:
     reason: Reason | None
     message: str
-    remedy: str = ""
+    remedy: Vetted = field(default_factory=Vetted)
 
 
 @dataclass(slots=True)
@@ -73,7 +64,7 @@ class Readiness:
     doubts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unchecked: set[str] = field(default_factory=set)
-    advice: str = ""  # for a doubt
+    advice: Vetted = field(default_factory=Vetted)  # for a doubt
 
 
 def needs_of_readiness(snapshot: Snapshot, rollout: Rollout, checks: Sequence[Check] = CHECKS) -> set[Need]:
@@ -117,8 +108,8 @@ def readiness_of(
             _heed(ready, check, answer, snapshot, verdict)
     _follow_references(ready, snapshot)
     if not _last_load_is_seen(snapshot):
-        ready.unchecked.add(CONFIGURATION_LOADS)
-        ready.notes += [_ASK_POSTGRES] * (live and not is_explained)
+        ready.unchecked.add(GuardName.CONFIGURATION_LOADS)
+        ready.notes += [_ASK_POSTGRES] if live and not is_explained else []
     return ready
 
 
@@ -127,10 +118,10 @@ def _judge_today(
 ) -> None:
     if verdict.state is State.STALLED and verdict.reason not in curable:
         cause = " ".join((f"It is stalled already: {verdict.message}", *_quoted(verdict.evidence)))
-        ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.next_step))
-    elif verdict.reason in _HOLDS and rolls:
+        ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.advice))
+    elif has_trait(verdict.reason, Trait.HOLDS_ROLLOUTS) and rolls:
         cause = f"A rollout would wait. {verdict.message}"
-        ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.next_step))
+        ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.advice))
     elif verdict.state in (State.WAITING, State.STALLED):
         ready.notes.append(f"It is {verdict.state} now ({verdict.reason}).")
     if verdict.state is not State.HEALTHY:
@@ -145,13 +136,17 @@ def _judge_what_has_yet_to_last(
     """A verdict gives trouble time to pass. A gate cannot."""
     impatient = replace(snapshot, policy=replace(snapshot.policy, stall_after=timedelta()))
     for finding in diagnose(impatient).findings:
-        if finding.state is not State.STALLED or finding.reason in (verdict.reason, *curable):
+        if (
+            CAUSES[finding.reason].kind is not Kind.STALL
+            or finding.is_inconclusive
+            or finding.reason in (verdict.reason, *curable)
+        ):
             continue
         # In a rollout, a new standby is ready a moment before it streams.
         is_idle = finding.reason is Reason.STANDBY_NOT_STREAMING and snapshot.cluster.phase == phases.HEALTHY
-        if finding.reason in _NEVER_PASSING or is_idle:
+        if has_trait(finding.reason, Trait.NEVER_PASSES) or is_idle:
             later = decide(impatient).verdict  # only a verdict's advice has met the guards
-            advice = later.next_step if later.reason is finding.reason else _explain(snapshot)
+            advice = later.advice if later.reason is finding.reason else _explain(snapshot)
             ready.obstacles.append(
                 Obstacle(finding.reason, " ".join((finding.message, *_quoted(finding.evidence))), advice)
             )
@@ -177,9 +172,9 @@ def _last_load_is_seen(snapshot: Snapshot) -> bool:
     return log_of(snapshot, primary.name).last(Sign.STARTING, Sign.RELOADING) is not None
 
 
-def _explain(snapshot: Snapshot) -> str:
-    explain = snapshot.command("cnpg-unstick", "explain", snapshot.cluster.name, "--stall-after=1s")
-    return "See what it is, if it lasts: " + explain
+def _explain(snapshot: Snapshot) -> Vetted:
+    explain = ask_us("explain", snapshot.cluster.name, "--stall-after=1s")
+    return vet(snapshot, advise("If it lasts, see what it is.", explain))
 
 
 def _only_lacks_answers(snapshot: Snapshot) -> bool:
@@ -194,16 +189,10 @@ def _leave_open(ready: Readiness, name: str, why: str, live: bool) -> None:
 
 
 def _heed(ready: Readiness, check: Check, refusal: Refuse, snapshot: Snapshot, verdict: Verdict) -> None:
-    refused = [(pod, answer) for pod, answer in snapshot.admission.items() if answer.accepted is False]
-    if check.guard is GuardName.REPLACEMENT_ADMITTED and refused:
-        pod, answer = refused[0]
-        if lacks_own_account(snapshot, answer.message):
-            _weigh_void_tokens(ready, snapshot)
-            return
-        remedy = explain_refusal(snapshot, pod, answer.message)[1]
-        ready.obstacles.append(Obstacle(check.reason, refusal.message.removesuffix(remedy).strip(), remedy))
+    if check.guard is GuardName.REPLACEMENT_ADMITTED and lacks_own_account(snapshot, refusal.message):
+        _weigh_void_tokens(ready, snapshot)
     elif refusal.proven or (check.stalls and verdict.state is not State.PROGRESSING):
-        ready.obstacles.append(Obstacle(check.reason, refusal.message))
+        ready.obstacles.append(Obstacle(check.reason, refusal.message, vet(snapshot, refusal.way_out)))
     else:
         ready.doubts.append(refusal.message)
 
@@ -213,7 +202,9 @@ def _weigh_void_tokens(ready: Readiness, snapshot: Snapshot) -> None:
     gone = f"ServiceAccount {snapshot.cluster.name} was deleted. The operator makes it again at its next pass"
     if snapshot.standbys:
         cause = f"{gone}, but the tokens of the running pods stay void."
-        ready.obstacles.append(Obstacle(Reason.TOKEN_REFUSED, cause, renew_every_pod(snapshot)))
+        ready.obstacles.append(
+            Obstacle(Reason.TOKEN_REFUSED, cause, vet(snapshot, renew_every_pod(snapshot)))
+        )
     else:
         ready.unchecked.add(GuardName.REPLACEMENT_ADMITTED)
         ready.doubts.append(f"{gone}. Until then, a dry run cannot show whether a new pod is admitted.")
@@ -224,7 +215,11 @@ def _follow_references(ready: Readiness, snapshot: Snapshot) -> None:
     if missing:
         cause = f"A new pod could not start: an Event says that {listed(missing)} was not found."
         ready.obstacles.append(
-            Obstacle(Reason.POD_NEVER_READY, cause, "Restore it, or take it out of the spec.")
+            Obstacle(
+                Reason.POD_NEVER_READY,
+                cause,
+                vet(snapshot, advise("Restore it, or take it out of the spec.")),
+            )
         )
     if others := [name for name in referenced(snapshot) if name not in missing]:
         ready.notes.append(f"A new pod needs {listed(others)}. Make sure that each exists: none is read.")

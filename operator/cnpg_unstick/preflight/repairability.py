@@ -6,7 +6,7 @@ from cnpg_unstick.cnpg.releases import Release
 from cnpg_unstick.model.finding import AtOnce, Finding
 from cnpg_unstick.model.instance import Instance, PgStatus, Replication, Template
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason
+from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason, Ref
 from cnpg_unstick.preflight.prospect import Prospect
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.repair.guards.check import check
@@ -15,7 +15,12 @@ from cnpg_unstick.repair.plan import NoPlan
 from cnpg_unstick.repair.remedies.table import make_plan
 
 _SPLIT = Finding(
-    reason=Reason.CONFIGURATION_SPLIT, confidence=Confidence.PROVEN, onset=AtOnce(), message="", next_step=""
+    reason=Reason.CONFIGURATION_SPLIT,
+    confidence=Confidence.PROVEN,
+    onset=AtOnce(),
+    subject=Ref("Cluster", ""),
+    message="",
+    advice=(),
 )
 _WORTH_TELLING = {GuardName.UNSUPERVISED, *(guard.name for guard in SAFETY)}
 

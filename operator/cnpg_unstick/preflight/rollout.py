@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.model.instance import Instance, PgStatus, Replication, Template
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.verdict import Action, Reason, Step
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.preflight.prediction import Disruption
 from cnpg_unstick.preflight.prospect import instance_names
 from cnpg_unstick.repair.actor import ONLOOKER

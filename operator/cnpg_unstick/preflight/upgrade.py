@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from cnpg_unstick.cnpg.diff import differences
 from cnpg_unstick.cnpg.releases import RELEASES, Gate, Release, Version, judged_as, nearest_known
-from cnpg_unstick.model.policy import PREFIX, Scope
+from cnpg_unstick.model.advice import Vetted, offer
+from cnpg_unstick.model.commands import set_policy
+from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Objection, Reason, Verdict
@@ -13,6 +15,7 @@ from cnpg_unstick.preflight.prediction import Outlook, Prediction, unforeseeable
 from cnpg_unstick.preflight.prospect import Prospect
 from cnpg_unstick.preflight.repairability import objections_to_repair
 from cnpg_unstick.repair.plan import NoPlan
+from cnpg_unstick.repair.vetting import vet
 
 
 def of_upgrade(snapshot: Snapshot, verdict: Verdict, prospect: Prospect | str, to: Version) -> Prediction:
@@ -95,7 +98,7 @@ def _ways_round(
     operator: Release,
     prediction: Prediction,
     objections: list[Objection] | NoPlan,
-) -> Iterator[str]:
+) -> Iterator[Vetted | str]:
     if later := nearest_safe(operator.version, [prediction]):
         yield f"Upgrade to {later} instead."
     if prospect.can_update_in_place(operator):
@@ -110,4 +113,9 @@ def _ways_round(
     if snapshot.policy.repair is Scope.SWITCHOVER:
         yield f"Let the controller repair it{caveat}. It is opted in."
     else:
-        yield f"Let the controller repair it{caveat}: " + snapshot.annotate(f"{PREFIX}repair=switchover")
+        yield vet(
+            snapshot,
+            offer(
+                f"Let the controller repair it{caveat}.", set_policy(snapshot.cluster, "repair=switchover")
+            ),
+        )

@@ -4,23 +4,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from cnpg_unstick.diagnosis.causes import Trait, has_trait
 from cnpg_unstick.diagnosis.diagnose import Diagnosis, diagnose
 from cnpg_unstick.diagnosis.progress import has_rested
-from cnpg_unstick.model.finding import Finding
+from cnpg_unstick.diagnosis.rank import holds_back
+from cnpg_unstick.model.advice import Vetted
+from cnpg_unstick.model.finding import AtOnce, Finding
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason, State, Step, Verdict
-from cnpg_unstick.repair import wording
+from cnpg_unstick.model.step import Step
+from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.guards.check import Objections, check
 from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update
-from cnpg_unstick.repair.needs import needs_of_advice, needs_of_diagnosis, needs_of_guards
+from cnpg_unstick.repair.needs import is_final, needs_of_advice, needs_of_diagnosis, needs_of_guards
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.table import REMEDIES, make_plan
 from cnpg_unstick.repair.review import fail, review
-from cnpg_unstick.repair.steps.table import kind_of, witness
-from cnpg_unstick.repair.vetting import vet
+from cnpg_unstick.repair.status import RepairStatus, between_steps, under_way, unrecorded
+from cnpg_unstick.repair.steps.table import repair_of, witness
+from cnpg_unstick.repair.vetting import Vetting
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,49 +53,65 @@ class Decision:
         return self.plan[0] if [o.guard for o in self.in_the_way] == [GuardName.STEP_ACCEPTED] else None
 
 
-def decide(snapshot: Snapshot, actor: Actor = ONLOOKER) -> Decision:
-    diagnosis = diagnose(snapshot)
-    stored = snapshot.record
+def decide(snapshot: Snapshot, actor: Actor = ONLOOKER, *, record_refusal: str | None = None) -> Decision:
+    """`record_refusal`: why the API server refuses the actor's record. It can still tell what it sees."""
+    actor = replace(actor, identity=None) if record_refusal else actor
+    diagnosis, stored = diagnose(snapshot), snapshot.record
     record = review(snapshot, diagnosis, actor)
     holder = stored.holder_at(snapshot.now, snapshot.timings) if stored else None
     if stored and stored.is_open and holder not in (None, actor.identity):
         # Whoever holds the record acts on it and writes it. Others only tell what they see.
-        decision = Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, stored), record=stored)
+        decision, status = _only_watching(snapshot, diagnosis, stored)
     else:
         if record and record.stage is Stage.ACTIVE and record.in_flight:
-            decision = Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, record), record=record)
+            decision, status = _only_watching(snapshot, diagnosis, record)
         else:
-            decision = _between_steps(snapshot, diagnosis, record, actor)
+            decision, status = _between_steps(snapshot, diagnosis, record, actor)
         decision = replace(decision, record=_held(decision.record, snapshot, actor))
-    stands = decision.verdict.reason is diagnosis.verdict.reason
-    vetted = vet(snapshot, decision.verdict)
+    if record_refusal and decision.permitted and not decision.refused:
+        status = unrecorded(status, record_refusal)
+    vetting = Vetting(snapshot, status.headline.reason or Reason.UNEXPLAINED)
+    verdict = _verdict(diagnosis, status, vetting.of(status.headline.advice + diagnosis.further_advice))
+    stands = verdict.reason is diagnosis.headline.reason
     return replace(
         decision,
-        verdict=vetted.verdict,
-        repairs=decision.repairs or (record.reason if record and decision.verdict.plan else None),
+        verdict=verdict,
+        repairs=decision.repairs or (record.reason if record and verdict.plan else None),
         needs=(
             *needs_of_diagnosis(snapshot, diagnosis, decision.record, actor),
             *decision.needs,
-            needs_of_advice(vetted.needs, actor),
+            needs_of_advice(vetting.needs, actor),
         ),
-        two_readings=stands and diagnosis.two_readings,
-        is_final=stands and diagnosis.is_final,
+        two_readings=stands and has_trait(verdict.reason, Trait.TWO_READINGS),
+        is_final=stands and is_final(diagnosis.headline),
         first_seen=diagnosis.first_seen,
     )
 
 
-def decide_without_writing(snapshot: Snapshot, actor: Actor, cause: str) -> Decision:
-    """For an actor whose record the API server refuses. It can still tell what it sees."""
-    decision = decide(snapshot, replace(actor, identity=None))
-    if not decision.permitted or decision.refused:
-        return decision
-    return replace(decision, verdict=wording.unrecorded(decision.verdict, cause))
+def _verdict(diagnosis: Diagnosis, status: RepairStatus, advice: Vetted) -> Verdict:
+    """The one place where a whole verdict is put together."""
+    return replace(
+        replace(diagnosis, headline=status.headline).verdict,
+        advice=advice,
+        plan=status.plan,
+        afterwards=status.afterwards,
+        blocked_by=status.blocked_by,
+        unchecked=status.unchecked,
+        repairing=status.repairing,
+        repair_message=status.message,
+        held_back_by=status.held_back_by,
+    )
 
 
-def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | None, actor: Actor) -> Decision:
+def _only_watching(snapshot: Snapshot, diagnosis: Diagnosis, record: Record) -> tuple[Decision, RepairStatus]:
+    return Decision(verdict=diagnosis.verdict, record=record), under_way(snapshot, diagnosis.headline, record)
+
+
+def _between_steps(
+    snapshot: Snapshot, diagnosis: Diagnosis, record: Record | None, actor: Actor
+) -> tuple[Decision, RepairStatus]:
     ongoing = record if record and record.is_open else None
-    finding = next((f for f in diagnosis.findings if _is_due_for_repair(f, diagnosis, ongoing)), None)
-    plan = make_plan(snapshot, finding) if finding else None
+    finding, plan = _first_plan(snapshot, diagnosis, ongoing)
     if ongoing and (failure := _failure(snapshot, diagnosis, ongoing, plan)):
         record = ongoing = fail(ongoing, snapshot, failure)
 
@@ -103,7 +123,7 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
         is_at_rest = settled or has_rested(snapshot)
         if ongoing and settling and not is_at_rest and _is_owners_turn(plan, objections):
             # A replacement streams before it counts as synchronous. Advice given now would name another target.
-            return Decision(verdict=wording.under_way(snapshot, diagnosis.verdict, ongoing), record=ongoing)
+            return _only_watching(snapshot, diagnosis, ongoing)
     in_the_way = tuple(objections.in_the_way)
     if finding and isinstance(plan, Plan) and not in_the_way:
         plan = _last_objection(diagnosis, finding, plan, ongoing) or plan
@@ -113,8 +133,8 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
         step, record = plan.steps[0], _claim(snapshot, plan, ongoing, record)
     elif ongoing and ongoing.stage is Stage.ACTIVE and not (settling and objections.permitted):
         record = replace(ongoing, stage=Stage.WAITING)
-    return Decision(
-        verdict=wording.between_steps(snapshot, diagnosis.verdict, record, plan, objections, actor),
+    decision = Decision(
+        verdict=diagnosis.verdict,
         record=record,
         repairs=plan.reason if isinstance(plan, Plan) else None,
         plan=plan.steps if isinstance(plan, Plan) else (),
@@ -125,10 +145,18 @@ def _between_steps(snapshot: Snapshot, diagnosis: Diagnosis, record: Record | No
         refused=any(objection.guard in objections.refused for objection in in_the_way),
         warnings=tuple(objections.warnings.values()),
         due_at=_next_change(snapshot, diagnosis, objections),
-        needs=(frozenset(REMEDIES[plan.reason].needs), *needs_of_guards(objections, record, actor))
-        if isinstance(plan, Plan)
-        else (),
+        needs=needs_of_guards(objections, record, actor) if isinstance(plan, Plan) else (),
     )
+    return decision, between_steps(snapshot, diagnosis.headline, record, plan, objections, actor)
+
+
+def _first_plan(
+    snapshot: Snapshot, diagnosis: Diagnosis, ongoing: Record | None
+) -> tuple[Finding | None, Plan | NoPlan | None]:
+    """Of the first cause that is due. Where several instances have it, one with no plan hides no other."""
+    due = [finding for finding in diagnosis.findings if _is_due_for_repair(finding, diagnosis, ongoing)]
+    plans = [(finding, make_plan(snapshot, finding)) for finding in due if finding.reason is due[0].reason]
+    return min(plans, key=lambda pair: isinstance(pair[1], NoPlan), default=(None, None))
 
 
 def _is_due_for_repair(finding: Finding, diagnosis: Diagnosis, ongoing: Record | None) -> bool:
@@ -141,7 +169,7 @@ def _last_objection(
 ) -> NoPlan | None:
     """Two rules that hold whatever the guards say."""
     for ahead in diagnosis.findings[: diagnosis.findings.index(finding)]:
-        if ahead in diagnosis.lasting:
+        if ahead in diagnosis.lasting and holds_back(ahead, finding):
             return NoPlan(f"{ahead.reason} has to be dealt with first.")
     repetition = _repeats(plan, ongoing) if ongoing else None
     return NoPlan(repetition) if repetition else None
@@ -149,7 +177,12 @@ def _last_objection(
 
 def _is_settled(snapshot: Snapshot, ongoing: Record | None, finding: Finding) -> bool:
     """A proof needs no second reading, if it follows our own step and the spec has not changed since."""
-    if not (ongoing and ongoing.steps and finding.at_once and finding.confidence is Confidence.PROVEN):
+    if not (
+        ongoing
+        and ongoing.steps
+        and isinstance(finding.onset, AtOnce)
+        and finding.confidence is Confidence.PROVEN
+    ):
         return False
     return ongoing.stage is Stage.ACTIVE and ongoing.steps[-1].generation == snapshot.cluster.generation
 
@@ -160,7 +193,7 @@ def _failure(
     """Only a Cluster at rest can show that a repair has not worked."""
     if record.stage is Stage.FAILED or not record.steps or not has_rested(snapshot):
         return None
-    if diagnosis.verdict.reason is Reason.CONFIGURATION_DRIFT:
+    if diagnosis.headline.reason is Reason.CONFIGURATION_DRIFT:
         return "A replacement reports another hash than its peers, and still holds the operator up."
     if not (isinstance(plan, Plan) and REMEDIES[plan.reason].shows_a_failure(snapshot)):
         return None
@@ -169,7 +202,7 @@ def _failure(
 
 def _repeats(plan: Plan, record: Record) -> str | None:
     taken = [claimed.step for claimed in record.steps]
-    return next(filter(None, (kind_of(step).repeats(step, taken) for step in plan.steps)), None)
+    return next(filter(None, (repair_of(step).repeats(step, taken) for step in plan.steps)), None)
 
 
 def _is_settling(snapshot: Snapshot, record: Record, actor: Actor) -> bool:
@@ -220,7 +253,7 @@ def _held(record: Record | None, snapshot: Snapshot, actor: Actor) -> Record | N
 
 def _next_change(snapshot: Snapshot, diagnosis: Diagnosis, objections: Objections) -> datetime | None:
     moments = [diagnosis.due_at]
-    if diagnosis.verdict.state is State.STALLED or GuardName.NOT_PAUSED in objections.refused:
+    if diagnosis.headline.state is State.STALLED or GuardName.NOT_PAUSED in objections.refused:
         moments += [policy.pause for policy in (snapshot.policy, snapshot.fleet_policy) if policy]
     if GuardName.IN_WINDOW in objections.refused and snapshot.policy.window:
         moments.append(snapshot.policy.window.next_opening(snapshot.now))

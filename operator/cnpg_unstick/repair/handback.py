@@ -8,8 +8,8 @@ from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.cnpg.releases import recreates_primary_for_archiver
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Action, Step
 from cnpg_unstick.repair.plan import Plan
 from cnpg_unstick.repair.steps.table import after
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Reason, Step
+from cnpg_unstick.model.step import Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.steps.table import after
 
 

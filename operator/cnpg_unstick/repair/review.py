@@ -2,25 +2,20 @@
 
 from dataclasses import replace
 
-from cnpg_unstick.diagnosis.configuration import has_settled
+from cnpg_unstick.diagnosis.causes import Trait, has_trait, reasons_with
+from cnpg_unstick.diagnosis.detectors.rollout.hashes import has_settled
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.diagnosis.progress import has_rested
+from cnpg_unstick.model.finding import Finding, pod_ref
 from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.units import format_duration
-from cnpg_unstick.model.verdict import Reason
+from cnpg_unstick.model.verdict import Confidence, Reason
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.remedies.table import REMEDIES
 from cnpg_unstick.repair.steps.kind import Progress
-from cnpg_unstick.repair.steps.table import pod_to_return, progress_of
+from cnpg_unstick.repair.steps.table import kind_of, pod_to_return, progress_of
 
-# One repair goes on through these, so that it cannot take the same step again under another name.
-_STILL_HELD_UP = (
-    Reason.POD_STRANDED,
-    Reason.CONFIGURATION_SPLIT,
-    Reason.CONFIGURATION_DRIFT,
-    Reason.OUTDATED_POD_BROKEN,
-)
 _MOST_WITHDRAWALS = 20
 
 
@@ -110,10 +105,14 @@ def _while_undone(
         return fail(
             record, snapshot, f'The step "{claimed.step}" was taken back, and {still} is still the primary.'
         )
-    if diagnosis.verdict.reason is Reason.HIBERNATED or (
-        claimed.step.removes_pod and claimed.step.pod not in snapshot.cluster.instance_names
+    if diagnosis.headline.reason is Reason.HIBERNATED or (
+        kind_of(claimed.step).removes_pod and claimed.step.pod not in snapshot.cluster.instance_names
     ):
         return replace(record, stage=Stage.CLOSED)  # the pod is no longer meant to come back
+    if hopeless := _never_streams(claimed, snapshot, diagnosis):
+        # A standby that had lost its WAL anyway is no fault of the repair, so it keeps no slot.
+        ended = fail(record, snapshot, hopeless.message)
+        return ended if claimed.step.moves_primary else replace(ended, stage=Stage.CLOSED, remaining=())
     if failure := _broken_too(claimed, snapshot):
         return fail(record, snapshot, failure)
     moved_at = claimed.progress_at or claimed.at
@@ -134,6 +133,14 @@ def _while_undone(
     return record
 
 
+def _never_streams(claimed: Claimed, snapshot: Snapshot, diagnosis: Diagnosis) -> Finding | None:
+    """The step is done once its standbys stream, and this shows that one never will."""
+    awaited = [i for i in snapshot.standbys if claimed.step.moves_primary or i.name == claimed.step.pod]
+    subjects = [pod_ref(pod.name) for pod in awaited if pod.uid != claimed.witness and not pod.terminating]
+    proven = (f for f in diagnosis.findings if f.confidence is Confidence.PROVEN and f.subject in subjects)
+    return next((finding for finding in proven if has_trait(finding.reason, Trait.NEVER_STREAMS)), None)
+
+
 def _broken_too(claimed: Claimed, snapshot: Snapshot) -> str | None:
     pod = None if claimed.step.moves_primary else snapshot.instance(pod_to_return(claimed.step, snapshot))
     if not (pod and pod.trouble and pod.created_at) or pod.uid == claimed.witness or pod.terminating:
@@ -143,7 +150,7 @@ def _broken_too(claimed: Claimed, snapshot: Snapshot) -> str | None:
     )  # a first pull or start may well fail
     if snapshot.now < max(pod.created_at, pod.ready_changed_at or pod.created_at) + patience:
         return None
-    return f"{pod.name} was made afresh, and is broken too: {pod.trouble.detail}."
+    return f"{pod.name} was created again, and is broken too: {pod.trouble.detail}."
 
 
 def _operator_moves(record: Record, diagnosis: Diagnosis) -> bool:
@@ -151,11 +158,13 @@ def _operator_moves(record: Record, diagnosis: Diagnosis) -> bool:
 
 
 def _way_is_clear(record: Record, snapshot: Snapshot, diagnosis: Diagnosis) -> bool:
-    if diagnosis.has(record.reason, *_STILL_HELD_UP) or REMEDIES[record.reason].may_return(snapshot):
+    if diagnosis.has(record.reason, *reasons_with(Trait.CONTINUES_REPAIR)) or REMEDIES[
+        record.reason
+    ].may_return(snapshot):
         return False
     if any(each.up and not each.status for each in snapshot.instances):
         return False
-    to_remove = {record.original_pods.get(step.pod) for step in record.remaining if step.removes_pod}
+    to_remove = {record.original_pods.get(step.pod) for step in record.remaining if kind_of(step).removes_pod}
     if any(instance.uid in to_remove for instance in snapshot.instances):
         # While a standby is away, old and new pods can agree. Only a whole Cluster at rest shows that they do.
         return has_settled(snapshot) and has_rested(snapshot)

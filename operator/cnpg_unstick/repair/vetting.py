@@ -1,67 +1,85 @@
-"""Advice is an action: a command that removes a pod or moves the primary meets the guards, as our own steps do."""
+"""Advice is an action: every command that changes anything meets the guards, as our own steps do."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from cnpg_unstick.model.advice import Command, Effect, joined, parts_of
+from cnpg_unstick.model.advice import Advice, Effect, Reads, Suggestion, Vetted
 from cnpg_unstick.model.needs import Afresh, Need
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import GuardName, Reason, Step, Verdict
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.repair.guards import table
 from cnpg_unstick.repair.guards.check import Objections
 from cnpg_unstick.repair.guards.context import GuardContext
 from cnpg_unstick.repair.plan import Plan
+from cnpg_unstick.repair.steps.advised import with_primary_ready
+from cnpg_unstick.repair.steps.table import kind_of
 
-# An instance that is discarded is of no use as it is, and its successor gets new volumes and a new place.
-_OF_A_REBUILD = (
-    GuardName.OPERATOR_RUNNING,
-    GuardName.OPERATOR_WOULD_RECREATE,
-    GuardName.NO_BACKUP_RUNNING,
-    GuardName.HANDBACK_SAFE,
-    GuardName.NOT_PRIMARY,
-    GuardName.COMMITS_CONTINUE,
-)
 _REPLICA_CLUSTER = (
     "In a replica cluster nothing shows whether the standbys keep up, so no command is offered."
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Vetted:
-    verdict: Verdict
-    needs: frozenset[Need] = frozenset()
+@dataclass(slots=True)
+class Vetting:
+    snapshot: Snapshot
+    reason: Reason
+    needs: set[Need] = field(default_factory=set)
+
+    def of(self, advice: Advice) -> Vetted:
+        return Vetted(self.snapshot.cluster.namespace, tuple(self._vetted(advice, may_redirect=True)))
+
+    def _vetted(self, advice: Advice, *, may_redirect: bool) -> Iterator[Suggestion]:
+        """Later lines build on earlier ones, so they fall with the first that is refused."""
+        hoped = self.snapshot
+        for suggestion in advice:
+            steps = [step for command in suggestion.commands for step in command.steps]
+            if self.snapshot.cluster.is_replica and any(_relies_on_standbys(step) for step in steps):
+                yield Suggestion(_REPLICA_CLUSTER)
+                return
+            objections, before = Objections(offers_waivers=False), hoped
+            hoped = self._ask(objections, before, suggestion)
+            if before is not self.snapshot:  # a pasted block runs on after a line that fails
+                self._ask(objections, self.snapshot, suggestion)
+            # Nothing is done on their strength, so what was read for the diagnosis will do.
+            self.needs.update(
+                n.subject if isinstance(n, Afresh) else n for n in objections.needs_of(table.SAFETY)
+            )
+            if refusal := next(iter(objections.refused.values()), None):
+                yield Suggestion(f"The usual cure is not safe yet ({refusal.guard}): {refusal.message}")
+                if may_redirect:
+                    yield from self._vetted(refusal.way_out, may_redirect=False)
+                return
+            why = [
+                suggestion.why,
+                *(f"Check this first ({o.guard}): {o.message}" for o in objections.unchecked.values()),
+            ]
+            if suggestion.effect is Effect.DISCARDS:
+                why.append("This deletes a volume.")
+            needs_owner = (
+                suggestion.needs_owner
+                or bool(objections.unchecked)
+                or any(kind_of(s).needs_owner for s in steps)
+            )
+            yield Suggestion(" ".join(why), suggestion.commands, needs_owner)
+
+    def _ask(self, objections: Objections, state: Snapshot, suggestion: Suggestion) -> Snapshot:
+        """Returns the state that the line leaves."""
+        for command in suggestion.commands:
+            if isinstance(command.effect, Reads) and command.effect.awaits_primary:
+                state = with_primary_ready(state)
+            for step in command.steps:
+                plan = Plan(self.reason, (), (state,)).then(step)
+                context = GuardContext(snapshot=state, step=step, plan=plan, actor=ONLOOKER, record=None)
+                objections.ask(table.SAFETY, context, 0)
+                state = plan.outcome
+        return state
 
 
-def vet(snapshot: Snapshot, verdict: Verdict) -> Vetted:
-    """Later commands build on the first that disturbs an instance, so they stand or fall with it."""
-    parts = parts_of(verdict.next_step)
-    disturbing = ((n, p, p.performs) for n, p in enumerate(parts) if isinstance(p, Command) and p.performs)
-    for index, command, step in disturbing:
-        if snapshot.cluster.is_replica:
-            return Vetted(_withdrawn(verdict, index, _REPLICA_CLUSTER))
-        objections = _objections(snapshot, verdict.reason or Reason.UNEXPLAINED, command, step)
-        if refusal := next(iter(objections.refused.values()), None):
-            verdict = _withdrawn(verdict, index, f"Not yet, though ({refusal.guard}): " + refusal.message)
-        elif doubt := next(iter(objections.unchecked.values()), None):
-            caution = f"\nBut first make sure of {doubt.guard}. " + doubt.message
-            kept = (*parts[:index], command.optional(), *parts[index + 1 :], caution)
-            verdict = replace(verdict, next_step=joined(kept))
-        # Nothing is done on their strength, so what was read for the diagnosis will do.
-        needs = objections.needs_of(table.SAFETY)
-        return Vetted(verdict, frozenset(n.subject if isinstance(n, Afresh) else n for n in needs))
-    return Vetted(verdict)
+def _relies_on_standbys(step: Step) -> bool:
+    return kind_of(step).repair is not None or step.action is Action.REBUILD
 
 
-def _objections(snapshot: Snapshot, reason: Reason, command: Command, step: Step) -> Objections:
-    plan, objections = Plan(reason, (), (snapshot,)).then(step), Objections(offers_waivers=False)
-    context = GuardContext(snapshot=snapshot, step=step, plan=plan, actor=ONLOOKER, record=None)
-    guards = [g for g in table.SAFETY if command.effect is not Effect.DISCARDS or g.name in _OF_A_REBUILD]
-    objections.ask(guards, context, 0)
-    return objections
-
-
-def _withdrawn(verdict: Verdict, index: int, why: str) -> Verdict:
-    """A refusal may name a command of its own, which has met no guard."""
-    *before, lead_in = parts_of(verdict.next_step)[:index] or [""]
-    refusal = (p.optional() if isinstance(p, Command) and p.performs else p for p in parts_of(why))
-    return replace(verdict, next_step=joined([*before, lead_in.rstrip(": ") + ". ", *refusal]))
+def vet(snapshot: Snapshot, advice: Advice) -> Vetted:
+    return Vetting(snapshot, Reason.UNEXPLAINED).of(advice)

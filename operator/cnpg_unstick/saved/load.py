@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
+from cnpg_unstick.diagnosis.doubt import JOBS_LEFT_OUT, LOG_UNREADABLE
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.instance import Part
 from cnpg_unstick.model.related import Admission, Operator
@@ -14,7 +15,6 @@ from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.saved.clock import is_clock, seen_apart
 from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, Collection, Found
-from cnpg_unstick.saved.doubt import JOBS_LEFT_OUT, LOG_UNREADABLE
 from cnpg_unstick.saved.files import read_files
 from cnpg_unstick.saved.gitops.kustomize import rendered
 from cnpg_unstick.saved.gitops.not_checked import NotChecked

@@ -2,25 +2,28 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from fractions import Fraction
 
-from cnpg_unstick.diagnosis.operator_health import operator_outage
+from cnpg_unstick.cnpg.operator import operator_outage
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.policy import PREFIX, Policy, parse_policy
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.related import Admission, Operator
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
 from cnpg_unstick.sources.objects import Objects
 from cnpg_unstick.sources.record import LaterRecordError, read_record
+from cnpg_unstick.sources.related import detached_pvcs
 from cnpg_unstick.sources.table import SOURCES
 
 
 @dataclass(kw_only=True)
 class Bundle(Objects):
     admission: dict[str, Admission] = field(default_factory=dict)
+    node_loads: dict[str, dict[str, Fraction] | str] = field(default_factory=dict)
     rehearsals: dict[Step, Admission] = field(default_factory=dict)
     progress_at: datetime | None = None  # what a second reading showed
     now_is_inferred: bool = False  # from the newest time in some files, which may have been saved much later
@@ -42,6 +45,10 @@ class Bundle(Objects):
             instances=self.instances,
             policy=parse_policy(cluster.annotations, namespace[0] if namespace else {}, waivable=WAIVABLE),
             gaps=gaps,
+            failed_reads=dict(self.failures),
+            now_is_inferred=self.now_is_inferred,
+            kept_pvcs=tuple(detached_pvcs(self.objects.get(Subject.PVCS, ()))),
+            node_loads=dict(self.node_loads),
             operator=self._operator(gaps, now),
             record=record,
             record_is_corrupt=is_corrupt,

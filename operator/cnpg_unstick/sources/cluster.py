@@ -55,6 +55,12 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         instances=spec.integer("instances", status.integer("instances", 1)),
         postgres=_postgres(spec, status, annotations),
         is_replica=_is_replica(spec["replica"], name),
+        streams_from_source=any(
+            each.text("name") == spec["replica"].text("source") and each["connectionParameters"]
+            for each in spec.each("externalClusters")
+        ),
+        has_object_store=bool(spec["backup"]["barmanObjectStore"]),
+        cold_snapshots=not spec["backup"]["volumeSnapshot"].flag("online", default=True),
         supervised=spec.text("primaryUpdateStrategy") == "supervised",
         restarts_primary=spec.text("primaryUpdateMethod") != "switchover",
         requested_image=spec.choice("imageName") or None,
@@ -80,6 +86,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         fenced=fenced or frozenset(),
         fencing_is_malformed=fenced is None,
         hibernation_requested=annotations.get("cnpg.io/hibernation") == "on",
+        woken_at=_woken_at(metadata) if annotations.get("cnpg.io/hibernation") == "off" else None,
         loop_disabled=annotations.get("cnpg.io/reconciliationLoop") == "disabled",
         pod_spec_frozen=annotations.get("cnpg.io/reconcilePodSpec") == "disabled",
         restart_requested_at=annotations.get(RESTARTED_AT),
@@ -151,6 +158,15 @@ def _seconds(count: int) -> timedelta:
 def _spec_changed_at(metadata: Fields) -> datetime | None:
     """When any owner of a spec field last wrote, be it only an annotation. Removing a field leaves no time."""
     writes = (entry.time("time") for entry in metadata.each("managedFields") if "f:spec" in entry["fieldsV1"])
+    return max(filter(None, writes), default=None)
+
+
+def _woken_at(metadata: Fields) -> datetime | None:
+    writes = (
+        entry.time("time")
+        for entry in metadata.each("managedFields")
+        if "f:cnpg.io/hibernation" in entry["fieldsV1"]["f:metadata"]["f:annotations"]
+    )
     return max(filter(None, writes), default=None)
 
 

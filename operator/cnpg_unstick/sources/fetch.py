@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from cnpg_unstick.cnpg.pod_spec import POSTGRES
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import ApiError, Json, list_items
+from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.policy import Policy
 from cnpg_unstick.model.related import Job
 from cnpg_unstick.model.snapshot import Snapshot, Subject
@@ -71,6 +72,8 @@ async def events(reader: "Access", bundle: Objects) -> list[Json]:
     ready = {pod.name for pod in bundle.pods if pod.ready}
     troubled = [name for name in cluster.instance_names if name not in ready]
     troubled += [job.pod for job in _unfinished_jobs(bundle) if job.pod and not job.running]
+    if any(line.get("sign") == Sign.NO_SPACE for line in bundle.objects.get(Subject.INSTANCE_LOGS, ())):
+        troubled.append(cluster.current_primary)  # its PVC may have grown since
     names = [*dict.fromkeys((*troubled, *cluster.resizing_claims))][:_MOST_SUSPECTS]
     selectors += [f"involvedObject.name={name}" for name in names]
     path = resources.EVENTS.path(cluster.namespace)

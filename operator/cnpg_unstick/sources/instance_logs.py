@@ -56,6 +56,8 @@ def _known(entry: Fields) -> Known | None:
     if record:
         # A session or a worker runs the user's code, which can log any words at all.
         is_own = record.text("backend_type", "postmaster") in _SERVERS_OWN and not record.text("user_name")
+        if logger == "postgres" and _found_the_disk_full(record):
+            return Sign.NO_SPACE, "could not extend a file: No space left on device", ""
         if logger != "postgres" or not is_own:
             return None
         return recognize(record.text("message")[:2000], of_postgres=True)
@@ -65,6 +67,16 @@ def _known(entry: Fields) -> Known | None:
     words = ": ".join(filter(None, (logger, message, error)))
     known = None if logger in _QUOTE_ROWS else recognize(words[:2000], of_postgres=False)
     return known or ((Sign.WORKING, "", "") if logger.startswith(_PROGRAMS_OF_JOBS) else None)
+
+
+def _found_the_disk_full(record: Fields) -> bool:
+    """Only sessions and workers extend tables. A temporary file that is too large frees its space at once."""
+    is_raised = "RAISE" in record.text("context")
+    return (
+        record.text("sql_state_code") == "53100"
+        and "pgsql_tmp" not in record.text("message")
+        and not is_raised
+    )
 
 
 def _latest(spells: dict[Known, tuple[datetime, datetime]]) -> dict[Known, tuple[datetime, datetime]]:

@@ -67,7 +67,7 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         claims=tuple(
             filter(None, (v["persistentVolumeClaim"].text("claimName") for v in spec.each("volumes")))
         ),
-        quota_share=_quota_share(spec),
+        quota_share=quota_share(spec),
         image=postgres.text("image") or None,
         bootstrap_image=bootstrap_image(spec),
         template=_template(spec_json, declared, spec),
@@ -166,7 +166,7 @@ def _container_trouble(container: Fields) -> Trouble | None:
     return None
 
 
-def _quota_share(spec: Fields) -> dict[str, Fraction]:
+def quota_share(spec: Fields) -> dict[str, Fraction]:
     """What the pod counts against a quota, at the least: a large init container can only add to it."""
     share: dict[str, Fraction] = defaultdict(Fraction, _ONE_POD)
     sidecars = (

@@ -7,10 +7,11 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.record import HOLDS_A_SLOT, Claimed, Record, Stage
+from cnpg_unstick.model.step import REPAIR_ACTIONS, Action, Step
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.timings import TIMINGS, Timings
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Action, Reason, Step
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 
 NOTE = PREFIX + "record"
@@ -72,7 +73,10 @@ def _required_time(fields: Fields, key: str) -> datetime:
 
 
 def _read_step(fields: Fields) -> Step:
-    return Step(Action(fields.text("action")), fields.text("pod"))
+    action = Action(fields.text("action"))
+    if action not in REPAIR_ACTIONS:
+        raise ValueError(f"no repair takes the step {action}")
+    return Step(action, fields.text("pod"))
 
 
 def _read_claimed(fields: Fields) -> Claimed:

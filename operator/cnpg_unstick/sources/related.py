@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.related import PVC, Backup, Budget, Event, Job, Operator, Quota, Webhook
 from cnpg_unstick.model.scheduling import Selector
 from cnpg_unstick.model.text import excerpt
@@ -18,7 +19,12 @@ _USEFUL = {
     "Cluster": ("UpgradingInstance", "InstanceManagerUpgradeFailed"),
     "Job": ("FailedCreate",),
     "Pod": ("Killing", "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"),
-    "PersistentVolumeClaim": ("VolumeResizeFailed", "FileSystemResizeRequired"),
+    "PersistentVolumeClaim": (
+        "VolumeResizeFailed",
+        "FileSystemResizeRequired",
+        "FileSystemResizeSuccessful",
+        "ProvisioningFailed",
+    ),
 }
 USEFUL_EVENTS = {reason: kind for kind, reasons in _USEFUL.items() for reason in reasons}
 
@@ -156,6 +162,12 @@ def read_pvc(body: Json) -> PVC:
     )
 
 
+def detached_pvcs(bodies: Iterable[Json]) -> Iterator[str]:
+    for metadata in (fields_of("PersistentVolumeClaim", body)["metadata"] for body in bodies):
+        if metadata["annotations"].text("cnpg.io/pvcStatus") == "detached":
+            yield metadata.text("name")
+
+
 def read_volume_affinity(volumes: Iterable[Json]) -> dict[str, tuple[Selector, ...]]:
     return {
         volume["metadata"].text("name"): read_node_terms(volume["spec"]["nodeAffinity"]["required"])
@@ -163,12 +175,21 @@ def read_volume_affinity(volumes: Iterable[Json]) -> dict[str, tuple[Selector, .
     }
 
 
-def read_backups(bodies: Iterable[Json], cluster: str) -> Iterator[Backup]:
+def read_backups(bodies: Iterable[Json], cluster: Cluster) -> Iterator[Backup]:
     for backup in (fields_of("Backup", body) for body in bodies):
-        status = backup["status"]
-        if backup["spec"]["cluster"].text("name") == cluster and status.text("phase") not in _BACKUP_IS_OVER:
-            pod = status["instanceID"].text("podName") or None
-            yield Backup(backup["metadata"].text("name"), pod, status.text("phase") == "pending")
+        spec, status = backup["spec"], backup["status"]
+        if spec["cluster"].text("name") == cluster.name:
+            phase, is_snapshot = status.text("phase"), spec.text("method") == "volumeSnapshot"
+            yield Backup(
+                name=backup["metadata"].text("name"),
+                pod=status["instanceID"].text("podName") or None,
+                created_at=backup["metadata"].time("creationTimestamp"),
+                finished=phase in _BACKUP_IS_OVER,
+                completed=phase == "completed",
+                pending=phase == "pending",
+                is_snapshot=is_snapshot,
+                is_cold=is_snapshot and not spec.flag("online", default=not cluster.cold_snapshots),
+            )
 
 
 def read_events(bodies: Iterable[Json], about: Mapping[tuple[str, str], str]) -> Iterator[Event]:

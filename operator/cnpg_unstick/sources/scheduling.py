@@ -79,4 +79,5 @@ def read_node(body: Mapping[str, Any]) -> Node:
             Taint(t.text("key"), t.text("value"), t.text("effect"), t.time("timeAdded"))
             for t in spec.each("taints")
         ),
+        allocatable=read_amounts(fields["status"], "allocatable"),
     )

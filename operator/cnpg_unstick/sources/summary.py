@@ -7,8 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.operator import RESTARTED_AT, plugin_without_pods
-from cnpg_unstick.diagnosis.operator_health import operator_outage
+from cnpg_unstick.cnpg.operator import RESTARTED_AT, operator_outage, plugin_without_pods
 from cnpg_unstick.model.policy import PREFIX, parse_policy
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.repair.guards.table import WAIVABLE

@@ -39,8 +39,9 @@ SOURCES = {source.subject: source for source in (
     Source(
         subject=Subject.BACKUPS, stored_as="backups", resource=r.BACKUPS, where=Where.OWN, fetch=fetch.backups,
         purpose=Purpose.BACKUPS,
-        field="backups", parse=lambda bodies, bundle: tuple(related.read_backups(bodies, bundle.cluster.name)),
-        kind="Backup", kept_fields="spec.cluster status.phase status.instanceID.podName", if_absent=IfAbsent.NONE_EXIST,
+        field="backups", parse=lambda bodies, bundle: tuple(related.read_backups(bodies, bundle.cluster)),
+        kind="Backup", kept_fields="spec.{cluster,method,online} status.phase status.instanceID.podName",
+        if_absent=IfAbsent.NONE_EXIST,
     ),
     Source(
         subject=Subject.RECORD, stored_as="record", resource=r.LEASES, purpose=Purpose.DIAGNOSE,
@@ -79,7 +80,8 @@ SOURCES = {source.subject: source for source in (
         subject=Subject.NODES, stored_as="nodes", resource=r.NODES, where=Where.EVERYWHERE, fetch=fetch.own_nodes,
         purpose=Purpose.PLACE,
         field="nodes", parse=lambda bodies, bundle: bundle.nodes or tuple(map(read_node, bodies)),
-        kind="Node", file="nodes.yaml", kept_fields="spec.{unschedulable,taints} status.conditions.{type,status}",
+        kind="Node", file="nodes.yaml",
+        kept_fields="spec.{unschedulable,taints} status.conditions.{type,status} status.allocatable",
     ),
     Source(
         subject=Subject.VOLUMES, stored_as="volumes", resource=r.VOLUMES, names=fetch.volume_names, fetch=fetch.volumes,

@@ -5,7 +5,8 @@ from dataclasses import replace
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.verdict import Action, GuardName, Reason, Step, Verdict
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import GuardName, Reason, Verdict
 from cnpg_unstick.preflight.checks import CHECKS
 from cnpg_unstick.preflight.drain.facts import Drain, instances_of
 from cnpg_unstick.preflight.readiness import Readiness, needs_of_readiness, readiness_of

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from cnpg_unstick.model.needs import Afresh, Need
 from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Objection, Reason, Step
+from cnpg_unstick.model.step import Step
+from cnpg_unstick.model.verdict import Objection, Reason
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards import table
 from cnpg_unstick.repair.guards.context import GuardContext, Refuse
@@ -40,27 +41,26 @@ class Objections:
         return frozenset(need for guard in guards for need in self.needs.get(guard.name, ()))
 
     def ask(
-        self, guards: Iterable[table.Guard], situation: GuardContext, index: int, preface: str = ""
+        self, guards: Iterable[table.Guard], context: GuardContext, index: int, preface: str = ""
     ) -> None:
-        waived = situation.snapshot.policy.waive
+        waived = context.snapshot.policy.waive
         for guard in guards:
-            if not guard.applies.to(situation.step):
+            if not guard.applies_to(context.step):
                 continue
-            self.needs.setdefault(guard.name, set(map(Afresh, guard.needs))).update(
-                guard.also_needs(situation)
-            )
+            self.needs.setdefault(guard.name, set(map(Afresh, guard.needs))).update(guard.also_needs(context))
             if guard.name in self.refused:
                 continue
-            if (guard.waivable and guard.name in waived) or (answer := guard.allows(situation)) is None:
+            if (guard.waivable and guard.name in waived) or (answer := guard.allows(context)) is None:
                 continue
-            if guard.only_warns_a_terminal and situation.actor.consent:
+            if guard.only_warns_a_terminal and context.actor.consent:
                 pile = self.warnings
             else:
                 pile = self.refused if isinstance(answer, Refuse) else self.unchecked
             proven = isinstance(answer, Refuse) and answer.proven
             offer = " It can be waived." if self.offers_waivers and guard.waivable and not proven else ""
             pile.setdefault(
-                guard.name, Objection(guard.name, index, preface + answer.message + offer, proven)
+                guard.name,
+                Objection(guard.name, index, preface + answer.message + offer, proven, answer.way_out),
             )
 
 
@@ -68,15 +68,13 @@ def check(plan: Plan, actor: Actor, record: Record | None, *, settled: bool) -> 
     """`settled`: this one reading is enough to show that the Cluster is at rest."""
     objections = Objections()
     for index, step in enumerate(plan.steps):
-        situation = GuardContext(
-            snapshot=plan.states[index], step=step, plan=plan, actor=actor, record=record
-        )
-        objections.ask(table.PERMISSION, situation, index)
+        context = GuardContext(snapshot=plan.states[index], step=step, plan=plan, actor=actor, record=record)
+        objections.ask(table.PERMISSION, context, index)
         if index == 0 and actor.identity and objections.permitted and not settled:
-            situation = replace(situation, needs_second_reading=True)
+            context = replace(context, needs_second_reading=True)
         # Where the last step's outcome could not be forecast, a guard has stopped it for that very gap.
         if index == 0 or plan.states[index] is not plan.states[index - 1]:
-            objections.ask(table.SAFETY, situation, index)
+            objections.ask(table.SAFETY, context, index)
     if plan.steps and (handback := operators_switchover(plan.outcome) or operators_replacement(plan)):
         state, step = handback
         objections.ask(
@@ -89,11 +87,11 @@ def check(plan: Plan, actor: Actor, record: Record | None, *, settled: bool) -> 
 
 
 def guards_to_ask_again(step: Step) -> list[table.Guard]:
-    return [guard for guard in table.SAFETY if guard.asked_again and guard.applies.to(step)]
+    return [guard for guard in table.SAFETY if guard.asked_again and guard.applies_to(step)]
 
 
 def ask_again(snapshot: Snapshot, step: Step, reason: Reason, actor: Actor) -> Objection | None:
     plan, objections = Plan(reason, (), (snapshot,)).then(step), Objections()
-    situation = GuardContext(snapshot=snapshot, step=step, plan=plan, actor=actor, record=None)
-    objections.ask(guards_to_ask_again(step), situation, 0)
+    context = GuardContext(snapshot=snapshot, step=step, plan=plan, actor=actor, record=None)
+    objections.ask(guards_to_ask_again(step), context, 0)
     return next(iter(objections.in_the_way), None)

@@ -3,15 +3,21 @@
 from dataclasses import replace
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.operator import operator_version
+from cnpg_unstick.cnpg.operator import operator_outage, operator_version
 from cnpg_unstick.cnpg.releases import RELEASES, parse_version
-from cnpg_unstick.cnpg.waits import Unseen, plugins_with_unknown_hooks, what_keeps_a_pod_away
-from cnpg_unstick.diagnosis.operator_health import operator_outage
+from cnpg_unstick.cnpg.waits import Unseen, is_out_of_space, what_keeps_a_pod_away
+from cnpg_unstick.diagnosis.detectors.backups.pending import backups_awaiting_switchover
+from cnpg_unstick.diagnosis.detectors.primary.rejected import rejected_line, suspicion
+from cnpg_unstick.diagnosis.detectors.replication.replay import resume_replay
+from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.progress import has_rested
+from cnpg_unstick.model.advice import advise
+from cnpg_unstick.model.commands import ask_us
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.step import Action
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Action, Reason
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.guards.context import (
     UNKNOWN_OPERATOR,
     Answer,
@@ -27,7 +33,6 @@ from cnpg_unstick.repair.handback import (
     may_be_outdated,
     primary_update,
 )
-from cnpg_unstick.repair.remedies.supervised import backups_awaiting_switchover
 from cnpg_unstick.repair.remedies.table import REMEDIES
 from cnpg_unstick.repair.steps.delete_job import without_job
 
@@ -46,7 +51,7 @@ def gate_shut(s: GuardContext) -> Answer:
     if answer := next(filter(None, answers), None):
         return answer
     # The phase stays until every instance is ready, so a restart that fails or a dead standby leaves it behind.
-    if cluster.phase in phases.RESTARTING_PRIMARY and not (s.step.ends_outage or s.removes_a_dead_standby):
+    if cluster.phase in phases.RESTARTING_PRIMARY and not (s.kind.ends_outage or s.removes_a_dead_standby):
         return Refuse("The primary is being restarted. Wait for it.")
     if cluster.spec_changed_at and s.snapshot.now - cluster.spec_changed_at < s.snapshot.timings.rest:
         return Refuse("The spec has just changed. Wait for the pods to apply it.")
@@ -75,21 +80,25 @@ def operator_would_recreate(s: GuardContext) -> Answer:
     wait = what_keeps_a_pod_away(_without_waits_that_end(s))
     if isinstance(wait, Unseen):
         return CannotTell(wait.why)
-    return Refuse(f"The operator would not recreate a pod while {wait}. End that first.") if wait else None
+    return (
+        Refuse(f"The operator would not create the pod again while {wait}. End that first.") if wait else None
+    )
 
 
 def _without_waits_that_end(s: GuardContext) -> Snapshot:
     snapshot, cluster = s.snapshot, s.snapshot.cluster
-    if s.step.ends_outage:  # it waits for a silent primary only while that is ready
-        return without_job(replace(snapshot, cluster=replace(cluster, reported_primary={})), s.step)
+    if s.kind.ends_outage:  # it waits for a silent primary only while that is ready
+        return without_job(snapshot.with_cluster(reported_primary={}), s.step)
+    if s.step.action is Action.DELETE_UNREADY:  # a full pod has kept the operator from growing the PVCs, too
+        others = tuple(i for i in s.others if not is_out_of_space(snapshot, i))
+        phase = "" if cluster.phase == phases.DISK_FULL else cluster.phase
+        resizes = cluster.resizes_in_use and not (s.pod and is_out_of_space(snapshot, s.pod))
+        return replace(snapshot, instances=others).with_cluster(
+            phase=phase, resizes_in_use=resizes, reported_primary={}
+        )
     if s.removes_a_dead_standby and cluster.phase != phases.HEALTHY and not cluster.is_hibernating:
-        return replace(snapshot, cluster=replace(cluster, hibernation_requested=False))  # it waits for health
+        return snapshot.with_cluster(hibernation_requested=False)  # it waits for health
     return snapshot
-
-
-def log_for_hooks(s: GuardContext) -> list[Subject]:
-    stores_unseen = Subject.OBJECT_STORES in s.snapshot.gaps
-    return [Subject.OPERATOR_LOG] if stores_unseen or plugins_with_unknown_hooks(s.snapshot) else []
 
 
 def others_ready(s: GuardContext) -> Answer:
@@ -147,7 +156,7 @@ def primary_stable(s: GuardContext) -> Answer:
 def standbys_caught_up(s: GuardContext) -> Answer:
     # Such a pod is no better a reserve than the others, and of two that are paused one has to go first.
     is_paused = s.pod and s.pod.status and s.pod.status.replay_paused
-    if s.removes_a_dead_standby or (s.step.removes_pod and is_paused):
+    if s.removes_a_dead_standby or (s.kind.removes_pod and is_paused):
         return None
     for standby in s.other_standbys:
         if not s.step.moves_primary or standby.name == s.step.pod:
@@ -155,8 +164,10 @@ def standbys_caught_up(s: GuardContext) -> Answer:
             if lag is None:
                 return CannotTell(f"How far {standby.name} is behind is unknown.")
             if lag > s.snapshot.policy.max_lag and standby.status and standby.status.replay_paused:
-                restart = s.snapshot.restart(standby.name)
-                return Refuse(f"{standby.name} is behind, and its replay is paused. Restart it: " + restart)
+                return Refuse(
+                    f"{standby.name} is behind, and its replay is paused.",
+                    way_out=resume_replay(s.snapshot, standby.name),
+                )
             if lag > s.snapshot.policy.max_lag:
                 return Refuse(
                     f"{standby.name} has more WAL to replay than {PREFIX}max-lag. Wait, or raise that."
@@ -171,8 +182,10 @@ def no_backup_running(s: GuardContext) -> Answer:
         backups_awaiting_switchover(s.plan.states[0]) if s.plan.reason is Reason.SUPERVISED_SWITCHOVER else []
     )
     # A switchover restarts the old primary, and a promotion aborts a backup of the new one.
-    disturbed = {s.step.pod, s.snapshot.cluster.current_primary} if s.step.moves_primary else {s.step.pod}
-    for backup in s.snapshot.backups or ():
+    disturbed = {s.step.pod} if s.step.pod else {i.name for i in s.snapshot.instances}
+    if s.step.moves_primary:
+        disturbed.add(s.snapshot.cluster.current_primary)
+    for backup in s.snapshot.unfinished_backups:
         may_pick_it = backup.pod is None and not s.removes_a_dead_standby and backup.name not in awaiting
         if may_pick_it or backup.pod in disturbed:
             return Refuse(
@@ -226,6 +239,36 @@ def spec_understood(s: GuardContext) -> Answer:
     if s.snapshot.cluster.image is None:
         return CannotTell("The Cluster's status names no image.")
     return None
+
+
+def configuration_loads(s: GuardContext) -> Answer:
+    """PostgreSQL runs on after a reload that it rejects, and then does not start again."""
+    snapshot, cluster = s.snapshot, s.snapshot.cluster
+    if s.removes_a_dead_standby:
+        return None
+    if rejected_line(snapshot):
+        return Refuse(
+            "PostgreSQL has rejected its configuration, and would not start again. Correct it.", proven=True
+        )
+    doubt = suspicion(snapshot)
+    if not doubt and _stops_the_primary_unproven(s) and not log_of(snapshot, cluster.current_primary):
+        doubt = "No instance is seen to have started on these settings. Only the primary's log shows if they load."
+    settle = advise("Read that log as someone who may.", ask_us("explain", cluster.name))
+    return CannotTell(doubt, settle) if doubt else None
+
+
+def _stops_the_primary_unproven(s: GuardContext) -> bool:
+    """In a supervised wait, a standby that has started since the last edit shows that the settings load."""
+    if s.step.action is Action.RESTART_PRIMARY:
+        return True
+    edited_at = s.snapshot.cluster.spec_changed_at
+    if s.plan.reason is not Reason.SUPERVISED_SWITCHOVER or edited_at is None:
+        return False
+    return not any(i.ready and i.running_since and i.running_since >= edited_at for i in s.snapshot.instances)
+
+
+def log_if_in_doubt(s: GuardContext) -> list[Subject]:
+    return [Subject.INSTANCE_LOGS] if _stops_the_primary_unproven(s) or suspicion(s.snapshot) else []
 
 
 def step_accepted(s: GuardContext) -> Answer:

@@ -2,39 +2,12 @@
 
 from datetime import timedelta
 
-from cnpg_unstick.cnpg import phases
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.text import listed
-from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse, no_status
+from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse
 
 # A manager that has just started has yet to start PostgreSQL.
 _MANAGER_STARTS_WITHIN = timedelta(minutes=1)
-
-
-def no_failover(s: GuardContext) -> Answer:
-    """Left to itself the operator may promote a standby, and without the primary's pod it surely would."""
-    snapshot, cluster = s.snapshot, s.snapshot.cluster
-    current, target = cluster.current_primary, cluster.target_primary
-    if not current or current != target:
-        return Refuse(
-            f"The primary is changing from {current or 'none'} to {target or 'none'}. Wait for that."
-        )
-    if fenced := [name for name in cluster.instance_names if cluster.is_fenced(name)]:
-        return Refuse(f"PostgreSQL is fenced on {listed(fenced)}. Lift that first.")
-    if snapshot.standbys and cluster.phase != phases.RECREATING_PRIMARY:
-        return Refuse(
-            f"The operator could promote {listed(i.name for i in snapshot.standbys)}, which may lack the last "
-            f"writes of {current}. That choice is yours."
-        )
-    for standby in snapshot.standbys:
-        if not standby.up:
-            return Refuse(f"{standby.name} is not ready, so {current} might not be made again. Fix it first.")
-        if standby.status is None:
-            return no_status(standby)
-        if standby.status.is_primary:
-            return Refuse(f"PostgreSQL on {standby.name} says that it is the primary. Find out why.")
-    return None
 
 
 def data_outlives_pod(s: GuardContext) -> Answer:
@@ -47,10 +20,10 @@ def data_outlives_pod(s: GuardContext) -> Answer:
         claim = name + storage.suffix
         if claim not in usable:
             return Refuse(
-                f"The Cluster has no claim {claim} that is bound and ready. Look into that.", proven=True
+                f"The Cluster has no PVC {claim} that is bound and ready. Find out why.", proven=True
             )
         if pod and storage.volume == "pgdata" and claim not in pod.claims:
-            return Refuse(f"{name} does not mount claim {claim}, so its data may go with it.", proven=True)
+            return Refuse(f"{name} does not mount PVC {claim}, so its data may go with it.", proven=True)
     return None
 
 
@@ -64,7 +37,7 @@ def postgres_stopped(s: GuardContext) -> Answer:
 
 
 def _node_is_silent(snapshot: Snapshot, pod: Instance) -> Answer:
-    """A pod's status is only the last word of its kubelet."""
+    """A pod's status is only what its kubelet last said."""
     if pod.node is None:
         return None
     if snapshot.nodes is None:
@@ -99,7 +72,7 @@ def job_only_joins(s: GuardContext) -> Answer:
     job = next((job for job in snapshot.jobs if job.name == s.step.pod), None)
     if job is None or job.complete or job.deleting:
         return Refuse(f"Job {s.step.pod} has ended. Wait for the operator to notice.")
-    if job.role != "join" or job.instance in ("", primary):
+    if not job.adds_a_standby(primary) or job.instance in ("", primary):
         return Refuse(
             f"Job {job.name} does more than add a standby, and may be at work on the data.", proven=True
         )

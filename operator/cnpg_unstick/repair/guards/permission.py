@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from cnpg_unstick.model.advice import advise, offer
+from cnpg_unstick.model.commands import instruct_us, promote
 from cnpg_unstick.model.policy import ALLOWED_BY_NAME, FOR_EVER, PREFIX, Policy, Scope, is_covered
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Subject
@@ -19,7 +21,12 @@ def opted_in(s: GuardContext) -> Answer:
     if not granted and Subject.NAMESPACE in s.snapshot.gaps:
         return CannotTell(s.snapshot.why_unknown(Subject.NAMESPACE))
     if not is_covered(s.scope, granted):
-        return Refuse(_what_is_lacking(s, granted))
+        is_the_owners = s.scope is Scope.SWITCHOVER and Scope.REPLICAS in granted
+        return (
+            _over_to_the_owner(s, "Only standbys may be replaced.")
+            if is_the_owners
+            else Refuse(_what_is_lacking(s, granted))
+        )
     if s.scope is Scope.OUTAGE and not s.actor.may_end_outage:
         return Refuse("The controller was installed without the right to end an outage (rights.outage).")
     if not s.step.moves_primary and s.actor.approved is not None and s.step.pod not in s.actor.approved:
@@ -28,8 +35,6 @@ def opted_in(s: GuardContext) -> Answer:
 
 
 def _what_is_lacking(s: GuardContext, granted: Collection[Scope]) -> str:
-    if s.scope is Scope.SWITCHOVER and Scope.REPLICAS in granted:
-        return "Only standbys may be replaced. " + _over_to_the_owner(s)
     if s.actor.consent:
         is_named = s.scope in ALLOWED_BY_NAME
         return (
@@ -42,11 +47,9 @@ def _what_is_lacking(s: GuardContext, granted: Collection[Scope]) -> str:
     return f"The owner has not opted in with {PREFIX}repair."
 
 
-def _over_to_the_owner(s: GuardContext) -> str:
-    cluster = s.snapshot.cluster
-    if cluster.current_primary != cluster.target_primary:
-        return "A change of primary is under way already."
-    return "Switch over yourself: " + s.snapshot.promote(s.step.pod)
+def _over_to_the_owner(s: GuardContext, why: str) -> Refuse:
+    switch_over = advise("Switch over when it suits you.", promote(s.snapshot.cluster, s.step.pod))
+    return Refuse(f"{why} The switchover to {s.step.pod} is yours to make.", way_out=switch_over)
 
 
 def not_paused(s: GuardContext) -> Answer:
@@ -108,20 +111,23 @@ def fleet_budget(s: GuardContext) -> Answer:
 
 
 def not_failed(s: GuardContext) -> Answer:
-    retry = s.snapshot.command("cnpg-unstick", "retry", s.snapshot.cluster.name)
+    retry = instruct_us("retry", s.snapshot.cluster.name)
     if s.snapshot.record_is_corrupt:
-        return Refuse(f"{s.snapshot.gaps[Subject.RECORD]}. To start afresh: " + retry)
+        return Refuse(f"{s.snapshot.gaps[Subject.RECORD]}.", way_out=advise("Start a new record.", retry))
     if Subject.RECORD in s.snapshot.gaps:
         return CannotTell(s.snapshot.why_unknown(Subject.RECORD))
     if s.record and s.record.stage is Stage.FAILED:
-        return Refuse(f"The last attempt failed: {s.record.failure} Once that is dealt with: " + retry)
+        return Refuse(
+            f"The last attempt failed: {s.record.failure}",
+            way_out=offer("When you have fixed that, retry.", retry),
+        )
     return None
 
 
 def unsupervised(s: GuardContext) -> Answer:
     cluster = s.snapshot.cluster
     if cluster.supervised and s.scope is not Scope.SUPERVISED:
-        return Refuse("primaryUpdateStrategy is supervised. " + _over_to_the_owner(s))
+        return _over_to_the_owner(s, "primaryUpdateStrategy is supervised.")
     if any(field.startswith("spec.primaryUpdateStrategy") for field in cluster.unknown_fields):
         return CannotTell("primaryUpdateStrategy has a value that is not known here.")
     return None

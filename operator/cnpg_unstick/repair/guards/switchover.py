@@ -1,6 +1,8 @@
 """Will every instance follow the new primary, with nothing left behind on the old one?"""
 
-from cnpg_unstick.diagnosis.archiving import FEW_WAL_FILES
+from cnpg_unstick.diagnosis.checks import FEW_WAL_FILES
+from cnpg_unstick.model.advice import advise
+from cnpg_unstick.model.commands import restart
 from cnpg_unstick.model.needs import Afresh, Need
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.snapshot import Subject
@@ -16,9 +18,11 @@ def settings_compatible(s: GuardContext) -> Answer:
         if standby.status is None:
             return no_status(standby)
         if standby.status.pending_restart or standby.status.replay_paused:
-            restart = s.snapshot.restart(standby.name)
+            message = (
+                f"{standby.name} needs a restart or has replay paused, and might not follow the new primary."
+            )
             return Refuse(
-                f"{standby.name} awaits a restart or has replay paused, and might not follow: " + restart
+                message, way_out=advise(f"Restart {standby.name}.", restart(s.snapshot.cluster, standby.name))
             )
     return None
 

@@ -2,21 +2,19 @@
 
 from abc import ABC, abstractmethod
 
+from cnpg_unstick.diagnosis.causes import Trait, has_trait
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.policy import Method
 from cnpg_unstick.model.record import Record
-from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.verdict import Action, Reason, State, Step
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import State
 from cnpg_unstick.repair.guards.context import Answer, GuardContext
 from cnpg_unstick.repair.plan import NoPlan, Plan
 
-_OPERATOR_HAS_MOVED_ON = (Reason.SUPERVISED_SWITCHOVER, Reason.ROLLOUT_DELAYED, Reason.HIBERNATED)
-
 
 class Remedy(ABC):
-    needs: tuple[Subject, ...] = ()  # for its warnings, whether or not it may run
-
     @abstractmethod
     def plan(self, empty: Plan, finding: Finding) -> Plan | NoPlan: ...
 
@@ -27,10 +25,6 @@ class Remedy(ABC):
         """Whether this cause holds the operator up right now, beyond what every repair asks."""
         return None
 
-    def warnings(self, snapshot: Snapshot) -> tuple[str, ...]:
-        """What goes wrong for as long as the repair is put off."""
-        return ()
-
     def may_return(self, snapshot: Snapshot) -> bool:
         """Whether the cause is still there, though nothing is found at this moment."""
         return False
@@ -40,7 +34,9 @@ class Remedy(ABC):
         return True
 
     def is_over(self, record: Record, diagnosis: Diagnosis) -> bool:
-        return diagnosis.verdict.state is State.HEALTHY or diagnosis.verdict.reason in _OPERATOR_HAS_MOVED_ON
+        return diagnosis.headline.state is State.HEALTHY or has_trait(
+            diagnosis.headline.reason, Trait.ENDS_REPAIR
+        )
 
 
 def removal(snapshot: Snapshot, pod: str) -> Step:

@@ -8,7 +8,7 @@ from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Action, Step
+from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.repair.guards.context import UNKNOWN_OPERATOR, Answer, GuardContext, Refuse, unrest
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.remedy import Remedy, removal

@@ -7,9 +7,10 @@ from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.policy import PREFIX, Scope
 from cnpg_unstick.model.record import Record
-from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Action, Reason, State, Step, Verdict
+from cnpg_unstick.model.verdict import Reason, State, Verdict
 from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse
 from cnpg_unstick.repair.handback import PrimaryUpdate, may_be_outdated, primary_update, standbys_to_roll
 from cnpg_unstick.repair.plan import NoPlan, Plan
@@ -20,8 +21,6 @@ _WITHOUT_A_WINDOW = timedelta(hours=1)
 
 
 class SwitchOverWhenAllowed(Remedy):
-    needs = (Subject.BACKUPS,)
-
     def plan(self, empty: Plan, finding: Finding) -> Plan | NoPlan:
         snapshot = empty.outcome
         if not snapshot.standbys:
@@ -45,13 +44,6 @@ class SwitchOverWhenAllowed(Remedy):
             )
         return None
 
-    def warnings(self, snapshot: Snapshot) -> tuple[str, ...]:
-        return tuple(
-            f"Backup {name} stays pending until the switchover, since the primary's image is outdated. "
-            "Its ScheduledBackup makes no other meanwhile."
-            for name in backups_awaiting_switchover(snapshot)
-        )
-
     def may_return(self, snapshot: Snapshot) -> bool:
         """After a switchover that was taken back, the phase takes a moment to say so again."""
         return (
@@ -60,7 +52,7 @@ class SwitchOverWhenAllowed(Remedy):
 
     def is_over(self, record: Record, diagnosis: Diagnosis) -> bool:
         """A wait that follows our switchover belongs to the next rollout."""
-        verdict = diagnosis.verdict
+        verdict = diagnosis.headline
         has_switched = bool(record.steps) and record.in_flight is None
         is_off = verdict.reason in (Reason.HIBERNATED, Reason.SUPERVISED_RESTART)
         return has_switched or is_off or verdict.state is State.HEALTHY
@@ -68,14 +60,6 @@ class SwitchOverWhenAllowed(Remedy):
 
 def is_being_drained(snapshot: Snapshot, pod: Instance) -> bool:
     return any(node.name == pod.node and not node.in_service for node in snapshot.nodes or ())
-
-
-def backups_awaiting_switchover(snapshot: Snapshot) -> list[str]:
-    """The operator takes none from a pod on another image than the Cluster's."""
-    primary = snapshot.primary
-    if primary is None or primary.template.image in (None, snapshot.cluster.image):
-        return []
-    return [backup.name for backup in snapshot.backups or () if backup.pending and backup.pod is None]
 
 
 def switchover_due(snapshot: Snapshot, verdict: Verdict) -> datetime | None:

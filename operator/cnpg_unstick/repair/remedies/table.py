@@ -21,7 +21,6 @@ REMEDIES: Mapping[Reason, Remedy] = {
     Reason.REPLAY_PAUSED: ResumeReplay(),
     Reason.SUPERVISED_SWITCHOVER: SwitchOverWhenAllowed(),
 }
-REPAIRABLE = tuple(REMEDIES)
 
 
 def make_plan(snapshot: Snapshot, finding: Finding) -> Plan | NoPlan:

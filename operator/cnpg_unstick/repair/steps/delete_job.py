@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Step
+from cnpg_unstick.model.step import Step
 from cnpg_unstick.repair.steps import delete_primary
 
 SCOPE = Scope.OUTAGE

@@ -7,7 +7,7 @@ from cnpg_unstick.model.instance import Replication
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.record import Claimed
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Step
+from cnpg_unstick.model.step import Step
 from cnpg_unstick.repair.steps.fresh_pod import fresh_pod
 from cnpg_unstick.repair.steps.kind import Progress
 
@@ -38,7 +38,7 @@ def after(snapshot: Snapshot, step: Step) -> Snapshot:
 
 
 def repeats(step: Step, taken: Sequence[Step]) -> str | None:
-    is_again = any(earlier.removes_pod and earlier.pod == step.pod for earlier in taken)
+    is_again = any(earlier.pod == step.pod and not earlier.moves_primary for earlier in taken)
     return f"{step.pod} has been replaced once, and would have to be replaced again." if is_again else None
 
 

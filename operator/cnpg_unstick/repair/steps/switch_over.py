@@ -7,8 +7,8 @@ from cnpg_unstick.model.instance import Replication
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.record import Claimed
 from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.model.verdict import Step
 from cnpg_unstick.repair.steps.kind import Progress
 
 SCOPE = Scope.SWITCHOVER

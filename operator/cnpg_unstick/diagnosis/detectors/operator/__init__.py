@@ -1,0 +1,1 @@
+"""The operator does not run, or its loop ends before it looks at the instances."""

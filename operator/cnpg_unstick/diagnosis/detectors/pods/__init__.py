@@ -1,0 +1,1 @@
+"""A pod is missing or not ready."""

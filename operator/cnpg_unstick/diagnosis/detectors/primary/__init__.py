@@ -1,0 +1,1 @@
+"""The primary is not settled, or runs with a fault."""

@@ -1,0 +1,1 @@
+"""A standby does not follow the primary."""

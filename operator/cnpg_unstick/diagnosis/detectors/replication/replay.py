@@ -1,0 +1,48 @@
+"""ReplayPaused: a standby that looks ready and streams, but applies nothing."""
+
+from collections.abc import Iterator
+
+from cnpg_unstick.diagnosis.detector import LOGS, detector
+from cnpg_unstick.diagnosis.evidence import log_of
+from cnpg_unstick.model.advice import Advice, offer
+from cnpg_unstick.model.commands import restart
+from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, pod_ref
+from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.log import InstanceLine, Sign
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.verdict import Confidence, Reason
+
+
+def limit_that_paused(snapshot: Snapshot, standby: Instance) -> InstanceLine | None:
+    """The only proof that nobody paused it on purpose. Such a pause lasts until the server stops."""
+    line = log_of(snapshot, standby.name).after(Sign.STARTING).last(Sign.LIMIT_TOO_LOW)
+    return line if line and standby.running_since and line.at >= standby.running_since else None
+
+
+@detector(confirms_with=LOGS, when_quiet=True)
+def paused(snapshot: Snapshot) -> Iterator[Finding]:
+    for standby in snapshot.standbys:
+        if not (standby.status and standby.status.replay_paused):
+            continue
+        name, line = standby.name, limit_that_paused(snapshot, standby)
+        yield Finding(
+            reason=Reason.REPLAY_PAUSED,
+            subject=pod_ref(name),
+            confidence=Confidence.PROVEN,
+            # The operator itself restarts a standby that has a restart pending.
+            onset=AtOnce() if snapshot.all_up and not standby.status.pending_restart else FirstSeen(),
+            message=f"WAL replay is paused on {name}. PostgreSQL does that when a limit such as max_connections is "
+            "lower than a primary's was, and so does pg_wal_replay_pause().",
+            evidence=(
+                "It stays ready and counts towards the quorum, while its data grows stale and WAL piles up.",
+                *log_of(snapshot, name).quote(line),
+            ),
+            advice=resume_replay(snapshot, name),
+        )
+
+
+def resume_replay(snapshot: Snapshot, pod: str) -> Advice:
+    return offer(
+        f"If nobody paused it on purpose, restart {pod}. That ends the pause for good.",
+        restart(snapshot.cluster, pod),
+    )

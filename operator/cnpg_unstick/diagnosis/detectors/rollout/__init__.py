@@ -1,0 +1,1 @@
+"""A rollout does not end."""

@@ -1,0 +1,1 @@
+"""A volume is full, or a PVC holds the operator up."""

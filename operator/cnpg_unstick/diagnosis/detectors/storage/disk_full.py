@@ -1,0 +1,127 @@
+"""DiskFull: a volume has to grow, and the operator does nothing meanwhile."""
+
+from collections.abc import Iterator
+
+from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.waits import is_out_of_space
+from cnpg_unstick.diagnosis.checks import archiving, refused_write
+from cnpg_unstick.diagnosis.detector import LOGS, detector
+from cnpg_unstick.diagnosis.evidence import log_of
+from cnpg_unstick.diagnosis.primary_first import await_primary, primary_first
+from cnpg_unstick.model.advice import Advice, Command, advise
+from cnpg_unstick.model.cluster import Storage
+from cnpg_unstick.model.commands import as_json, change, delete_unready, look
+from cnpg_unstick.model.finding import AtOnce, Finding, pod_ref
+from cnpg_unstick.model.log import Sign
+from cnpg_unstick.model.needs import Afresh, Need
+from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.units import is_less
+from cnpg_unstick.model.verdict import Confidence, Reason
+
+
+def _events_if_full(snapshot: Snapshot) -> list[Need]:
+    return [Afresh(Subject.EVENTS)] if refused_write(snapshot) else []
+
+
+@detector(
+    reads=(Subject.PVCS, Subject.EVENTS),
+    also_reads=_events_if_full,
+    confirms_with=LOGS,
+    without_pods=True,
+    when_quiet=True,
+)
+def full(snapshot: Snapshot) -> Iterator[Finding]:
+    cluster, primary = snapshot.cluster, snapshot.primary
+    stopped = [pod for pod in snapshot.instances if is_out_of_space(snapshot, pod)]
+    if stopped or (cluster.phase == phases.DISK_FULL and Subject.PODS in snapshot.gaps):
+        names, wal = (
+            [pod.name for pod in stopped],
+            next((s for s in cluster.storage if s.role == "PG_WAL"), None),
+        )
+        log = log_of(snapshot, next(iter(names), ""))
+        line = log.last(Sign.NO_SPACE)
+        yield Finding(
+            reason=Reason.DISK_FULL,
+            subject=pod_ref(names[0]) if names else snapshot.ref,
+            confidence=Confidence.PROVEN,
+            onset=AtOnce(min(filter(None, (pod.ready_changed_at for pod in stopped)), default=None)),
+            message=f"PostgreSQL has no room for WAL on {listed(names or ['an instance'])}. The operator has stopped: "
+            "it does not fail over, create a pod or resize a PVC.",
+            evidence=(*(log.quote(line) if line else ()), *_why_it_filled(snapshot)),
+            advice=_cure(snapshot, names, wal or cluster.storage[0]),
+        )
+    elif primary and (line := refused_write(snapshot)):
+        yield Finding(
+            reason=Reason.DISK_FULL,
+            subject=pod_ref(primary.name),
+            confidence=Confidence.PROVEN,
+            onset=AtOnce(line.first_at),
+            message=f"A volume of the primary, {primary.name}, is full. PostgreSQL runs, but writes that need more "
+            "space fail.",
+            evidence=(*log_of(snapshot, primary.name).quote(line), *_why_it_filled(snapshot)),
+            advice=advise(
+                "Restart nothing: PostgreSQL might not start again. Raise spec.storage.size, and the operator grows "
+                "the PVCs. See the present sizes.",
+                _sizes(snapshot),
+            ),
+        )
+
+
+def _why_it_filled(snapshot: Snapshot) -> tuple[str, ...]:
+    check = archiving(snapshot)
+    return (f"Probably why: {check.message}",) if check.fails else ()
+
+
+def _sizes(snapshot: Snapshot) -> Command:
+    return look("get", "pvc", "-l", f"cnpg.io/cluster={snapshot.cluster.name}")
+
+
+def _cure(snapshot: Snapshot, names: list[str], storage: Storage) -> Advice:
+    primary = snapshot.cluster.current_primary
+    never = advise("Promote nothing, and never delete WAL files by hand.")
+    if primary in snapshot.missing and names:
+        delete = advise(
+            f"Delete the full pod of {listed(names)}, which keeps the operator from creating the primary's. "
+            "Its data stays.",
+            *map(delete_unready, names),
+        )
+        grown = [command for name in names for command in _resize(snapshot, name, storage)]
+        advice = primary_first(snapshot, delete, *grown)
+        return never + advice + (() if grown and advice != delete else advise("Then run explain again."))
+    # While the primary is down, a standby that gets room first would be promoted.
+    first = [primary] if primary in names else names
+    if commands := [command for name in first for command in _resize(snapshot, name, storage)]:
+        why = (
+            f"Remove no pod. The spec already asks for {storage.size}. Grow the PVC of {listed(first)} itself"
+        )
+        if primary in names:
+            grow = primary_first(snapshot, advise(f"{why}.", *commands))
+        else:
+            grow = advise(f"{why}, but only while the primary is ready.", await_primary(snapshot), *commands)
+        return (
+            never + grow + (advise("When the primary is ready, run explain again.") if first != names else ())
+        )
+    pvcs = [pvc for pvc in snapshot.claims or () if pvc.name in [name + storage.suffix for name in first]]
+    if growing := next((pvc for pvc in pvcs if is_less(pvc.capacity, pvc.request)), None):
+        return never + advise(
+            f"Remove no pod. PVC {growing.name} is being grown. See what the storage driver says.",
+            look("describe", "pvc", growing.name),
+        )
+    field = "walStorage" if storage.role == "PG_WAL" else "storage"
+    return never + advise(
+        f"Remove no pod. Raise spec.{field}.size. The operator will not apply it, so then run explain again for the "
+        "command that grows the right PVC. See the present sizes.",
+        _sizes(snapshot),
+    )
+
+
+def _resize(snapshot: Snapshot, instance: str, storage: Storage) -> list[Command]:
+    """To the size that the spec asks for, if the PVC is short of that."""
+    patch = as_json({"spec": {"resources": {"requests": {"storage": storage.size}}}})
+    return [
+        change(Step(Action.RESIZE, instance), "patch", "pvc", pvc.name, "-p", patch)
+        for pvc in snapshot.pvcs_of(instance)
+        if pvc.name == instance + storage.suffix and is_less(pvc.request, storage.size)
+    ]

@@ -1,0 +1,47 @@
+"""What the symptoms show, whatever the cause. The values of the enumerations are public."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class CheckName(StrEnum):
+    WRITABLE = "writable"
+    REPLICATING = "replicating"
+    ARCHIVING = "archiving"
+    RECONCILING = "reconciling"
+
+
+class Result(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    UNKNOWN = "unknown"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    result: Result
+    message: str
+    pods: tuple[str, ...] = ()  # the instances that fail it
+    began: datetime | None = None
+
+    @property
+    def fails(self) -> bool:
+        return self.result is Result.FAIL
+
+
+def passed(message: str) -> Check:
+    return Check(Result.PASS, message)
+
+
+def failed(message: str, *pods: str, began: datetime | None = None) -> Check:
+    return Check(Result.FAIL, message, pods, began)
+
+
+def unknown(message: str) -> Check:
+    return Check(Result.UNKNOWN, message)
+
+
+def skipped(message: str) -> Check:
+    return Check(Result.SKIPPED, message)

@@ -1,0 +1,46 @@
+"""One change to a Cluster, made by a repair or by a command that we print."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Action(StrEnum):
+    # Those of a repair. Their values are public, and records hold them.
+    EVICT = "evict"
+    RESTART = "restart"
+    SWITCHOVER = "switchover"
+    DELETE_PRIMARY = "delete-primary"
+    DELETE_JOB = "delete-job"
+
+    # Only ever advised.
+    DELETE_UNREADY = "delete-unready"
+    RESTART_PRIMARY = "restart-primary"
+    HIBERNATE = "hibernate"
+    FENCE = "fence"
+    UNFENCE = "unfence"
+    RESUME_OPERATOR = "resume-operator"  # any change that lets its loop go on
+    ALLOW_EVICTION = "allow-eviction"
+    RESIZE = "resize"
+    REUSE_PVCS = "reuse-pvcs"
+    RETAIN_VOLUMES = "retain-volumes"
+    REBUILD = "rebuild"
+    DELETE_UNFINISHED_PVCS = "delete-unfinished-pvcs"
+    DROP_SLOT = "drop-slot"
+    INSTRUCT_US = "instruct-us"  # whatever we do in turn meets the guards then
+
+
+REPAIR_ACTIONS = (Action.EVICT, Action.RESTART, Action.SWITCHOVER, Action.DELETE_PRIMARY, Action.DELETE_JOB)
+DELETE_A_VOLUME = (Action.REBUILD, Action.DELETE_UNFINISHED_PVCS)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    action: Action
+    pod: str = ""  # for a switchover, its target; for `delete-job`, the Job
+
+    @property
+    def moves_primary(self) -> bool:
+        return self.action is Action.SWITCHOVER
+
+    def __str__(self) -> str:
+        return f"switch over to {self.pod}" if self.moves_primary else f"{self.action} {self.pod}"
