@@ -22,8 +22,8 @@ NO_REUSE = {"inProgress": True, "reusePVC": False}
 
 def fill_the_disk(database: Database, pod: str) -> None:
     """Until PostgreSQL finds no room for the next WAL file, and the operator has stopped."""
+    ballast = "of=/var/lib/postgresql/data/ballast"
     with pytest.raises(CommandError, match="No space left"):
-        ballast = "of=/var/lib/postgresql/data/ballast"
         database.kubectl("exec", pod, "-c", "postgres", "--", "dd", "if=/dev/zero", ballast, "bs=1M")
 
     def has_stopped() -> bool:
