@@ -50,7 +50,8 @@ def doubt_of(
         message = "That may have lasted seconds or days: the files do not say when they were saved."
         advice = advise("Pass that time with --now, or gather a bundle.", gather)
         return Doubt(message, advice) if snapshot.now_is_inferred else None
-    if check := next((check for check in checks.values() if check.result is Result.UNKNOWN), None):
+    deciding = (check for name, check in checks.items() if name.decides_state)
+    if check := next((check for check in deciding if check.result is Result.UNKNOWN), None):
         return Doubt(check.message, advise("Check your rights, and the way to the pods.", ask_us("doctor")))
     if odd := suspicion(snapshot):
         return Doubt(odd, advise("Read the log as someone who may.", ask_us("explain", cluster.name)))

@@ -10,6 +10,14 @@ class CheckName(StrEnum):
     REPLICATING = "replicating"
     ARCHIVING = "archiving"
     RECONCILING = "reconciling"
+    RESTORABLE = "restorable"
+    STORAGE = "storage"
+    CERTIFICATES = "certificates"
+
+    @property
+    def decides_state(self) -> bool:
+        """The others are about another day, and fail as risks."""
+        return self not in (CheckName.RESTORABLE, CheckName.STORAGE, CheckName.CERTIFICATES)
 
 
 class Result(StrEnum):

@@ -24,7 +24,7 @@ _READ_FOR_ANY_STALL = (Subject.OPERATOR, Subject.JOBS, Subject.PVCS, Subject.EVE
 )
 def failing_checks(snapshot: Snapshot) -> Iterator[Finding]:
     for name, check in checks_of(snapshot).items():
-        if check.fails:
+        if check.fails and name.decides_state:
             for pod in check.pods or [None]:
                 yield _finding(
                     snapshot,
