@@ -200,7 +200,14 @@ def test_a_second_budget_over_a_pod_blocks_its_eviction_whatever_it_allows():
     site.budgets.append(budget("everything", {}, minAvailable=0))
     assert gist(site.drain("b")) == ("WillStall", False, "none", "pg-2:stays")
     assert "pg and everything" in words(site.drain("b"))
-    assert site.drain("a").finishes is False
+
+
+@pytest.mark.parametrize("on", ["ab", "abc"])
+def test_a_primary_with_two_budgets_may_slip_out_in_the_switchover_or_end_the_drain(on):
+    site = Site(on)
+    site.budgets.append(budget("everything", {}, minAvailable=0))
+    assert gist(site.drain("a"))[:2] == ("Unknown", None)
+    assert "pg-primary and everything" in words(site.drain("a"))
 
 
 @pytest.mark.parametrize(

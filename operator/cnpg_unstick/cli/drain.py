@@ -75,6 +75,7 @@ def preflight_drain(target: Target, choice: NodeChoice, output: str) -> Exit:
             place,
             to=None,
             nearestSafeVersion=None,
+            upgrade=None,
             nodes=sorted(drain.names),
             clusters=[_as_json(each, target.shell) for each in forecasts],
             notChecked=[],

@@ -9,7 +9,7 @@ from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.preflight import readiness
-from cnpg_unstick.preflight.drain.budgets import Budgets
+from cnpg_unstick.preflight.drain.budgets import PRIMARY, Budgets
 from cnpg_unstick.preflight.drain.clients import disruption_of, what_clients_see
 from cnpg_unstick.preflight.drain.course import Assumptions, Course, Moment, Play, Stage, TooManyOrdersError
 from cnpg_unstick.preflight.drain.endings import Gravity, Problem, problems_of, why_away
@@ -146,6 +146,12 @@ def _doubts_of_evictions(play: Play, course: Course, ready: Readiness, live: boo
     if names := play.budgets.not_worked_out():
         yield f"The status of PodDisruptionBudget {listed(names)} does not say how many pods it requires."
     evicted = [pod for pod in start.pods if any(pod not in ending.pods for ending in course.endings)]
+    for pod in evicted:
+        if pod.name == start.primary and len(budgets := play.budgets.covering(pod.name, PRIMARY)) > 1:
+            yield (
+                f"PodDisruptionBudgets {listed(each.name for each in budgets)} cover {pod.name} while it is the "
+                "primary. An eviction before the switchover fails, and the drain may give up."
+            )
     if back := [pod.name for pod in evicted if play.placer(pod).tolerates_a_cordon]:
         yield f"The tolerations of {listed(back)} cover a cordon, so it may be put back on a drained node."
     stranded = (pod for ending in course.endings for pod in ending.pods if pod.stage is not Stage.READY)

@@ -62,11 +62,10 @@ class Budgets:
         return sorted({b.name for each in self._covering.values() for b in each if b.minimum is None})
 
     def refusing(self, pod: str, roles: Mapping[str, str]) -> tuple[EvictionBudget, ...]:
-        """`roles` has every ready pod. One with several budgets is never evicted, and `kubectl drain` gives up."""
+        """`roles` has every ready pod. One with several budgets cannot be evicted, whatever they allow."""
         budgets = self.covering(pod, roles[pod])
-        for several in (self.covering(pod, self._roles_now[pod]), budgets):
-            if len(several) > 1:
-                return several
+        if len(budgets) > 1:
+            return budgets
         return tuple(budget for budget in budgets if not self._has_one_to_spare(budget, roles))
 
     def _has_one_to_spare(self, budget: EvictionBudget, roles: Mapping[str, str]) -> bool:
