@@ -539,7 +539,7 @@ def test_a_refusal_that_waiting_may_never_lift_gives_the_command_that_does():
 
 def test_of_two_standbys_whose_replay_is_paused_one_may_go_first():
     edit = both(BEHIND, answer("pg-2", replayPaused=True), answer("pg-3", replayPaused=True))
-    assert edited(FIRST_EVICTION, edit).paused_by_a_limit("pg-2").decision().step == EVICT_PG_2
+    assert edited(FIRST_EVICTION, edit).paused_by_a_limit("pg-2", "pg-3").decision().step == EVICT_PG_2
 
 
 def test_a_cluster_that_is_not_opted_in_is_told_the_same_before_and_after_it_rests():

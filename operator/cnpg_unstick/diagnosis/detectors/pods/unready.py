@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.waits import is_out_of_space, log_for_hooks
@@ -28,6 +29,7 @@ from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Confidence, Reason
 
 _WHEN_KILLED = (0, 137, 143)
+_LONGER_THAN_A_CRASH = timedelta(minutes=2)
 
 
 def _confirms_with(snapshot: Snapshot) -> Iterator[Subject]:
@@ -59,8 +61,9 @@ def not_ready(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def _may_only_be_rewinding(snapshot: Snapshot, pod: Instance, reason: Reason) -> bool:
-    """It runs and is silent, and no log tells."""
-    is_unseen = not (pod.status or pod.trouble or log_of(snapshot, pod.name))
+    """It has run for a while and is silent, and no log tells."""
+    has_run_on = pod.running_since is not None and snapshot.now - pod.running_since > _LONGER_THAN_A_CRASH
+    is_unseen = has_run_on and not (pod.status or log_of(snapshot, pod.name))
     is_suspect = reason is Reason.OUTDATED_POD_BROKEN or rejoin.was_demoted(snapshot, pod)
     return is_unseen and is_suspect and may_be_rewinding(snapshot, pod)
 
