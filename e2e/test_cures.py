@@ -62,7 +62,6 @@ def case(fault: Fault, instances: int, impact: Impact, *, discards: bool = False
         case(faults.RESIZE_REFUSED_POD_GONE, 2, "Degraded"),
         case(faults.PRIMARY_UNAUTHORIZED, 2, "Degraded"),
         case(faults.WAL_GONE, 2, "Degraded", discards=True),
-        case(faults.CLAIM_WITHOUT_JOB, 1, "Degraded", discards=True),
     ],
 )
 def test_the_commands_cure_a_stall(
@@ -74,6 +73,32 @@ def test_the_commands_cure_a_stall(
 
     assert_cured(judge, terminal)
     assert ("discards" in effects) == discards
+
+
+@pytest.mark.cluster(brisk("claim-without-job", 1))
+def test_a_join_that_was_cut_short_starts_again(database: Database, terminal: Terminal, judge: Judge) -> None:
+    resumes_by_itself = bool(database.fillers())
+    faults.CLAIM_WITHOUT_JOB.cause(database)
+
+    if not resumes_by_itself:
+        verdict = await_stall(faults.CLAIM_WITHOUT_JOB, "Degraded", judge, terminal)
+        assert "discards" in follow(verdict, terminal)
+
+    assert_cured(judge, terminal)
+
+
+@pytest.mark.cluster(brisk("join-hangs", 1))
+def test_a_join_that_hangs_is_explained_by_its_log_and_goes_on_once_that_is_mended(
+    database: Database, terminal: Terminal, judge: Judge
+) -> None:
+    mend_the_role = faults.JOIN_HANGS.cause(database)
+
+    verdict = await_stall(faults.JOIN_HANGS, "Degraded", judge, terminal)
+
+    assert "not permitted to log in" in "\n".join(verdict["evidence"])
+    assert {command["effect"] for command in verdict["commands"]} == {"reads"}
+    mend_the_role()
+    assert_cured(judge, terminal)
 
 
 @pytest.mark.cluster(brisk("diverged", 3))

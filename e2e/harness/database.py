@@ -53,6 +53,15 @@ class Database:
     def jobs(self) -> list[pykube.Job]:
         return list(Query(self.kube.api, pykube.Job, self.namespace))
 
+    def fillers(self) -> dict[str, Object]:
+        """By pod, the status of the init container that does a Job's work after 1.30."""
+        return {
+            name: container
+            for name, pod in self.pods().items()
+            for container in pod.obj["status"].get("initContainerStatuses", [])
+            if container["name"] == "bootstrap-instance"
+        }
+
     def volumes(self) -> list[pykube.PersistentVolume]:
         """Those that were made for this Cluster, whether or not their claims are still there."""
         volumes = Query(self.kube.api, pykube.PersistentVolume)

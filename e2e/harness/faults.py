@@ -214,10 +214,17 @@ def _revoke_the_primarys_token(database: Database) -> None:
     )
 
 
+def _joining_pods(database: Database) -> list[str]:
+    return [pod for pod, container in database.fillers().items() if "running" in container["state"]]
+
+
 def _hang_a_join(database: Database) -> Remedy:
     database.sql("SET synchronous_commit = local; ALTER ROLE streaming_replica NOLOGIN")
     database.edit(instances=database.cluster().obj["spec"]["instances"] + 1)
-    eventually("the join Job to run", lambda: any(job.obj["status"].get("ready") for job in database.jobs()))
+    eventually(
+        "the join to run",
+        lambda: _joining_pods(database) or any(job.obj["status"].get("ready") for job in database.jobs()),
+    )
     return lambda: database.sql("SET synchronous_commit = local; ALTER ROLE streaming_replica LOGIN")
 
 
@@ -235,6 +242,8 @@ def _strand_the_standby_and_lose_the_primary(database: Database) -> None:
 def _delete_a_join_job(database: Database) -> None:
     let_it_log_in = _hang_a_join(database)
     database.kubectl("delete", "jobs", "--all", "--cascade=foreground")
+    for pod in _joining_pods(database):
+        database.delete_pod(pod)
     let_it_log_in()
 
 

@@ -16,6 +16,8 @@ class Settings:
     image: str = "cnpg-unstick:e2e"
     released_image: str = ""
     released_manifests: str = ""
+    version: str = "1.30.0"  # of CloudNativePG, in the scenarios that upgrade nothing
+    next_version: str = ""  # one that the product does not know
     operator_manifest: str = (
         "https://github.com/cloudnative-pg/cloudnative-pg/releases/download/v{version}/cnpg-{version}.yaml"
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from e2e.harness.kube import Object
+from e2e.harness.settings import Settings
 
 CLUSTER_NAME = "pg"
 PREFIX = "cnpg-unstick.io/"
@@ -20,7 +21,7 @@ class Upgrade(NamedTuple):
 
 SETTING_ADDED = Upgrade("1.26.1", "1.27.0")
 HASH_CHANGED = Upgrade("1.27.0", "1.27.1")
-NO_UPGRADE = Upgrade("1.30.0", "1.30.0")
+NO_UPGRADE = Upgrade(Settings.from_environment().version, Settings.from_environment().version)
 
 
 @dataclass(frozen=True)

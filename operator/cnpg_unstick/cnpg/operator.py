@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.releases import Version, parse_version, version_of_commit
+from cnpg_unstick.cnpg.releases import Version, is_unknown, parse_version, version_of_commit
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Snapshot
@@ -37,6 +37,23 @@ def operator_version(snapshot: Snapshot) -> Version | None:
     if len(stamps) == 1 and (version := parse_version(stamps.pop())):
         return version
     return parse_version(snapshot.operator.image) if snapshot.operator else None
+
+
+def unknown_release(snapshot: Snapshot) -> Version | None:
+    """The operator's version, if the table of releases lacks it."""
+    version = operator_version(snapshot)
+    return version if is_unknown(version) else None
+
+
+def is_of_unknown_make(instance: Instance) -> bool:
+    """Whether the operator that wrote this pod may have put things in it that we have never seen."""
+    stamp = instance.annotations.get("cnpg.io/operatorVersion")
+    return is_unknown(parse_version(instance.template.bootstrap_image) or parse_version(stamp))
+
+
+def has_unknown_phase(snapshot: Snapshot) -> bool:
+    """It may name a passing moment, a chosen wait or a stop."""
+    return snapshot.cluster.phase not in phases.KNOWN and unknown_release(snapshot) is not None
 
 
 def plugin_outage(snapshot: Snapshot) -> str | None:

@@ -28,3 +28,23 @@ PLUGIN_FAILURE = (
 
 # Under these the operator's loop ends before it gets to recreating a pod.
 AHEAD_OF_POD_CREATION = (*INVALID, *PLUGIN_FAILURE, DISK_FULL, STATUS_UNREACHABLE, MAJOR_UPGRADE, PROMOTING)
+
+KNOWN = frozenset(
+    (
+        "",
+        "Applying configuration",
+        "Creating a new replica",
+        "Setting up primary",
+        "Upgrading cluster",
+        "Waiting for the instances to become active",
+        HEALTHY,
+        SWITCHOVER,
+        FAILOVER,
+        ONLINE_UPGRADE,
+        UNRECOVERABLE,
+        ARCHITECTURE_MISSING,
+        *CHOSEN_WAITS,
+        *RESTARTING_PRIMARY,
+        *AHEAD_OF_POD_CREATION,
+    )
+)

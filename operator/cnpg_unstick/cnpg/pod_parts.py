@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from cnpg_unstick.cnpg.operator import is_of_unknown_make
+from cnpg_unstick.cnpg.own_business import may_be_the_operators, without_additions
 from cnpg_unstick.cnpg.pod_spec import BOOTSTRAP, POSTGRES, Json, built_in_environment, wanted_spec
 from cnpg_unstick.model.cluster import BARMAN_CLOUD, Cluster
 from cnpg_unstick.model.instance import Instance, Part
@@ -126,6 +128,7 @@ def _differences(cluster: Cluster, pod: Instance) -> dict[Part, object] | None:
     if "securityContext" not in made:  # OpenShift assigns it
         parts.discard(Part.POD_SECURITY_CONTEXT)
     try:
+        made = without_additions(made, wanted, cluster) if is_of_unknown_make(pod) else made
         spelled = {part: (read(made), read(wanted)) for part, read in _PARTS.items() if part in parts}
         pairs = {part: (_plain(has), _plain(due)) for part, (has, due) in spelled.items() if has != due}
     except (AttributeError, LookupError, RecursionError, TypeError):  # edited out of shape
@@ -140,14 +143,17 @@ def stale_parts(cluster: Cluster, pods: Sequence[Instance]) -> dict[str, tuple[P
     # Other plugins may edit any part. What differs alike in every pod may be their doing, or a change to come.
     may_be_edited = any(plugin != BARMAN_CLOUD for plugin in cluster.plugins)
 
+    def is_in_doubt(pod: Instance, part: Part, has: object) -> bool:
+        if may_be_edited and all(part in other and other[part] == has for other in known):
+            return True
+        of_ready_pods = (found[other.name] or {} for other in pods if other.ready)
+        is_shared = any(part in other and other[part] == has for other in of_ready_pods)
+        return is_of_unknown_make(pod) and may_be_the_operators(cluster, pod, part, is_shared=is_shared)
+
     def judged(pod: Instance, differences: dict[Part, object] | None) -> tuple[Part, ...] | None:
         if differences is None:
             return None
-        stale = [
-            part
-            for part, has in differences.items()
-            if not (may_be_edited and all(part in other and other[part] == has for other in known))
-        ]
+        stale = [part for part, has in differences.items() if not is_in_doubt(pod, part, has)]
         if Part.SIDECARS not in stale and _has_stale_sidecar(cluster, pod, pods):
             stale.append(Part.SIDECARS)
         return tuple(stale) if stale or not differences else None

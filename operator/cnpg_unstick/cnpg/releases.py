@@ -127,6 +127,11 @@ def release_of(version: Version | None) -> Release | None:
     return RELEASES.get(version) if version else None
 
 
+def is_unknown(version: Version | None) -> bool:
+    """Whether it came out after the table was written. A patch release can change as much as a minor one."""
+    return version is not None and version not in RELEASES and version > min(RELEASES)
+
+
 def nearest_known(version: Version | None) -> Version | None:
     """The version itself, or for a newer patch of a known minor release, the last patch known."""
     earlier = (known for known in RELEASES if version and known[:2] == version[:2] and known <= version)
@@ -173,3 +178,12 @@ def clears_a_failed_upgrade(version: Version | None) -> bool:
 def knows_unrecoverable(version: Version | None) -> bool:
     """The pod annotation."""
     return version is not None and version >= Version(1, 28, 0)
+
+
+def discards_inactive_pods(version: Version | None) -> bool:
+    """Whether that annotation works while a pod is pending or terminating. Past its deadline, it forces one away."""
+    return version is not None and version >= Version(1, 31, 0)
+
+
+def fills_by_init_container(version: Version | None) -> bool:
+    return version is not None and version >= Version(1, 31, 0)

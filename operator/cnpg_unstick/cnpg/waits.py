@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.operator import plugin_outage
+from cnpg_unstick.cnpg.operator import has_unknown_phase, plugin_outage
 from cnpg_unstick.cnpg.operator_log import HOOK_STOPPED, latest_line_on_hooks
 from cnpg_unstick.model.cluster import BARMAN_CLOUD, Storage
 from cnpg_unstick.model.instance import Instance
@@ -39,8 +39,12 @@ def _unseen(snapshot: Snapshot, subject: Subject) -> Unseen:
     return Unseen(snapshot.why_unknown(subject))
 
 
-def _phase(snapshot: Snapshot) -> str | None:
+def _phase(snapshot: Snapshot) -> str | Unseen | None:
     phase = snapshot.cluster.phase
+    if has_unknown_phase(snapshot):
+        return Unseen(
+            f'The phase "{phase}" is new in this release, and may mean that the operator makes no pod.'
+        )
     return f'the phase is "{phase}"' if phase in phases.AHEAD_OF_POD_CREATION else None
 
 

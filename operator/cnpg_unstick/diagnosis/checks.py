@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.operator import operator_outage
+from cnpg_unstick.cnpg.operator import has_unknown_phase, operator_outage
 from cnpg_unstick.cnpg.operator_log import latest_line_on_hooks
 from cnpg_unstick.cnpg.waits import what_keeps_a_pod_away
 from cnpg_unstick.diagnosis.evidence import last_event, log_of
@@ -206,6 +206,8 @@ def reconciling(snapshot: Snapshot) -> Check:
         return skipped("The owner has turned the database off.")
     if isinstance(wait := what_keeps_a_pod_away(snapshot), str):
         return failed(f"The operator creates no pod while {wait}.")
+    if has_unknown_phase(snapshot):
+        return unknown(f'The phase is "{cluster.phase}". Only the notes of this release say what that means.')
     if cluster.phase not in (phases.HEALTHY, *phases.CHOSEN_WAITS):
         return failed(f'The phase is "{cluster.phase}".')
     for subject in (Subject.PODS, Subject.OPERATOR, Subject.JOBS, Subject.PVCS):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from cnpg_unstick.cnpg.filling import JOIN, name_of
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.instance import Instance
@@ -32,6 +33,7 @@ def _moments(snapshot: Snapshot) -> Iterator[datetime | None]:
         yield cluster.conditions["Ready"].changed_at
     for instance in snapshot.instances:
         yield instance.deletion_began
+        yield instance.filler.done_at if instance.filler else None
         if instance.ready:
             yield instance.ready_changed_at
         if not why_outdated(snapshot, instance):
@@ -53,6 +55,8 @@ def work_under_way(snapshot: Snapshot) -> str | None:
             return f"{instance.name} is shutting down, and waits for its clients to leave."
         if is_recovering(snapshot, instance):
             return f"{instance.name} is recovering its data."
+        if instance.filling and is_being_filled(snapshot, instance):
+            return f"The {name_of(instance.filling)} of {instance.name} is running."
     for job in snapshot.jobs or ():
         if is_advancing(snapshot, job):
             return f"Job {job.name} is running."
@@ -107,12 +111,25 @@ def says_it_recovers(instance: Instance) -> bool:
 
 
 def is_advancing(snapshot: Snapshot, job: Job) -> bool:
-    """A join shows on the primary. Of any other Job there is only the log to go by."""
-    if not job.running or job.complete or job.failure:
+    is_running = job.running and not (job.complete or job.failure)
+    return is_running and _fills(snapshot, job.name, is_join=job.role == JOIN)
+
+
+def is_being_filled(snapshot: Snapshot, pod: Instance) -> bool:
+    """Each attempt of a crash loop also begins well, so after a few, one has to last."""
+    filler = pod.filling
+    if filler is None or filler.running_since is None or pod.terminating:
         return False
-    if job.role == "join":
+    has_lasted = snapshot.now - filler.running_since > snapshot.policy.stall_after
+    is_sound = filler.restarts < _CRASH_LOOP or has_lasted
+    return is_sound and _fills(snapshot, pod.name, is_join=filler.task == JOIN)
+
+
+def _fills(snapshot: Snapshot, source: str, *, is_join: bool) -> bool:
+    """A join shows on the primary. Of any other way to fill a volume there is only the log to go by."""
+    if is_join:
         return any(i.status and i.status.serving_base_backup for i in snapshot.instances)
-    log, recently = log_of(snapshot, job.name), snapshot.now - snapshot.policy.stall_after
+    log, recently = log_of(snapshot, source), snapshot.now - snapshot.policy.stall_after
     # The manager's own polling is no progress, and nor is the same segment fetched again.
     moments = [line.at for line in log.all(Sign.WORKING)] + [
         line.first_at for line in log.all(Sign.REPLAYING)

@@ -1,7 +1,7 @@
 """The advice to throw a standby's data away, and have it cloned afresh."""
 
 from cnpg_unstick.cnpg.operator import operator_version
-from cnpg_unstick.cnpg.releases import knows_unrecoverable
+from cnpg_unstick.cnpg.releases import discards_inactive_pods, knows_unrecoverable
 from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.advice import Advice, Command, advise, offer
 from cnpg_unstick.model.commands import as_json, change, logs, look
@@ -56,8 +56,9 @@ def rebuild(snapshot: Snapshot, standby: Instance, *, proven: bool) -> Advice:
 
 
 def _discard(snapshot: Snapshot, name: str) -> Command:
-    """The annotation spares a primary, even if it is pasted late. But the operator reads it only past W26."""
-    step = Step(Action.REBUILD, name)
-    if knows_unrecoverable(operator_version(snapshot)) and all(i.active for i in snapshot.instances):
+    """The annotation spares a primary, even if it is pasted late. Up to 1.30 the operator reads it only past W26."""
+    step, version = Step(Action.REBUILD, name), operator_version(snapshot)
+    is_read = discards_inactive_pods(version) or all(i.active for i in snapshot.instances)
+    if knows_unrecoverable(version) and is_read:
         return change(step, "annotate", "pod", name, "alpha.cnpg.io/unrecoverable=true")
     return change(step, "cnpg", "destroy", snapshot.cluster.name, name)

@@ -98,6 +98,18 @@ class Trouble:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Filler:
+    """The init container that fills a new instance's volumes. Up to 1.30 a Job does that."""
+
+    container: str
+    task: str  # the manager's subcommand: init, join, restore, restoresnapshot or pgbasebackup
+    running_since: datetime | None = None
+    restarts: int = 0
+    done: bool = False
+    done_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Instance:
     name: str
     uid: str = ""
@@ -118,6 +130,7 @@ class Instance:
     never_started: bool = False
     inactive: bool = False  # pending or finished. While one is, the operator makes no other
     trouble: Trouble | None = None
+    filler: Filler | None = None  # it stays in the pod when it is done
     node: str | None = None
     address: str | None = None
     tolerations: tuple[Toleration, ...] = ()  # those that admission added, and will add again
@@ -140,6 +153,10 @@ class Instance:
     def active(self) -> bool:
         """The operator's loop stops at any pod that is not."""
         return not self.inactive and not self.terminating
+
+    @property
+    def filling(self) -> Filler | None:
+        return self.filler if self.filler and not self.filler.done and self.inactive else None
 
     @property
     def up(self) -> bool:

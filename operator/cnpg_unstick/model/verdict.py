@@ -54,6 +54,8 @@ class Reason(StrEnum):
     DEMOTION_STUCK = "DemotionStuck"
     JOB_STUCK = "JobStuck"
     JOB_BLOCKS_PRIMARY = "JobBlocksPrimary"
+    BOOTSTRAP_FAILED = "BootstrapFailed"
+    BOOTSTRAP_STUCK = "BootstrapStuck"
     POD_BLOCKS_PRIMARY = "PodBlocksPrimary"
     VOLUME_RESIZE_REFUSED = "VolumeResizeRefused"
     VOLUME_CREATION_REFUSED = "VolumeCreationRefused"

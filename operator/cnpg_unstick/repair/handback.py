@@ -3,8 +3,8 @@
 from enum import Enum, auto
 from functools import reduce
 
-from cnpg_unstick.cnpg.operator import operator_version
-from cnpg_unstick.cnpg.outdated import why_outdated
+from cnpg_unstick.cnpg.operator import operator_version, unknown_release
+from cnpg_unstick.cnpg.outdated import has_old_manager, why_outdated
 from cnpg_unstick.cnpg.releases import recreates_primary_for_archiver
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
@@ -54,7 +54,9 @@ def may_be_outdated(snapshot: Snapshot) -> bool:
     primary = snapshot.primary
     if primary is None or primary.status is None:
         return True
-    return primary.template.stale_parts is None and not snapshot.cluster.pod_spec_frozen
+    # Even with updates in place, a release replaces the pods that lack something new of its own.
+    predates_it = unknown_release(snapshot) is not None and has_old_manager(snapshot, primary)
+    return (predates_it or primary.template.stale_parts is None) and not snapshot.cluster.pod_spec_frozen
 
 
 def operators_switchover(snapshot: Snapshot) -> tuple[Snapshot, Step] | None:

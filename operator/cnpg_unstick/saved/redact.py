@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -16,6 +17,8 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import HIDDEN, excerpt, without_credentials
+from cnpg_unstick.sources.fields import BadObjectError, Fields
+from cnpg_unstick.sources.pod import filling_command
 from cnpg_unstick.sources.record import NOTE
 from cnpg_unstick.sources.related import OLM_TARGETS
 from cnpg_unstick.sources.table import SOURCES
@@ -149,6 +152,8 @@ class Redactor:
             metadata["annotations"] = annotations
         if kind == "Cluster":
             self._finish_cluster(kept, _mapping(body, "spec"))
+        if kind == "Pod":
+            _keep_filling_command(_mapping(kept, "spec"), _mapping(body, "spec"))
         template = _mapping(_mapping(kept, "spec"), "template")
         pod = _mapping(_mapping(_mapping(body, "spec"), "template"), "metadata")
         if kind == "Deployment" and (targets := _mapping(pod, "annotations").get(OLM_TARGETS)):
@@ -185,6 +190,15 @@ class Redactor:
             kept_spec["replica"] = {**_mapping(kept_spec, "replica"), "promotionToken": HIDDEN}
         if changed_at := self._snapshot.cluster.spec_changed_at:
             kept["metadata"]["managedFields"] = [{"time": changed_at.isoformat(), "fieldsV1": {"f:spec": {}}}]
+
+
+def _keep_filling_command(kept: Json, spec: Json) -> None:
+    for pruned, whole in zip(
+        _mappings(kept, "initContainers"), _mappings(spec, "initContainers"), strict=True
+    ):
+        with suppress(BadObjectError):
+            if command := filling_command(Fields(whole, "init container")):
+                pruned["command"] = command
 
 
 def _annotations(annotations: Json) -> Json:

@@ -166,6 +166,10 @@ def _logs_worth_reading(bundle: Objects, now: datetime) -> list[tuple[str, str, 
         is_primary = pod.name in (cluster.current_primary, cluster.target_primary)
         stands_out = len(set(hashes)) > 1 and hashes.count(pod.config_hash) == 1
         is_idle = not snapshot.is_connected(pod) or (pod.status and pod.status.replay_paused)
+        if (filler := pod.filling) and (filler.running_since or filler.restarts or pod.trouble):
+            wanted.append((pod.name, filler.container, False))
+            if filler.restarts and filler.running_since:
+                wanted.append((pod.name, filler.container, True))
         if pod.active and (is_primary or not pod.ready or stands_out or is_idle):
             wanted.append((pod.name, POSTGRES, False))
             if pod.restarts and not pod.ready:

@@ -9,7 +9,7 @@ from typing import Any
 
 from cnpg_unstick.cnpg.pod_parts import BARMAN_SIDECAR
 from cnpg_unstick.cnpg.pod_spec import BOOTSTRAP, POSTGRES
-from cnpg_unstick.model.instance import Instance, Template, Trouble
+from cnpg_unstick.model.instance import Filler, Instance, Template, Trouble
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.fields import Fields, fields_of
 from cnpg_unstick.sources.scheduling import read_amounts, read_resources, read_tolerations
@@ -23,6 +23,7 @@ _IMAGE_TROUBLE = (
 )
 _NO_TROUBLE = ("", "ContainerCreating", "PodInitializing")
 _INACTIVE = ("Pending", "Failed", "Succeeded")
+_MANAGER_TASK = ["/controller/manager", "instance"]
 _ONE_POD = {"pods": Fraction(1), "count/pods": Fraction(1)}
 _LONGEST_GRACE = 365 * 24 * 3600
 
@@ -59,6 +60,7 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         never_started=stopped and not has_run,
         inactive=status.text("phase") in _INACTIVE,
         trouble=None if ready.text("status") == "True" else read_trouble(fields),
+        filler=_filler(spec, status),
         exited_at=running["state"]["terminated"].time("finishedAt"),
         last_run=_span(running["lastState"]["terminated"]),
         node=spec.text("nodeName") or None,
@@ -72,6 +74,29 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         bootstrap_image=bootstrap_image(spec),
         template=_template(spec_json, declared, spec),
         status_scheme=status_scheme(postgres),
+    )
+
+
+def filling_command(container: Fields) -> list[str]:
+    """Of an init container that fills the volumes, whatever its name. Later words can hold the owner's SQL."""
+    words = list(container.texts("command"))[:3]
+    return words if words[:-1] == _MANAGER_TASK and container.text("restartPolicy") != "Always" else []
+
+
+def _filler(spec: Fields, status: Fields) -> Filler | None:
+    container = next((each for each in spec.each("initContainers") if filling_command(each)), None)
+    if container is None:
+        return None
+    reported = _named(status, "initContainerStatuses", container.text("name"))
+    ended = reported["state"]["terminated"]
+    done = bool(ended) and not ended.integer("exitCode")
+    return Filler(
+        container=container.text("name"),
+        task=excerpt(filling_command(container)[-1], 40),
+        running_since=reported["state"]["running"].time("startedAt"),
+        restarts=reported.integer("restartCount"),
+        done=done,
+        done_at=ended.time("finishedAt") if done else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Could an acknowledged write be lost: by a promotion, with a volume, or to a rewind that is cut short?"""
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.filling import is_yet_to_be_filled
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import recreates_pod_of_resizing_claim
 from cnpg_unstick.cnpg.waits import is_out_of_space
@@ -88,7 +89,7 @@ def volumes_safe(s: GuardContext) -> Answer:
             return Refuse(
                 f"PVC {name} is being resized, and its pod might not be created again. Wait for that."
             )
-        if not pvcs[name].usable:
+        if not (pvcs[name].usable or is_yet_to_be_filled(snapshot, s.pod)):
             return Refuse(
                 f"PVC {name} is being deleted, or is not ready. Only its pod keeps it. Find out why."
             )

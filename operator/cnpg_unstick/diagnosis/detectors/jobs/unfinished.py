@@ -6,6 +6,7 @@ from functools import partial
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import clears_a_failed_upgrade
 from cnpg_unstick.diagnosis.detector import LOGS, detector
+from cnpg_unstick.diagnosis.detectors.jobs.filling import CHOOSE_ANOTHER_ARCHIVE, hang_of
 from cnpg_unstick.diagnosis.detectors.operator.definition import ask_for_the_datas_major
 from cnpg_unstick.diagnosis.evidence import (
     failure_to_set_up,
@@ -107,11 +108,7 @@ def _after_a_failure(snapshot: Snapshot, job: Job, cause: InstanceLine | None) -
     cluster = snapshot.cluster
     delete = change(RESUMES_OPERATOR, "delete", "job", job.name, "--ignore-not-found")
     if cause and cause.sign is Sign.ARCHIVE_NOT_EMPTY:
-        return advise(
-            "This Cluster would archive to a path that already holds WAL, as when it restores from that same path. "
-            "Choose a new serverName for its own archive, and create the Cluster again. Never skip that check or "
-            "empty the archive: it may be your only backup."
-        )
+        return CHOOSE_ANOTHER_ARCHIVE
     if job.role == "major-upgrade":
         if cluster.requested_major == cluster.postgres.major:
             return advise("The spec is back at the data's version. If the Job stays, delete it.", delete)
@@ -142,28 +139,15 @@ def stuck(snapshot: Snapshot) -> Iterator[Finding]:
             continue
         log = log_of(snapshot, job.name)
         is_idle_join = job.role == "join" and primary is not None and primary.status is not None
-        is_silent = not (log.cause or is_idle_join or job.role == "initdb")
-        cure = "Delete no pod: it would not come back. See what the Job waits for."
-        if is_silent:
-            message = (
-                "is running, and nothing shows whether it advances. A large restore is silent for hours."
-            )
-            cure = "Let it run if its volume is filling. See what it does."
-        elif log.cause and log.cause.sign is Sign.CANNOT_CONNECT:
-            message = "cannot connect to the server that it copies, and retries for ever."
-            cure = "Delete no pod: it would not come back. Fix that connection error, and the Job goes on by itself."
-        else:
-            message = (
-                f"runs without finishing{', and the primary is sending it nothing' if is_idle_join else ''}."
-            )
+        hang = hang_of("Job", log.cause, is_idle_join=is_idle_join, is_brief=job.role == "initdb")
         yield _found(job)(
             reason=Reason.JOB_STUCK,
             confidence=proven_by(log.cause),
             # A join that has copied its data takes a while to flush it, and that moment shows nowhere.
             onset=FirstSeen() if is_idle_join and snapshot.history else SinceLastProgress(job.changed_at),
-            message=f"Job {job.name} {message}",
+            message=f"Job {job.name} {hang.what}",
             interim=f"Job {job.name} is running.",
             evidence=(*log.quote(log.cause), _NO_POD_MEANWHILE),
-            advice=advise(cure, _logs(job)),
-            is_inconclusive=is_silent,
+            advice=advise(hang.cure, _logs(job)),
+            is_inconclusive=hang.is_silent,
         )

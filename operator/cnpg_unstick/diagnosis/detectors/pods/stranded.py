@@ -73,7 +73,10 @@ def _blamed(snapshot: Snapshot, pod: Instance) -> Iterator[Part]:
     trouble, mount = pod.trouble, setup_failure(snapshot, pod)
     words = f"{trouble.detail if trouble else ''} {mount}"
     if trouble and trouble.kind == "image":
-        yield from {POSTGRES: (Part.IMAGE,), BOOTSTRAP: ()}.get(trouble.container, (Part.SIDECARS,))
+        container = (
+            POSTGRES if pod.filler and trouble.container == pod.filler.container else trouble.container
+        )
+        yield from {POSTGRES: (Part.IMAGE,), BOOTSTRAP: ()}.get(container, (Part.SIDECARS,))
     if pod.node is None and trouble is None:
         yield Part.SCHEDULER  # none has so much as looked at it
     if (missing := _MISSING.search(words) or _MISSING_KEY.search(words)) and not _still_asks_for(

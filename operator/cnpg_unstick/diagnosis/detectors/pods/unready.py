@@ -7,6 +7,7 @@ from datetime import timedelta
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.waits import is_out_of_space, log_for_hooks
 from cnpg_unstick.diagnosis.detector import THE_LOOP, detector
+from cnpg_unstick.diagnosis.detectors.jobs import init_container
 from cnpg_unstick.diagnosis.detectors.pods import rejoin, stranded
 from cnpg_unstick.diagnosis.detectors.pods.never_ready import (
     never_ready,
@@ -174,7 +175,9 @@ def _cannot_follow(snapshot: Snapshot, pod: Instance) -> Finding | None:
 
 
 _CAUSES = (
+    init_container.blocks_primary,
     _blocks_primary,
+    init_container.unfinished,
     _start_delay_too_short,
     _stranded,
     _outdated,

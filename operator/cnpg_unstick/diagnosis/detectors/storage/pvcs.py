@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.filling import resumes_filling
 from cnpg_unstick.cnpg.waits import primary_unheard, wanted_pvcs
 from cnpg_unstick.diagnosis.detector import OPERATOR_LOG, detector
 from cnpg_unstick.diagnosis.evidence import last_event, operator_says, proven_by, quote_event, quote_operator
@@ -134,7 +135,7 @@ def kept(snapshot: Snapshot) -> Iterator[Finding]:
 
 def orphaned_pvcs(snapshot: Snapshot) -> tuple[str, list[PVC]] | None:
     """Of an instance whose Job never finished, and is gone."""
-    if snapshot.jobs is None or not _gets_to_the_pvcs(snapshot):
+    if snapshot.jobs is None or not _gets_to_the_pvcs(snapshot) or resumes_filling(snapshot):
         return None
     for instance in snapshot.missing:
         if any(job.instance == instance or job.name.startswith(f"{instance}-") for job in snapshot.jobs):
