@@ -53,14 +53,14 @@ class RecordedServer:
             case [*_, pod, "proxy", "pg", "status"]:
                 return self.case.answers[pod.split(":")[1]]
             case [*_, pod, "log"]:
-                log = folder_of(self.recording) / f"{pod if pod in self.case.answers else 'operator'}.log"
-                return log.read_text() if log.exists() else None
+                return self._log(pod, *query["container"])
             case [*_, "clusters", self.name]:
                 return self.case.cluster
             case [*_, "clusters"]:
                 return {"items": [self.case.cluster]}
-            case [*_, "persistentvolumes", name]:
-                return self.case.find(Subject.VOLUMES, name) if Subject.VOLUMES in self.case.objects else None
+            case [*_, "persistentvolumes" | "objectstores" as plural, name]:
+                bodies = self.case.objects.get(LISTS.get(plural, Subject.VOLUMES), ())
+                return next((body for body in bodies if body["metadata"]["name"] == name), None)
             case [*_, "namespaces", name]:
                 return next(iter(self._objects("Namespace", None, name)), {"metadata": {"name": name}})
             case [*_, namespace, "leases", name]:
@@ -71,6 +71,11 @@ class RecordedServer:
                 return {"items": [body for body in found if _is_selected(body, query)]}
             case [*_, plural]:
                 return {"items": self.case.objects.get(LISTS.get(plural), [])}
+
+    def _log(self, pod, container):
+        name = {"manager": "operator", "plugin-barman-cloud": f"{pod}.sidecar"}.get(container, pod)
+        log = folder_of(self.recording) / f"{name}.log"
+        return log.read_text() if log.exists() else None
 
     def _objects(self, kind, namespace, name=None):
         return [

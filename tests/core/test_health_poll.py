@@ -50,7 +50,7 @@ class Watched:
 
     def ask(self, earlier=None):
         self.finish_listing()
-        return asyncio.run(poll_instances(self, "shop", self.cache.member(self.key), earlier))
+        return asyncio.run(poll_instances(self, "shop", self.cache.member(self.key), self.case.now, earlier))
 
     def noticed_by(self):
         self.finish_listing()
@@ -83,7 +83,10 @@ def two_primaries(case):
     case.status["instancesReportedState"]["pg-2"]["isPrimary"] = True
 
 
-REPLICA = both(spec(replica={"enabled": True, "source": "origin"}), answer("pg-1", isPrimary=False))
+REPLICA = both(
+    spec(replica={"enabled": True, "source": "origin"}),
+    answer("pg-1", isPrimary=False, isWalReceiverActive=True),
+)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from cnpg_unstick.cli.connect import Connection, connected, describe
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.reports import Report, parse_selector, with_options, worst_first
 from cnpg_unstick.cli.terminal import console
-from cnpg_unstick.diagnosis.diagnose import ALL_IS_WELL
+from cnpg_unstick.diagnosis.diagnose import A_REPLICA_IS_WELL, ALL_IS_WELL
 from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.api import ApiError, each_item, time_at
@@ -153,7 +153,8 @@ async def _quiet_ones(
         if failure := answer if isinstance(answer, str) else unlisted:
             verdict = _bare_verdict(key, State.UNKNOWN, f"The Cluster and its pods look healthy. {failure}")
         else:
-            verdict = _bare_verdict(key, State.HEALTHY, ALL_IS_WELL, member.cluster)
+            message = A_REPLICA_IS_WELL if member.cluster.is_replica else ALL_IS_WELL
+            verdict = _bare_verdict(key, State.HEALTHY, message, member.cluster)
         reports[key] = Report(
             replace(verdict, impact=Impact.NONE if is_asked else None),
             connection.api.now(),
@@ -196,7 +197,9 @@ async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> 
     async def ask(key: str) -> None:
         async with slots:
             try:
-                answers[key] = await poll_instances(connection.pods, key.split("/")[0], members[key])
+                answers[key] = await poll_instances(
+                    connection.pods, key.split("/")[0], members[key], connection.api.now()
+                )
             except ApiError as error:
                 is_an_answer = error.status == MANAGERS_ERROR and not error.not_passed_on
                 cause = f"There is no /pg/status from the primary. {describe(error)}"

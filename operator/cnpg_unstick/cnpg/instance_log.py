@@ -15,6 +15,8 @@ _NAME = r'"(?P<subject>[\w.]{1,80})"'
 _PATH = r'"(?P<subject>[\w$./-]{1,200})"'
 _LSN = "[0-9A-F]{1,8}/[0-9A-F]{1,8}"
 _OS_ERROR = "[A-Z][a-z /-]{1,40}"
+# An object store's code, or the first words of an error: an address may hold credentials.
+_OF_THE_STORE = r"(?:An error occurred \(\w+\)|[A-Za-z ]{1,60})"
 
 # Of PostgreSQL's own processes. Each matches from the start of a message.
 _OF_POSTGRES: Mapping[Sign, tuple[str, ...]] = {
@@ -90,19 +92,22 @@ _OF_POSTGRES: Mapping[Sign, tuple[str, ...]] = {
 _OF_THE_MANAGER: Mapping[Sign, tuple[str, ...]] = {
     Sign.ARCHIVE_NOT_EMPTY: (r"WAL archive check failed for server [\w.-]+: Expected empty archive",),
     Sign.CANNOT_RESTORE: (
-        r"Barman cloud WAL restore exception: (?:An error occurred \(\w+\)|[A-Za-z ]{1,60})",
+        f"Barman cloud WAL restore exception: {_OF_THE_STORE}",
         "Failed restoring WAL file",
     ),
+    Sign.FETCH_ANSWERED: ("Restored WAL file", "WAL file not found in the recovery object store"),
+    Sign.ARCHIVERS_ERROR: (f"Barman cloud WAL archiver exception: {_OF_THE_STORE}",),
+    Sign.ARCHIVED: ("Archived WAL file",),
     # An error of initdb or an import can quote the owner's SQL, so its fixed words come before any open pattern.
     Sign.JOB_FAILS: (
         "Error while bootstrapping data directory",
+        "no target backup found",
         "Error while restoring a backup: [^:]*",
         r"(?<=^pg_upgrade: )[\w/.]+: error while loading shared libraries: [\w.+-]+",
         r"(?<=^pg_upgrade: )Your installation (?:contains|references) [\w\" ,-]+",
         "(?<=^pg_basebackup: )pg_basebackup: error: .*",
         "(?<=^initdb: )initdb: error: .*",
-        r"Barman cloud [A-Za-z -]+ exception: (?:An error occurred \(\w+\)|[A-Za-z ]{1,60})",
-        "no target backup found",
+        f"Barman cloud [A-Za-z -]+ exception: {_OF_THE_STORE}",
         "error while running pg_upgrade",
     ),
     Sign.UNAUTHORIZED: (r"(?:executing get cluster|waiting for the API server)[\w. ]*: Unauthorized",),

@@ -67,7 +67,9 @@ class HealthPoller:
         if not (member and state in (State.HEALTHY, State.UNKNOWN) and self._reconciler.leading()):
             return
         try:
-            asked = await poll_instances(self._reader.pods, key.partition("/")[0], member, earlier)
+            asked = await poll_instances(
+                self._reader.pods, key.partition("/")[0], member, self._reader.api.now(), earlier
+            )
         except ApiError as error:
             self._retry_after = max(self._retry_after, time.monotonic() + error.retry_after)
             if state is State.HEALTHY:

@@ -5,13 +5,13 @@ from enum import Flag, IntEnum, auto
 
 from cnpg_unstick.diagnosis.detector import Detector
 from cnpg_unstick.diagnosis.detectors import owner, unexplained
-from cnpg_unstick.diagnosis.detectors.backups import archiving, pending
+from cnpg_unstick.diagnosis.detectors.backups import archiving, pending, restore
 from cnpg_unstick.diagnosis.detectors.jobs import unfinished
 from cnpg_unstick.diagnosis.detectors.nodes import drain
 from cnpg_unstick.diagnosis.detectors.operator import availability, definition, unreachable
 from cnpg_unstick.diagnosis.detectors.pods import absent, creation, unready
 from cnpg_unstick.diagnosis.detectors.primary import leadership, rejected, switchover, token
-from cnpg_unstick.diagnosis.detectors.replication import replay, streaming
+from cnpg_unstick.diagnosis.detectors.replication import replay, source, streaming
 from cnpg_unstick.diagnosis.detectors.rollout import hashes, idle, loop
 from cnpg_unstick.diagnosis.detectors.storage import disk_full, pvcs
 from cnpg_unstick.model.snapshot import Subject
@@ -82,6 +82,7 @@ _ROWS = (
     Cause(R.ROLLOUT_LOOP, S.OPERATOR, (loop.replaces_for_ever,), waits="W37", shown_only_in=_EVENTS),
 
     Cause(R.TOKEN_REFUSED, S.PRIMARY, (token.refused,), shown_only_in=_LOG),
+    Cause(R.ARCHIVER_BLOCKS_SWITCHOVER, S.PRIMARY, (archiving.holds_switchover,), traits=T.TWO_READINGS),
     Cause(R.SWITCHOVER_BLOCKED, S.PRIMARY, (switchover.never_promotes, switchover.no_target),
           traits=T.TWO_READINGS, waits="W11 W20 W39"),
     Cause(R.PROMOTION_STUCK, S.PRIMARY, (leadership.promotion_stuck,), waits="W12"),
@@ -92,7 +93,7 @@ _ROWS = (
 
     Cause(R.JOB_BLOCKS_PRIMARY, S.JOBS, (unfinished.blocks_primary,), waits="W24", shown_only_in=_JOBS),
     Cause(R.VOLUME_KEPT, S.JOBS, (pvcs.kept,), shown_only_in=_PVCS),
-    Cause(R.JOB_FAILED, S.JOBS, (unfinished.fails,), waits="W22 W23 W24", shown_only_in=_JOBS),
+    Cause(R.JOB_FAILED, S.JOBS, (restore.keeps_failing, unfinished.fails), waits="W22 W23 W24", shown_only_in=_JOBS),
     Cause(R.JOB_STUCK, S.JOBS, (unfinished.stuck,), waits="W22 W24", shown_only_in=_JOBS),
 
     Cause(R.VOLUME_RESIZE_REFUSED, S.POD_CREATION, (pvcs.resize_refused,),
@@ -126,6 +127,7 @@ _ROWS = (
     Cause(R.CONFIGURATION_DRIFT, S.CONFIGURATION, (hashes.differ,), traits=T.CONTINUES_REPAIR, waits="W35"),
     Cause(R.CONFIGURATION_REJECTED, S.CONFIGURATION, (rejected.reload_rejected,), shown_only_in=_LOG),
 
+    Cause(R.SOURCE_NOT_FOLLOWED, S.REPLICATION, (source.not_followed,), traits=T.TWO_READINGS),
     Cause(R.STANDBY_NOT_STREAMING, S.REPLICATION, (streaming.cut_off,), traits=T.TWO_READINGS, waits="W39"),
     Cause(R.REPLAY_PAUSED, S.REPLICATION, (replay.paused,), traits=T.NEVER_PASSES),
     Cause(R.ARCHIVING_FAILING, S.REPLICATION, (*_UNREADY, archiving.failing), traits=T.TWO_READINGS | T.NEVER_PASSES),

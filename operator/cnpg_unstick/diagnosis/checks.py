@@ -8,6 +8,7 @@ from cnpg_unstick.cnpg.operator import has_unknown_phase, operator_outage
 from cnpg_unstick.cnpg.operator_log import latest_line_on_hooks
 from cnpg_unstick.cnpg.waits import what_keeps_a_pod_away
 from cnpg_unstick.diagnosis.evidence import last_event, log_of
+from cnpg_unstick.diagnosis.replica_cluster import follows_its_source
 from cnpg_unstick.model.check import Check, CheckName, Result, failed, passed, skipped, unknown
 from cnpg_unstick.model.instance import Instance, PgStatus
 from cnpg_unstick.model.log import InstanceLine, Sign
@@ -19,7 +20,6 @@ ARCHIVING = "ContinuousArchiving"
 FEW_WAL_FILES = 10
 
 _LATELY = timedelta(minutes=1)
-_A_BLIP = timedelta(seconds=10)
 _STILL_FULL = timedelta(minutes=2)  # autovacuum meets a full disk again every minute
 
 
@@ -144,25 +144,7 @@ def _follows_its_source(snapshot: Snapshot) -> Check:
         return _primary_away(snapshot)
     if (status := primary.status) is None:
         return _no_answer(primary)
-    name, log = primary.name, log_of(snapshot, primary.name)
-    if status.replay_paused:
-        return failed(f"Replay is paused on {name}, the designated primary of this replica cluster.", name)
-    if status.receiving_wal:
-        return passed(f"{name} streams from the source of this replica cluster.")
-    if line := log.ongoing(snapshot.now, Sign.CANNOT_RESTORE):
-        # The sidecar logs so much that its tail seldom reaches back to the first failure.
-        began = line.first_at if line.at - line.first_at < _A_BLIP else None
-        return failed(
-            f"{name} cannot fetch WAL from the archive of this replica cluster's source.", name, began=began
-        )
-    if snapshot.cluster.streams_from_source:
-        return failed(f"{name} does not stream from the source of this replica cluster.", name)
-    # It archives each file that it has restored. A quiet source looks like a broken one, but for the log.
-    if log or (status.archived_at and snapshot.now - status.archived_at < _LATELY):
-        return passed(f"{name} follows the archive of this replica cluster's source.")
-    return unknown(
-        f"Only the log of {name} shows whether this replica cluster still fetches WAL from its source."
-    )
+    return follows_its_source(snapshot, primary.name, status)
 
 
 def archivers_complaint(snapshot: Snapshot) -> tuple[str, ...]:
@@ -192,6 +174,12 @@ def archiving(snapshot: Snapshot) -> Check:
     if primary is None or primary.status is None:
         return _no_answer(primary or Instance(name=cluster.current_primary or "a primary"))
     return passed(f"WAL files that wait: {waiting or 0}.")
+
+
+def seems_to_hang(snapshot: Snapshot, status: PgStatus) -> bool:
+    """One file may have been finished only just now."""
+    has_waited = status.waiting_wal_files > 1 and not _has_just_archived(snapshot, status)
+    return has_waited and snapshot.cluster.has_archive
 
 
 def _has_just_archived(snapshot: Snapshot, status: PgStatus) -> bool:

@@ -26,6 +26,7 @@ from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Confidence, Difference, Impact, Kind, Listing, Reason, State, Verdict
 
 ALL_IS_WELL = "Every instance is ready, and no rollout is waiting."
+A_REPLICA_IS_WELL = f"{ALL_IS_WELL} It is a replica cluster, and takes no writes."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -210,7 +211,7 @@ def _at_rest(snapshot: Snapshot) -> Headline:
     ready, unseen = snapshot.cluster.conditions.get("Ready"), tuple(not_ruled_out(snapshot))
     return Headline(
         state=State.HEALTHY,
-        message=ALL_IS_WELL,
+        message=A_REPLICA_IS_WELL if snapshot.cluster.is_replica else ALL_IS_WELL,
         since=ready.changed_at if ready else None,
         confidence=Confidence.LIKELY if unseen else None,
         evidence=unseen,

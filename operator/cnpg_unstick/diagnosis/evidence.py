@@ -85,6 +85,15 @@ def log_of(snapshot: Snapshot, source: str) -> Log:
     return Log(source, tuple(line for line in lines if born is None or line.at >= born), why)
 
 
+def archivers_error(snapshot: Snapshot, pod: str) -> InstanceLine | None:
+    """The object store's own words, unless a file has been archived since."""
+    return log_of(snapshot, pod).after(Sign.ARCHIVED).last(Sign.ARCHIVERS_ERROR)
+
+
+def quote_archiver(snapshot: Snapshot, pod: str) -> tuple[str, ...]:
+    return log_of(snapshot, pod).quote(archivers_error(snapshot, pod))
+
+
 def operator_says(snapshot: Snapshot, *words: str) -> LogLine | None:
     """Its latest line about this Cluster that has any of those words, unless that is from earlier trouble."""
     for line in reversed(snapshot.operator_log or ()):

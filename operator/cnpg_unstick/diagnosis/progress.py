@@ -7,7 +7,7 @@ from cnpg_unstick.cnpg.filling import JOIN, name_of
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.instance import Instance
-from cnpg_unstick.model.log import Sign
+from cnpg_unstick.model.log import OF_THE_ARCHIVE, Sign
 from cnpg_unstick.model.related import Job
 from cnpg_unstick.model.snapshot import History, Snapshot
 
@@ -101,7 +101,7 @@ def may_be_rewinding(snapshot: Snapshot, pod: Instance) -> bool:
     if pod.ready or pod.running_since is None or pod.has_no_socket or pod.postgres_answers:
         return False
     of_this_run = (line for line in log_of(snapshot, pod.name).lines if line.at >= pod.running_since)
-    latest = [line.sign for line in of_this_run if line.sign is not Sign.EXTENT][-1:]
+    latest = [line.sign for line in of_this_run if line.sign not in (Sign.EXTENT, *OF_THE_ARCHIVE)][-1:]
     return latest in ([], [Sign.REWINDING])
 
 

@@ -85,7 +85,9 @@ class Cluster:
     instances: int = 1
     postgres: Postgres = Postgres()
     is_replica: bool = False
-    streams_from_source: bool = False  # of a replica cluster. Otherwise only an archive feeds it
+    source: str = ""  # of a replica cluster, as `externalClusters` names it
+    streams_from_source: bool = False
+    fetches_from_source: bool = False  # out of its archive
     has_object_store: bool = False  # the in-tree `barmanObjectStore`
     cold_snapshots: bool = False  # unless a Backup says otherwise
     supervised: bool = False

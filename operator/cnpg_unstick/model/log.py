@@ -23,6 +23,9 @@ class Sign(StrEnum):
     PAUSED = "paused"
     LIMIT_TOO_LOW = "limit-too-low"
     TOKEN_REFUSED = "token-refused"  # of a manager that runs on regardless
+    FETCH_ANSWERED = "fetch-answered"  # with the WAL file, or with word that the archive lacks it
+    ARCHIVED = "archived"
+    ARCHIVERS_ERROR = "archivers-error"  # of one attempt. PostgreSQL runs on, and tries again
 
     BAD_PARAMETER = "bad-parameter"
     BAD_HBA = "bad-hba"
@@ -60,7 +63,12 @@ _ORDINARY = (
     Sign.PAUSED,
     Sign.LIMIT_TOO_LOW,
     Sign.TOKEN_REFUSED,
+    Sign.FETCH_ANSWERED,
+    Sign.ARCHIVED,
+    Sign.ARCHIVERS_ERROR,
 )
+# A sidecar may write these, so they say nothing of what PostgreSQL and its manager are doing.
+OF_THE_ARCHIVE = (Sign.FETCH_ANSWERED, Sign.CANNOT_RESTORE, Sign.ARCHIVED, Sign.ARCHIVERS_ERROR)
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,9 +46,15 @@ class Job:
     failed_at: datetime | None = None
     has_pod: bool = False
     pod: str = ""  # the latest
+    failed_pod: str = ""  # the latest of those
+    failed_attempts: int = 0
     container: str = ""
     running: bool = False
     trouble: Trouble | None = None
+
+    @property
+    def restores(self) -> bool:
+        return self.role == "full-recovery"
 
     def adds_a_standby(self, primary: str) -> bool:
         """From the primary, or from a snapshot. Either needs the primary, and holds nothing that it lacks."""

@@ -24,6 +24,8 @@ class Reason(StrEnum):
     CONFIGURATION_DRIFT = "ConfigurationDrift"
     OUTDATED_POD_BROKEN = "OutdatedPodBroken"
     ARCHIVING_FAILING = "ArchivingFailing"
+    ARCHIVER_BLOCKS_SWITCHOVER = "ArchiverBlocksSwitchover"
+    SOURCE_NOT_FOLLOWED = "SourceNotFollowed"
     POD_NEVER_READY = "PodNeverReady"
     POD_CREATION_REFUSED = "PodCreationRefused"
     ROLLOUT_LOOP = "RolloutLoop"

@@ -37,6 +37,7 @@ _KEPT = {
         spec.env.{name,valueFrom} spec.{envFrom,priorityClassName}
         spec.projectedVolumeTemplate.sources.{secret,configMap}.name
         spec.bootstrap.recovery.{backup.name,volumeSnapshots.storage.name}
+        spec.{backup,externalClusters}.barmanObjectStore.serverName spec.externalClusters.connectionParameters.sslmode
         spec.externalClusters.name spec.bootstrap.recovery.source status.pluginStatus.{name,capabilities}
         status.{instancesReportedState,currentPrimaryFailingSinceTimestamp}
         spec.postgresql.{shared_preload_libraries,enableAlterSystem,synchronous,syncReplicaElectionConstraint}

@@ -40,6 +40,8 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
     executables = {a.text("hash") for a in status.each("availableArchitectures")}
     sources = {external.text("name"): external["plugin"] for external in spec.each("externalClusters")}
     own_store, recovery_store, replica_store = _object_stores(spec, sources)
+    externals = {external.text("name"): external for external in spec.each("externalClusters")}
+    source = externals.get(spec["replica"].text("source"), Fields({}, ""))
     reported = status["instancesReportedState"]
     fenced = _fenced(annotations.get("cnpg.io/fencedInstances") or "[]")
     return Cluster(
@@ -55,11 +57,10 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         instances=spec.integer("instances", status.integer("instances", 1)),
         postgres=_postgres(spec, status, annotations),
         is_replica=_is_replica(spec["replica"], name),
-        streams_from_source=any(
-            each.text("name") == spec["replica"].text("source") and each["connectionParameters"]
-            for each in spec.each("externalClusters")
-        ),
-        has_object_store=bool(spec["backup"]["barmanObjectStore"]),
+        source=source.text("name"),
+        streams_from_source="connectionParameters" in source,
+        fetches_from_source="barmanObjectStore" in source or "plugin" in source,
+        has_object_store="barmanObjectStore" in spec["backup"],
         cold_snapshots=not spec["backup"]["volumeSnapshot"].flag("online", default=True),
         supervised=spec.text("primaryUpdateStrategy") == "supervised",
         restarts_primary=spec.text("primaryUpdateMethod") != "switchover",

@@ -10,8 +10,8 @@ from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.policy import Policy
 from cnpg_unstick.model.related import Job
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.sources.archive_logs import lines_in, logs_about_the_archive
 from cnpg_unstick.sources.controllers import homes_of_controllers, strictest
-from cnpg_unstick.sources.instance_logs import instance_lines
 from cnpg_unstick.sources.logs import operator_lines
 from cnpg_unstick.sources.objects import Objects, PartlyReadError
 from cnpg_unstick.sources.related import read_job, read_pvc
@@ -133,6 +133,7 @@ async def instance_logs(reader: "Access", bundle: Objects) -> list[Json]:
     if logs is None or not reader.reach.instance_logs:
         raise ApiError(403, "the chart's rights.logs is off")
     wanted = _logs_worth_reading(bundle, reader.api.now())[:_MOST_LOGS]
+    wanted += logs_about_the_archive(bundle, _unfinished_jobs(bundle))
     tails = await asyncio.gather(
         *(
             logs.tail(namespace, pod, container, _INSTANCE_LOG_LINES, previous=old)
@@ -146,8 +147,12 @@ async def instance_logs(reader: "Access", bundle: Objects) -> list[Json]:
             errors.append(tail)
         elif isinstance(tail, BaseException):
             raise tail
-    logged = (instance_lines(tail).values() for tail in tails if isinstance(tail, str))
-    found = [line for sources in logged for lines in sources for line in lines]
+    found = [
+        line
+        for (_, container, _), tail in zip(wanted, tails, strict=True)
+        if isinstance(tail, str)
+        for line in lines_in(container, tail)
+    ]
     # The kubelets serve them, and a stall must be reported even with a node gone.
     if failure := next(filter(_has_failed, errors), None):
         raise PartlyReadError(failure.message, found, failed=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, each_item
@@ -18,6 +19,7 @@ from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, owner_key
 
 _WAL_SEGMENT = 16 * 2**20
 _WAL_FILES_IN_PASSING = 2  # that wait for the archiver of a busy primary
+_A_QUIET_SOURCE = timedelta(minutes=10)  # a busy one archives a file every five, by default
 _NODES_IN_A_PAGE = 100  # each lists its images
 
 
@@ -116,7 +118,7 @@ class InstancePoll:
 
 
 async def poll_instances(
-    pods: PodAccess, namespace: str, member: Member, earlier: InstancePoll | None = None
+    pods: PodAccess, namespace: str, member: Member, now: datetime, earlier: InstancePoll | None = None
 ) -> InstancePoll:
     """Raises ApiError if one of them cannot be reached."""
     if not member.pods_to_poll:
@@ -129,7 +131,7 @@ async def poll_instances(
             status = read_pg_status(await pods.status(namespace, instance))
         except BadObjectError:
             return InstancePoll(is_suspect=True)
-        if _is_suspect(member, name, status):
+        if _is_suspect(member, name, status) or _may_have_lost_its_source(member, name, status, now):
             return InstancePoll(is_suspect=True)
         replayed = (link.replay_lsn or 0 for link in status.standbys.values())
         behind.update(lsn for lsn in replayed if lsn < (status.lsn or 0))
@@ -149,3 +151,10 @@ def _is_suspect(member: Member, name: str, status: PgStatus) -> bool:
         link and link.streaming and (status.lsn or 0) - (link.replay_lsn or 0) <= _WAL_SEGMENT
         for link in links
     )
+
+
+def _may_have_lost_its_source(member: Member, name: str, status: PgStatus, now: datetime) -> bool:
+    if not member.cluster.is_replica or name != member.cluster.primary or status.receiving_wal:
+        return False
+    has_restored = status.archived_at is not None and now - status.archived_at < _A_QUIET_SOURCE
+    return not (member.cluster.fetches_from_source and has_restored)

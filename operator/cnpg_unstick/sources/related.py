@@ -119,6 +119,11 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
     phases = {pod["status"].text("phase"): pod for pod in own}
     latest = max(own, key=lambda pod: pod["metadata"].text("creationTimestamp"), default=Fields({}, ""))
     failed = status.condition("Failed")
+    failed_pods = sorted(
+        (pod["metadata"].text("creationTimestamp"), pod["metadata"].text("name"))
+        for pod in own
+        if pod["status"].text("phase") == "Failed"
+    )
     troubled = phases.get("Pending") or (None if "Running" in phases else phases.get("Failed"))
     return Job(
         name=name,
@@ -132,6 +137,8 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
         failure=excerpt(failed.text("reason", "Failed"), 80) if failed.text("status") == "True" else None,
         failed_at=failed.time("lastTransitionTime"),
         pod=latest["metadata"].text("name"),
+        failed_pod=failed_pods[-1][1] if failed_pods else "",
+        failed_attempts=max(status.integer("failed"), len(failed_pods)),
         container=next((container.text("name") for container in latest["spec"].each("containers")), ""),
         has_pod=bool(own or status.integer("active") or status.integer("failed")),
         running="Running" in phases or (not own and status.integer("active") > 0),

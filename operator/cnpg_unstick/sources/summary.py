@@ -34,6 +34,7 @@ class ClusterSummary:
     updates_in_place: bool = False
     primary: str = ""
     is_replica: bool = False
+    fetches_from_source: bool = False
     plugins: tuple[str, ...] = ()
     object_stores: tuple[str, ...] = ()
     pvc_sizes: tuple[tuple[str, str | None], ...] = ()  # that the operator grows PVCs to, by their suffix
@@ -88,6 +89,7 @@ def _summarize(cluster: Fields) -> ClusterSummary:
         updates_in_place=model.updates_in_place,
         primary=model.current_primary,
         is_replica=model.is_replica,
+        fetches_from_source=model.fetches_from_source,
         plugins=model.needed_plugins,
         object_stores=model.object_stores,
         pvc_sizes=tuple((s.suffix, s.size if model.resizes_in_use else None) for s in model.storage),

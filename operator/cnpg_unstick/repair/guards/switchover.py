@@ -1,6 +1,6 @@
 """Will every instance follow the new primary, with nothing left behind on the old one?"""
 
-from cnpg_unstick.diagnosis.checks import FEW_WAL_FILES
+from cnpg_unstick.diagnosis.checks import FEW_WAL_FILES, seems_to_hang
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import restart
 from cnpg_unstick.model.needs import Afresh, Need
@@ -36,6 +36,11 @@ def archiving_works(s: GuardContext) -> Answer:
         return _PRIMARY_UNKNOWN
     if primary.status.waiting_wal_files > FEW_WAL_FILES:
         return Refuse(f"More than {FEW_WAL_FILES} WAL files wait, {consequence}. Let archiving catch up.")
+    if seems_to_hang(s.snapshot, primary.status):
+        return Refuse(
+            f"{primary.status.waiting_wal_files} WAL files wait, and the archiver has finished none for a minute. "
+            "A primary does not shut down while its archiver hangs, so nothing would take writes. Fix archiving."
+        )
     return None
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from cnpg_unstick.diagnosis.checks import archivers_complaint, archiving
 from cnpg_unstick.diagnosis.detectors.pods.never_ready import since_unready
-from cnpg_unstick.diagnosis.evidence import log_of, proven_by
+from cnpg_unstick.diagnosis.evidence import archivers_error, log_of, proven_by
 from cnpg_unstick.diagnosis.rebuild import rebuild
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import look
@@ -83,7 +83,7 @@ def cannot_archive(snapshot: Snapshot, pod: Instance) -> Finding | None:
         onset=SinceLastProgress(pod.ready_changed_at),
         message=f"{pod.name} has not rejoined since the primary changed. A former primary first archives "
         "its remaining WAL, and archiving is failing.",
-        evidence=(*complaint, *log.quote(line)),
+        evidence=(*complaint, *log.quote(archivers_error(snapshot, pod.name) or line)),
         advice=advise(
             f"Fix WAL archiving, and {pod.name} rejoins by itself. Deleting the pod does not help, and deleting its "
             "volume loses that WAL.",

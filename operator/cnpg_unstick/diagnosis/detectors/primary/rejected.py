@@ -9,7 +9,7 @@ from cnpg_unstick.diagnosis.reported import log_while_reported, reported_since
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import CLUSTERS, look
 from cnpg_unstick.model.finding import AtOnce, Finding
-from cnpg_unstick.model.log import InstanceLine, Sign
+from cnpg_unstick.model.log import OF_THE_ARCHIVE, InstanceLine, Sign
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Reason
@@ -30,7 +30,9 @@ def why_not_ruled_out(snapshot: Snapshot) -> str | None:
     log, edited_at = log_of(snapshot, snapshot.cluster.current_primary), snapshot.cluster.spec_changed_at
     if not log:
         return "was not seen"
-    begins_at = min(line.first_at for line in log.lines)
+    begins_at = min(
+        (line.first_at for line in log.lines if line.sign not in OF_THE_ARCHIVE), default=snapshot.now
+    )
     is_cut = edited_at and begins_at > edited_at and not log.last(Sign.RELOADING, Sign.STARTING)
     return "was not seen as far back as the last edit of the spec" if is_cut else None
 
