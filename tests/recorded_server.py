@@ -38,7 +38,7 @@ class RecordedServer:
         self.namespace, self.name = (case.cluster["metadata"][key] for key in ("namespace", "name"))
         self.failing = {}  # the answer by a pattern of the path. A list of answers is used up
         self.others = []  # Deployments, Leases and Namespaces, beside the operator's
-        self.requests, self.closing = [], threading.Event()
+        self.requests, self.written, self.closing = [], [], threading.Event()
 
     def get(self, path, query):
         self.requests.append(path)
@@ -87,6 +87,8 @@ class RecordedServer:
         ]
 
     def send(self, path, body, query):
+        if "dryRun" not in query:
+            self.written.append(body)
         if path.endswith("/status") and "dryRun" not in query:
             self.case.status["conditions"] = body["status"]["conditions"]
         return 200, {"status": {"allowed": True}}, {}

@@ -13,7 +13,7 @@ watchNamespaces: []
 operatorNamespace: ""
 
 rights:
-  # Write the conditions cnpg-unstick.io/Stalled and cnpg-unstick.io/Repairing.
+  # Write the conditions cnpg-unstick.io/Stalled, Repairing and AtRisk.
   conditions: true
   # Replace standbys and switch over, in Clusters that opt in by annotation.
   repair: true

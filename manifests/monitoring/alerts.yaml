@@ -17,6 +17,7 @@ groups:
             )
           )
           unless on (namespace, cluster) cnpg_unstick_cluster_impact{impact!="Down"}
+          unless on (namespace, cluster) max_over_time(cnpg_unstick_cluster_never_up[5m])
           unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing|Waiting"}
         for: 1m
         labels:
@@ -106,6 +107,28 @@ groups:
           summary: The switchover of Cluster {{ $labels.namespace }}/{{ $labels.cluster }} was held past its window
           description: Run cnpg-unstick explain -n {{ $labels.namespace }} {{ $labels.cluster }}
           runbook_url: docs/monitoring.md#cnpgswitchoveroverdue
+
+      - alert: CNPGAtRisk
+        # The good news is a Cluster that is reported without the risk.
+        expr: |
+          max by (namespace, cluster, reason) (cnpg_unstick_finding{kind="risk"})
+          or (
+            max by (namespace, cluster, reason) (max_over_time(cnpg_unstick_finding{kind="risk"}[5m]))
+            or max by (namespace, cluster, reason) (
+              ALERTS{alertname="CNPGAtRisk",alertstate="firing"}
+              and on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{state="Unknown"}[5m])
+              or ALERTS{alertname="CNPGAtRisk",alertstate="firing"}
+              and on () max(min_over_time(cnpg_unstick_leader[5m])) == 0
+            )
+          )
+          unless on (namespace, cluster) cnpg_unstick_cluster_state{state!="Unknown"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Cluster {{ $labels.namespace }}/{{ $labels.cluster }} is at risk: {{ $labels.reason }}"
+          description: Run cnpg-unstick explain -n {{ $labels.namespace }} {{ $labels.cluster }}
+          runbook_url: docs/monitoring.md#cnpgatrisk
 
       - alert: CNPGRolloutWaiting
         expr: |

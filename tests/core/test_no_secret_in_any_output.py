@@ -11,8 +11,9 @@ from cnpg_unstick.cli.explanation import show_explanation
 from cnpg_unstick.cli.output import verdict_as_json
 from cnpg_unstick.cli.reports import Report
 from cnpg_unstick.cli.terminal import Screen
-from cnpg_unstick.controller import conditions
+from cnpg_unstick.controller import conditions, risks
 from cnpg_unstick.controller.logs import configure_logging
+from cnpg_unstick.diagnosis.reported import Risk
 from cnpg_unstick.execution.events import PendingEvent
 from cnpg_unstick.model.shell import PLAIN_SHELL
 from cnpg_unstick.model.snapshot import Subject
@@ -161,7 +162,9 @@ each_place = pytest.mark.parametrize(
 def told_by_the_controller(verdict, now):
     written = conditions.wanted(verdict, {}, now)
     events = conditions.events(verdict, None, {}, written) if written else ()
-    return [each.message for each in (*written.values(), *events)]
+    at_risk = risks.wanted(verdict, [Risk(each.reason, each.subject) for each in verdict.risks], None)
+    of_risks = (at_risk, *risks.events(verdict, None, at_risk)) if at_risk else ()
+    return [each.message for each in (*written.values(), *events, *of_risks)]
 
 
 def saved_text(case, folder):

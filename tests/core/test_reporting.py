@@ -54,3 +54,29 @@ def test_the_impact_leads_the_condition_and_has_a_series(recording, impact):
     assert [sample.labels for sample in family.samples] == [
         {"namespace": "shop", "cluster": "pg", "impact": impact}
     ]
+
+
+def series_of(name, case):
+    clusters = [("shop/pg", summarize(outcome_of(case)))]
+    gauges = Gauges(clusters=lambda: clusters, leading=lambda: True, watch_ages=dict, queue_depth=int)
+    return [sample.labels for family in gauges.collect() if family.name == name for sample in family.samples]
+
+
+def test_the_condition_and_the_series_name_every_fault():
+    case = Case("two-faults")
+    stalled = conditions.wanted(case.verdict(), {}, case.now)[STALLED]
+    assert stalled.reason == "OutdatedPodBroken"
+    assert "Also ArchivingFailing (Pod pg-1): pg-1 cannot archive" in stalled.message.partition("Next:")[0]
+    found = [(each["kind"], each["reason"]) for each in series_of("cnpg_unstick_finding", case)]
+    assert found == [("stall", "OutdatedPodBroken"), ("stall", "ArchivingFailing")]
+
+
+def test_two_findings_of_one_reason_are_one_series():
+    assert len(series_of("cnpg_unstick_finding", Case("demoted-primary-cannot-archive"))) == 1
+
+
+def test_only_a_cluster_that_has_had_no_primary_is_marked_as_never_up():
+    case = Case("single-bad-image-reverted")
+    assert not series_of("cnpg_unstick_cluster_never_up", case)
+    del case.status["currentPrimary"]
+    assert series_of("cnpg_unstick_cluster_never_up", case)

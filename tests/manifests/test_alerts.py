@@ -33,6 +33,10 @@ def impact(name: str, pod: str = "a") -> str:
     return f'cnpg_unstick_cluster_impact{{{PG},impact="{name}",pod="{pod}"}}'
 
 
+def risk(reason: str = "NoBackup", pod: str = "a", kind: str = "risk") -> str:
+    return f'cnpg_unstick_finding{{{PG},kind="{kind}",reason="{reason}",pod="{pod}"}}'
+
+
 def leader(pod: str) -> str:
     return f'cnpg_unstick_leader{{pod="{pod}"}}'
 
@@ -87,6 +91,40 @@ def test_neither_a_failover_nor_a_stall_that_takes_writes_pages(check, its_state
     check("CNPGStalledAndDown", series, quiet=tuple(range(9)))
 
 
+def test_a_cluster_that_has_never_been_up_warns_and_does_not_page_even_in_a_hand_over(check):
+    series = {
+        name: span
+        for pod, span in {"a": during(0, 4), "b": during(7, 20)}.items()
+        for name in (
+            state("Stalled", pod=pod),
+            impact("Down", pod),
+            f'cnpg_unstick_cluster_never_up{{{PG},pod="{pod}"}}',
+        )
+    }
+    check("CNPGStalledAndDown", series, quiet=tuple(range(26)))
+    check("CNPGRolloutStalled", series, firing=(15,))
+
+
+def test_each_risk_has_an_alert_of_its_own_that_does_not_page_and_ends_with_it(promtool):
+    def alert(reason: str) -> dict:
+        return {
+            "exp_labels": {"severity": "warning", "namespace": "shop", "cluster": "pg", "reason": reason},
+            "exp_annotations": {
+                "summary": f"Cluster shop/pg is at risk: {reason}",
+                "description": "Run cnpg-unstick explain -n shop pg",
+                "runbook_url": "docs/monitoring.md#cnpgatrisk",
+            },
+        }
+
+    series = {risk("One"): during(0, 20), risk("Two"): during(0, 30), state("Stalled"): during(0, 30)}
+    series[risk("DiskFull", kind="stall")] = during(0, 30)
+    expectations = [
+        {"alertname": "CNPGAtRisk", "eval_time": f"{minute}m", "exp_alerts": list(map(alert, reasons))}
+        for minute, reasons in {14: [], 19: ["One", "Two"], 20: ["Two"], 35: []}.items()
+    ]
+    promtool(series, {"alert_rule_test": expectations})
+
+
 def test_a_hand_over_does_not_end_the_page_for_an_outage(check):
     spans = {"a": during(0, 4), "b": during(7, 12)}
     series = {
@@ -124,6 +162,7 @@ def test_a_change_of_reason_does_not_restart_the_clock(check):
         ("CNPGRolloutStalled", lambda pod: state("Stalled", pod=pod), 15),
         ("CNPGRepairFailed", lambda pod: repair("Failed", pod), 5),
         ("CNPGRolloutWaiting", lambda pod: state("Waiting", "SupervisedSwitchover", pod), 24 * 60),
+        ("CNPGAtRisk", lambda pod: risk(pod=pod), 15),
         ("CNPGRolloutUnknown", lambda pod: state("Unknown", pod=pod), 30),
     ],
 )
@@ -152,6 +191,7 @@ FIRING = [
     ("CNPGStalledAndDown", [state("Stalled"), impact("Down")], 1),
     ("CNPGRolloutStalled", [state("Stalled")], 15),
     ("CNPGRepairFailed", [repair("Failed")], 5),
+    ("CNPGAtRisk", [risk()], 15),
     ("CNPGSwitchoverOverdue", [f"cnpg_unstick_switchover_due_timestamp_seconds{{{PG}}}"], 6),
     ("CNPGRolloutWaiting", [state("Waiting", "Fenced")], 24 * 60),
 ]

@@ -18,6 +18,8 @@ def served() -> dict[str, tuple[str, set[str]]]:
         repairing="Blocked",
         refusing=("any",),
         managers=(None,),
+        risks=("Any",),
+        was_never_up=True,
         switchover_due=datetime.now(UTC),
     )
     metrics = Metrics()

@@ -106,6 +106,10 @@ def test_every_panel_tells_the_truth_about_a_fleet_upgrade(sandbox, show):
     [(row, seconds)] = show("Clusters that are not healthy", "namespace", "cluster", "reason").items()
     assert row == "shop left ConfigurationSplit"
     assert seconds > 0
+    assert show("Risks and other findings", "cluster", "kind", "reason") == {
+        "left stall ConfigurationSplit": 1
+    }
+    assert show("At risk") == {"": 0}
     assert "left NotOptedIn" in show("Repairs", "cluster", "reason")
     assert "left opted-in" in show("Guards that refuse", "cluster", "guard")
     assert show("Steps in the last hour, whole fleet", "action", "outcome")["switchover completed"] >= 1

@@ -1,4 +1,4 @@
-# Reports through the conditions cnpg-unstick.io/Stalled and cnpg-unstick.io/Repairing.
+# Reports through the conditions cnpg-unstick.io/Stalled, Repairing and AtRisk.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

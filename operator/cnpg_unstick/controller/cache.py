@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from cnpg_unstick.diagnosis.reported import Risk
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.sources.health_poll import Member
 from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, is_at_rest, operator_for
@@ -42,6 +43,10 @@ class Cache:
     def stalled_for(self, key: str) -> str:
         entry = self._entries.get(key)
         return entry.cluster.stalled_for if entry and entry.cluster else ""
+
+    def risks(self, key: str) -> tuple[Risk, ...]:
+        entry = self._entries.get(key)
+        return entry.cluster.risks if entry and entry.cluster else ()
 
     def members(self) -> dict[str, Member]:
         return {key: member for key in self._entries if (member := self.member(key))}

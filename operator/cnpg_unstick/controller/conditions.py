@@ -1,4 +1,4 @@
-"""What the two conditions should say, and which changes deserve an Event. Pure."""
+"""What the conditions Stalled and Repairing should say, and which changes deserve an Event. Pure."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -28,10 +28,10 @@ def wanted(verdict: Verdict, current: Conditions, now: datetime, *, saw_repair: 
         STALLED: _stalled(verdict, current.get(STALLED)),
         REPAIRING: _repairing(verdict, current.get(REPAIRING)),
     }
-    return {kind: _dated(condition, current.get(kind), now) for kind, condition in fresh.items()}
+    return {kind: dated(condition, current.get(kind), now) for kind, condition in fresh.items()}
 
 
-def _dated(condition: Condition, before: Condition | None, now: datetime) -> Condition:
+def dated(condition: Condition, before: Condition | None, now: datetime) -> Condition:
     changed_at = before.changed_at if before and before.status == condition.status else None
     return replace(
         condition,
@@ -42,16 +42,22 @@ def _dated(condition: Condition, before: Condition | None, now: datetime) -> Con
 
 def _stalled(verdict: Verdict, before: Condition | None) -> Condition:
     impact = f"Impact: {verdict.impact}. " if verdict.impact else ""
+    others = [
+        f"Also {each.reason} ({each.subject.kind} {each.subject.name}): {each.message}"
+        for each in verdict.other_troubles
+    ]
     if verdict.state is State.STALLED:
         doubt = "Likely: " if verdict.confidence is Confidence.LIKELY and verdict.evidence else ""
         next_step = " ".join(verdict.next_step.splitlines())
         return Condition(
             "True",
             str(verdict.reason),
-            " ".join((impact + doubt + verdict.message, *verdict.evidence, "Next:", next_step)),
+            " ".join((impact + doubt + verdict.message, *verdict.evidence, *others, "Next:", next_step)),
         )
     if verdict.state is State.WAITING:
-        return Condition("False", str(verdict.reason), f"{impact}{verdict.message} {verdict.next_step}")
+        return Condition(
+            "False", str(verdict.reason), " ".join((impact + verdict.message, *others, verdict.next_step))
+        )
     if verdict.state is State.UNKNOWN and before:
         return before if before.status == "False" else Condition("Unknown", "CannotTell", verdict.message)
     return Condition("False", "Resolved", "The operator is moving again.")

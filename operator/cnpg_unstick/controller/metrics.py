@@ -22,7 +22,7 @@ from cnpg_unstick.cnpg.releases import Version
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.step import REPAIR_ACTIONS
-from cnpg_unstick.model.verdict import Impact, State
+from cnpg_unstick.model.verdict import Impact, Kind, State
 from cnpg_unstick.repair.remedies.supervised import switchover_due
 
 _OF_CLUSTER = ["namespace", "cluster"]
@@ -39,6 +39,9 @@ class ClusterMetrics:
     refusing: tuple[str, ...] = ()
     managers: tuple[Version | None, ...] = ()
     switchover_due: datetime | None = None
+    troubles: tuple[tuple[Kind, str], ...] = ()  # the stalls and waits, with their reasons
+    risks: tuple[str, ...] = ()
+    was_never_up: bool = False
 
 
 def summarize(outcome: Outcome) -> ClusterMetrics:
@@ -52,6 +55,8 @@ def summarize(outcome: Outcome) -> ClusterMetrics:
         refusing=tuple(objection.guard for objection in verdict.blocked_by),
         managers=tuple(map(manager_version, outcome.snapshot.instances)),
         switchover_due=switchover_due(outcome.snapshot, verdict),
+        troubles=tuple((each.kind, each.reason) for each in verdict.findings if each.kind is not Kind.RISK),
+        was_never_up=not outcome.snapshot.cluster.current_primary,
     )
 
 
@@ -81,22 +86,25 @@ class Gauges(Collector):
         for namespace, is_up in self.operators_up().items():
             operators.add_metric([namespace], is_up)
         yield operators
-        yield from _of_clusters(self.clusters() if leading else ())
+        clusters = list(self.clusters()) if leading else []
+        yield from _of_clusters(clusters)
+        yield from _of_findings(clusters)
+
+
+def _family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(name, meaning, labels=[*_OF_CLUSTER, *labels])
 
 
 def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Metric]:
-    def family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
-        return GaugeMetricFamily(name, meaning, labels=[*_OF_CLUSTER, *labels])
-
-    state = family("cnpg_unstick_cluster_state", "1 for a Cluster's state and reason", "state", "reason")
-    impact = family("cnpg_unstick_cluster_impact", "1 for what the trouble means to clients", "impact")
-    since = family("cnpg_unstick_cluster_state_since_timestamp_seconds", "When that state began")
-    instances = family("cnpg_unstick_cluster_instances", "Instances by manager version", "manager_version")
-    repair = family("cnpg_unstick_repair_state", "1 for the reason of the Repairing condition", "reason")
-    refusing = family(
+    state = _family("cnpg_unstick_cluster_state", "1 for a Cluster's state and reason", "state", "reason")
+    impact = _family("cnpg_unstick_cluster_impact", "1 for what the trouble means to clients", "impact")
+    since = _family("cnpg_unstick_cluster_state_since_timestamp_seconds", "When that state began")
+    instances = _family("cnpg_unstick_cluster_instances", "Instances by manager version", "manager_version")
+    repair = _family("cnpg_unstick_repair_state", "1 for the reason of the Repairing condition", "reason")
+    refusing = _family(
         "cnpg_unstick_guard_refusing", "1 for each guard that refuses a step of the plan", "guard"
     )
-    due = family("cnpg_unstick_switchover_due_timestamp_seconds", "By when a held switchover should be made")
+    due = _family("cnpg_unstick_switchover_due_timestamp_seconds", "By when a held switchover should be made")
     for key, summary in clusters:
         cluster = key.split("/")
         state.add_metric([*cluster, summary.state, summary.reason], 1)
@@ -113,6 +121,20 @@ def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Met
         for guard in summary.refusing:
             refusing.add_metric([*cluster, guard], 1)
     return state, impact, since, instances, repair, refusing, due
+
+
+def _of_findings(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Metric]:
+    finding = _family(
+        "cnpg_unstick_finding", "1 for each reason that is found in a Cluster", "kind", "reason"
+    )
+    never_up = _family("cnpg_unstick_cluster_never_up", "1 for a Cluster that has had no primary yet")
+    for key, summary in clusters:
+        cluster = key.split("/")
+        for labels in dict.fromkeys((*summary.troubles, *((Kind.RISK, reason) for reason in summary.risks))):
+            finding.add_metric([*cluster, *labels], 1)
+        if summary.was_never_up:
+            never_up.add_metric(cluster, 1)
+    return finding, never_up
 
 
 class Metrics:

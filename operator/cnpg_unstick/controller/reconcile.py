@@ -3,10 +3,11 @@
 import random
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from cnpg_unstick.cnpg.releases import parse_version
+from cnpg_unstick.controller import risks
 from cnpg_unstick.controller.cache import Cache
 from cnpg_unstick.controller.hold import (
     ends_a_stall,
@@ -22,6 +23,7 @@ from cnpg_unstick.controller.pacing import requeue_after, with_jitter
 from cnpg_unstick.controller.queue import WorkQueue
 from cnpg_unstick.controller.report import Reported, Reporter
 from cnpg_unstick.diagnosis.causes import shown_only_in
+from cnpg_unstick.diagnosis.reported import Risk, risks_in
 from cnpg_unstick.execution.advance import Outcome, RecordRefusedError, Repairer
 from cnpg_unstick.kube.api import ApiError, Json
 from cnpg_unstick.model.cluster import Cluster
@@ -29,10 +31,10 @@ from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.record import HOLDS_A_SLOT, Record, Stage
 from cnpg_unstick.model.snapshot import History, Subject
 from cnpg_unstick.model.text import excerpt
-from cnpg_unstick.model.verdict import GuardName, State
+from cnpg_unstick.model.verdict import GuardName, Kind, State
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import NoSuchClusterError
-from cnpg_unstick.sources.summary import has_bad_annotations
+from cnpg_unstick.sources.summary import AT_RISK, has_bad_annotations
 
 _BLIND_AFTER = 3  # failed passes
 
@@ -47,6 +49,10 @@ class Memory:
     failures: int = 0
     stalled_for: str = ""  # the reason of the last stall, until that is seen to be over
     is_unconfirmed: bool = False  # the last reading gave no verdict, so `summary` may be an older one's
+    risks: tuple[Risk, ...] | None = (
+        None  # until each is seen to be over. None: as the Cluster's condition says
+    )
+    is_at_rest: bool = False  # it is remembered only for what has been reported
     held: tuple[Record, Cluster] | None = None
     log_due_at: datetime | None = None  # the primary's, which alone shows a rejected reload
 
@@ -84,9 +90,17 @@ class Reconciler:
 
     def notice(self, key: str) -> None:
         """Something about this Cluster has changed."""
-        if self.leading() and (key in self._memories or self._looks_troubled(key)):
-            memory = self._memories.get(key)
+        if not self.leading():
+            return
+        memory = self._memories.get(key)
+        if (memory and not memory.is_at_rest) or self._looks_troubled(key):
             self.queue.add(key, self._timings.gather_seconds, urgent=bool(memory and memory.held))
+        elif memory or self.cache.risks(key):  # a whole fleet may have a risk, and must delay no stall
+            self.queue.add(key, self._timings.round_seconds)
+
+    def risks_of(self, key: str) -> tuple[Risk, ...]:
+        memory = self._memories.get(key)
+        return self.cache.risks(key) if memory is None or memory.risks is None else memory.risks
 
     def _expect_a_reload(self, key: str) -> None:
         if self.leading() and self._repairer.reader.reach.instance_logs:
@@ -139,9 +153,12 @@ class Reconciler:
         namespace, name = key.split("/")
         began = self._now()
         if memory.summary is None and (reason := self.cache.stalled_for(key)):  # reported before a restart
-            memory.summary, memory.stalled_for = ClusterMetrics(state=State.STALLED, reason=reason), reason
+            memory.stalled_for, troubles = reason, ((Kind.STALL, reason),)
+            memory.summary = ClusterMetrics(state=State.STALLED, reason=reason, troubles=troubles)
         rests_on_log = Subject.INSTANCE_LOGS in shown_only_in(memory.stalled_for)
-        also = [Subject.INSTANCE_LOGS] if rests_on_log or memory.is_log_due(began) else []
+        also = set() if memory.held else risks.sources_of(self.risks_of(key))
+        if rests_on_log or memory.is_log_due(began):
+            also.add(Subject.INSTANCE_LOGS)
         try:
             outcome = await self._repairer.advance(namespace, name, memory.history, also)
         except RecordRefusedError as refusal:
@@ -156,9 +173,13 @@ class Reconciler:
         if memory.is_log_due(began):
             again_at = began + timedelta(seconds=self._timings.stalled_seconds)
             memory.log_due_at = again_at if Subject.INSTANCE_LOGS in outcome.snapshot.failed_reads else None
-        return unless_unconfirmed(unless_idle(outcome), memory.stalled_for)
+        outcome = unless_unconfirmed(unless_idle(outcome), memory.stalled_for)
+        reported = risks_in(outcome.snapshot.cluster.conditions.get(AT_RISK))
+        memory.risks = risks.standing(outcome, reported if memory.risks is None else memory.risks, also)
+        return outcome
 
     async def _reconcile(self, key: str, memory: Memory) -> None:
+        memory.is_at_rest = False
         outcome = await self._advance(key, memory)
         self._remember(key, memory, outcome)
         if outcome.taken:
@@ -178,13 +199,14 @@ class Reconciler:
         self._requeue_at(key, outcome.decision.due_at)
         self._requeue_at(key, memory.log_due_at)
         if not outcome.step_error:
-            self._requeue_at(key, await self._reporter.report(outcome, memory.reported))
+            self._requeue_at(key, await self._reporter.report(outcome, memory.risks or (), memory.reported))
         memory.failures = 0
         memory.reported.complaints.clear("pass")
         is_over = not (
             seconds or outcome.decision.due_at or memory.log_due_at
         ) and not self.cache.needs_reconcile(key)
-        if is_over and not outcome.snapshot.policy.problems and not memory.reported.conditions:
+        memory.is_at_rest = is_over and not outcome.snapshot.policy.problems
+        if memory.is_at_rest and not (memory.reported.conditions or memory.risks or self.cache.risks(key)):
             self._memories.pop(key, None)
 
     def _requeue_at(self, key: str, moment: datetime | None) -> None:
@@ -244,8 +266,9 @@ class Reconciler:
     def summaries(self) -> Iterator[tuple[str, ClusterMetrics]]:
         for key, entry in self.cache.clusters().items():
             memory = self._memories.get(key)
+            reasons = tuple(risk.reason for risk in self.risks_of(key))
             if memory and memory.summary:
-                yield key, memory.summary
+                yield key, replace(memory.summary, risks=reasons)
             elif (
                 entry.cluster
                 and entry.cluster.calm
@@ -253,7 +276,5 @@ class Reconciler:
                 and sum(pod.up for pod, _ in entry.pods.values()) >= entry.cluster.instances
             ):
                 managers = tuple(parse_version(pod.bootstrap_image) for pod, _ in entry.pods.values())
-                yield (
-                    key,
-                    ClusterMetrics(state=State.HEALTHY, since=entry.cluster.ready_since, managers=managers),
-                )
+                since = entry.cluster.ready_since
+                yield key, ClusterMetrics(state=State.HEALTHY, since=since, managers=managers, risks=reasons)

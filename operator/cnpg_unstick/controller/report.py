@@ -1,20 +1,22 @@
 """Reports a verdict in the log, in Events and in the conditions, each only on a change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from cnpg_unstick.controller import conditions
+from cnpg_unstick.controller import conditions, risks
 from cnpg_unstick.controller.conditions import Conditions
 from cnpg_unstick.controller.hold import held_condition
 from cnpg_unstick.controller.logs import Complaints, log
+from cnpg_unstick.diagnosis.reported import Risk, risks_in
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.execution.events import PendingEvent
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.effects import Effects
-from cnpg_unstick.model.cluster import Cluster
+from cnpg_unstick.model.cluster import Cluster, Condition
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Confidence, State
-from cnpg_unstick.sources.summary import REPAIRING, STALLED
+from cnpg_unstick.sources.summary import AT_RISK, REPAIRING, STALLED
 
 
 @dataclass(slots=True)
@@ -24,10 +26,18 @@ class Reported:
     logged: tuple[object, ...] = ()
     events: set[tuple[str, str]] = field(default_factory=set)
     conditions: Conditions = field(default_factory=dict)  # in place of the Cluster's, if none are written
-    written_at: datetime | None = None
+    written_at: dict[str, datetime] = field(default_factory=dict)  # by condition
     suspected_at: datetime | None = None
+    risk_suspected_at: datetime | None = None
     complaints: Complaints = field(default_factory=Complaints)
     saw_repair: bool = False  # its end is reported even if whoever began it died before it wrote a condition
+
+
+@dataclass(frozen=True, slots=True)
+class _Change:
+    conditions: Conditions = field(default_factory=dict)
+    events: tuple[PendingEvent, ...] = ()
+    held_until: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +46,10 @@ class Reporter:
     writes_events: bool
     writes_conditions: bool
 
-    async def report(self, outcome: Outcome, reported: Reported) -> datetime | None:
+    async def report(self, outcome: Outcome, standing: Sequence[Risk], reported: Reported) -> datetime | None:
         """Returns the time at which something that was held back should be reported."""
-        cluster, now, verdict = outcome.snapshot.cluster, outcome.snapshot.now, outcome.decision.verdict
-        timings = outcome.snapshot.timings
-        stored = {
-            kind: cluster.conditions[kind] for kind in (STALLED, REPAIRING) if kind in cluster.conditions
-        }
-        before = stored if self.writes_conditions else reported.conditions
+        cluster, now = outcome.snapshot.cluster, outcome.snapshot.now
+        before = cluster.conditions if self.writes_conditions else reported.conditions
         if problems := " ".join(outcome.snapshot.policy.problems):
             reported.complaints.add(
                 "annotations",
@@ -55,35 +61,18 @@ class Reporter:
                 cluster, PendingEvent(problems, "InvalidAnnotation", problems, warning=True), reported
             )
 
-        # The first write to a Cluster is not made on one reading that proves nothing.
-        doubtful = verdict.state is State.STALLED and verdict.confidence is Confidence.LIKELY and not before
-        reported.suspected_at = (reported.suspected_at or now) if doubtful else None
-        if reported.suspected_at and now < reported.suspected_at + timings.second_opinion:
-            return reported.suspected_at + timings.second_opinion
-
-        _log(outcome, reported)
-        reported.saw_repair |= bool((record := outcome.snapshot.record) and record.is_open and record.steps)
-        after = conditions.wanted(verdict, before, now, saw_repair=reported.saw_repair)
-        if not after:
-            return None
-        after = {**after, STALLED: held_condition(verdict, before.get(STALLED), after[STALLED])}
-        if after == before:
-            return None
-        if (
-            reported.written_at
-            and now < reported.written_at + timings.reword_at_most_every
-            and _only_reworded(before, after)
-        ):
-            return reported.written_at + timings.reword_at_most_every
+        of_state = _of_state(outcome, {k: before[k] for k in (STALLED, REPAIRING) if k in before}, reported)
+        of_risks = _of_risks(outcome, standing, before.get(AT_RISK), reported)
         # Events go first: after a crash in between, the successor still finds the change to report.
-        for item in conditions.events(verdict, outcome.record, before, after):
+        for item in (*of_state.events, *of_risks.events):
             await self._post(cluster, item, reported)
-        if self.writes_conditions:
-            await self.effects.set_conditions(outcome.body, conditions.as_json(after))
-        else:
-            reported.conditions = after
-        reported.written_at = now
-        return None
+        if changed := {**of_state.conditions, **of_risks.conditions}:
+            if self.writes_conditions:
+                await self.effects.set_conditions(outcome.body, conditions.as_json(changed))
+            else:
+                reported.conditions = {**before, **changed}
+            reported.written_at |= dict.fromkeys(changed, now)
+        return min(filter(None, (of_state.held_until, of_risks.held_until)), default=None)
 
     async def _post(self, cluster: Cluster, item: PendingEvent, reported: Reported) -> None:
         if not self.writes_events or (item.reason, item.occasion) in reported.events:
@@ -100,6 +89,51 @@ class Reporter:
             )
         else:
             reported.events.add((item.reason, item.occasion))
+
+
+def _of_state(outcome: Outcome, before: Conditions, reported: Reported) -> _Change:
+    now, verdict, timings = outcome.snapshot.now, outcome.decision.verdict, outcome.snapshot.timings
+    # The first write to a Cluster is not made on one reading that proves nothing.
+    doubtful = verdict.state is State.STALLED and verdict.confidence is Confidence.LIKELY and not before
+    reported.suspected_at = (reported.suspected_at or now) if doubtful else None
+    if reported.suspected_at and now < reported.suspected_at + timings.second_opinion:
+        return _Change(held_until=reported.suspected_at + timings.second_opinion)
+
+    _log(outcome, reported)
+    reported.saw_repair |= bool((record := outcome.snapshot.record) and record.is_open and record.steps)
+    after = conditions.wanted(verdict, before, now, saw_repair=reported.saw_repair)
+    if not after:
+        return _Change()
+    after = {**after, STALLED: held_condition(verdict, before.get(STALLED), after[STALLED])}
+    if after == before:
+        return _Change()
+    written_at = reported.written_at.get(STALLED)
+    if written_at and now < written_at + timings.reword_at_most_every and _only_reworded(before, after):
+        return _Change(held_until=written_at + timings.reword_at_most_every)
+    return _Change(after, tuple(conditions.events(verdict, outcome.record, before, after)))
+
+
+def _of_risks(
+    outcome: Outcome, standing: Sequence[Risk], before: Condition | None, reported: Reported
+) -> _Change:
+    now, verdict, timings = outcome.snapshot.now, outcome.decision.verdict, outcome.snapshot.timings
+    doubtful = standing and not before and all(risk.confidence is Confidence.LIKELY for risk in verdict.risks)
+    reported.risk_suspected_at = (reported.risk_suspected_at or now) if doubtful else None
+    if reported.risk_suspected_at and now < reported.risk_suspected_at + timings.second_opinion:
+        return _Change(held_until=reported.risk_suspected_at + timings.second_opinion)
+
+    wanted = risks.wanted(verdict, standing, before)
+    if wanted is None or (after := conditions.dated(wanted, before, now)) == before:
+        return _Change()
+    if risks_in(after) != risks_in(before):
+        say = log.warning if standing else log.info
+        say("risks", cluster=outcome.snapshot.cluster.key, risks=list(map(str, standing)))
+    # A message that holds an age differs at every reading, and is worth no reading of its own.
+    elif (
+        written_at := reported.written_at.get(AT_RISK)
+    ) and now < written_at + timings.reword_risks_at_most_every:
+        return _Change()
+    return _Change({AT_RISK: after}, tuple(risks.events(verdict, before, after)))
 
 
 def _only_reworded(before: Conditions, after: Conditions) -> bool:

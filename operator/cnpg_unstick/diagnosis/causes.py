@@ -145,7 +145,8 @@ _ROWS = (
     Cause(R.UNEXPLAINED, S.LAST_RESORT, (unexplained.failing_checks,), traits=T.TWO_READINGS, waits="W8"),
 
     Cause(R.LAST_ARCHIVING_FAILED, S.REPLICATION, (archiving.failing,), kind=Kind.RISK),
-    Cause(R.BACKUP_AWAITS_SWITCHOVER, S.ROLLOUT, (pending.awaits_switchover,), kind=Kind.RISK),
+    Cause(R.BACKUP_AWAITS_SWITCHOVER, S.ROLLOUT, (pending.awaits_switchover,),
+          kind=Kind.RISK, shown_only_in=(Subject.BACKUPS,)),
     Cause(R.LONE_TOKEN_REFUSED, S.PRIMARY, (token.refused,), kind=Kind.RISK, shown_only_in=_LOG),
 )
 # fmt: on

@@ -47,6 +47,7 @@ class Timings:
     second_opinion: timedelta = timedelta(seconds=5)
     # Every write to a Cluster sets the operator and each of its instance managers to work.
     reword_at_most_every: timedelta = timedelta(seconds=60)
+    reword_risks_at_most_every: timedelta = timedelta(hours=1)
 
     # Polling and watching
     round_seconds: float = 15

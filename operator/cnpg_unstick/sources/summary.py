@@ -8,6 +8,7 @@ from typing import Any
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import RESTARTED_AT, operator_outage, plugin_without_pods
+from cnpg_unstick.diagnosis.reported import Risk, risks_in
 from cnpg_unstick.model.policy import PREFIX, parse_policy
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.repair.guards.table import WAIVABLE
@@ -17,6 +18,7 @@ from cnpg_unstick.sources.pod import bootstrap_image, status_scheme
 
 STALLED = PREFIX + "Stalled"
 REPAIRING = PREFIX + "Repairing"
+AT_RISK = PREFIX + "AtRisk"
 
 _OWNERS_WAITS = ("cnpg.io/reconciliationLoop", "cnpg.io/fencedInstances", "cnpg.io/hibernation")
 _TRUE_WHEN_WELL = ("Ready", "ContinuousArchiving", "ConsistentSystemID")
@@ -28,6 +30,7 @@ class ClusterSummary:
     calm: bool
     still_reported: bool = False  # our conditions say more than that an earlier stall is over
     stalled_for: str = ""  # the reason of our condition, while that is True
+    risks: tuple[Risk, ...] = ()  # that our condition names
     instances: int = 0
     ready_since: datetime | None = None
     wanted: int = 0  # what each pod's `made_from` should be
@@ -68,7 +71,7 @@ def _summarize(cluster: Fields) -> ClusterSummary:
         [metadata.data.get(key) for key in ("uid", "generation", "deletionTimestamp")],
         annotations,
         {key: value for key, value in status.data.items() if key != "conditions"},
-        [condition for condition in conditions if condition[0] not in (STALLED, REPAIRING)],
+        [condition for condition in conditions if condition[0] not in (STALLED, REPAIRING, AT_RISK)],
     )
     return ClusterSummary(
         fingerprint=hash(repr(fingerprint)),
@@ -83,6 +86,7 @@ def _summarize(cluster: Fields) -> ClusterSummary:
         and not has_bad_annotations(annotations),
         still_reported=status.condition(STALLED).text("reason", "Resolved") != "Resolved",
         stalled_for=model.conditions[STALLED].reason if model.condition_is(STALLED, "True") else "",
+        risks=risks_in(model.conditions.get(AT_RISK)),
         instances=model.instances,
         ready_since=status.condition("Ready").time("lastTransitionTime"),
         wanted=hash((status.text("image"), annotations.get(RESTARTED_AT))),
