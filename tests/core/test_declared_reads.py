@@ -24,6 +24,7 @@ from tests.edits import forbid
 FILLED_BY = {(Snapshot, source.field): subject for subject, source in SOURCES.items() if source.field} | {
     (Snapshot, "fleet_policy"): Subject.OWN_NAMESPACE,
     (Snapshot, "kubernetes"): Subject.WEBHOOKS,
+    (Snapshot, "volume_handles"): Subject.VOLUMES,
     (Snapshot, "admission"): TryReplacement,
     (Snapshot, "node_loads"): LoadOf,
     (Instance, "settings"): Subject.SETTINGS,

@@ -7,7 +7,7 @@ from cnpg_unstick.diagnosis.detector import Detector
 from cnpg_unstick.diagnosis.detectors import owner, unexplained
 from cnpg_unstick.diagnosis.detectors.backups import archiving, pending, restore
 from cnpg_unstick.diagnosis.detectors.jobs import unfinished
-from cnpg_unstick.diagnosis.detectors.nodes import drain
+from cnpg_unstick.diagnosis.detectors.nodes import attachment, cordoned, drain, lost
 from cnpg_unstick.diagnosis.detectors.operator import availability, definition, unreachable
 from cnpg_unstick.diagnosis.detectors.pods import absent, creation, unready
 from cnpg_unstick.diagnosis.detectors.primary import leadership, rejected, switchover, token
@@ -111,6 +111,10 @@ _ROWS = (
     Cause(R.POD_BLOCKS_PRIMARY, S.PODS, _UNREADY, waits="W26"),
     Cause(R.BOOTSTRAP_FAILED, S.PODS, _UNREADY, waits="W26"),
     Cause(R.BOOTSTRAP_STUCK, S.PODS, _UNREADY, waits="W26"),
+    Cause(R.NODE_LOST, S.PODS, (lost.lost,), waits="W20 W26"),
+    Cause(R.NODE_CORDONED, S.PODS, (cordoned.holds_a_volume,), waits="W26"),
+    Cause(R.VOLUME_ATTACHED_ELSEWHERE, S.PODS, (attachment.attached_elsewhere,), waits="W26"),
+    Cause(R.VOLUME_MISSING, S.PODS, _UNREADY, traits=T.TWO_READINGS, waits="W26"),
     Cause(R.START_DELAY_TOO_SHORT, S.PODS, _UNREADY),
     Cause(R.POD_STRANDED, S.PODS, _UNREADY, traits=T.CONTINUES_REPAIR),
     Cause(R.OUTDATED_POD_BROKEN, S.PODS, _UNREADY, traits=T.CONTINUES_REPAIR),

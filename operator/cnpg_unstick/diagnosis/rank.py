@@ -52,9 +52,13 @@ def _accounts_for(other: Finding, last_resort: Finding) -> bool:
 def _rank(snapshot: Snapshot, finding: Finding) -> tuple[int, ...]:
     cause = CAUSES[finding.reason]
     pod = snapshot.instance(finding.subject.name) if finding.subject.kind == "Pod" else None
-    is_primary = finding.subject == pod_ref(snapshot.cluster.current_primary)
+    is_node = finding.subject.kind == "Node"
+    is_primary = pod_ref(snapshot.cluster.current_primary) in (
+        finding.explains if is_node else [finding.subject]
+    )
+    is_pending = is_node or bool(pod and pod.inactive)
     # A wait is good news, so it hides no stall, unless the owner has stopped the operator or the database.
     yields = cause.kind is Kind.WAIT and cause.stage is not Stage.OWNER and not is_primary
     # The standbys wait for the primary, and no pod is created while another is pending.
-    among_pods = (not is_primary, not (pod and pod.inactive)) if cause.stage is Stage.PODS else (False, False)
+    among_pods = (not is_primary, not is_pending) if cause.stage is Stage.PODS else (False, False)
     return cause.kind is Kind.RISK, yields, cause.stage, *among_pods, _ROW[finding.reason]

@@ -35,18 +35,22 @@ def may_hold_unique_writes(snapshot: Snapshot, standby: Instance) -> bool:
     return bool(has_forked) or own.timeline != primarys.timeline or own.lsn > primarys.lsn
 
 
+def retain_volumes(snapshot: Snapshot, name: str) -> list[Command]:
+    """`destroy --keep-pvc` would not do: on 1.30 the next instance takes the same name, and the kept PVC."""
+    volumes = (pvc.volume for pvc in snapshot.pvcs_of(name) if pvc.volume)
+    return [change(Step(Action.RETAIN_VOLUMES, name), "patch", "pv", pv, "-p", _RETAIN) for pv in volumes]
+
+
 def rebuild(snapshot: Snapshot, standby: Instance, *, proven: bool) -> Advice:
     name, keep = standby.name, list[Command]()
     why = f"Discard {name}, and the operator creates a new standby."
     if may_hold_unique_writes(snapshot, standby):
-        volumes = [pvc.volume for pvc in snapshot.pvcs_of(name) if pvc.volume]
-        if len(volumes) < max(len(standby.claims), 1):
+        keep = retain_volumes(snapshot, name)
+        if len(keep) < max(len(standby.claims), 1):
             return advise(
                 f"The volumes of {name} must be kept before it is rebuilt, and they were not seen. Find them.",
                 look("get", "pvc", "-l", f"cnpg.io/instanceName={name}"),
             )
-        # `destroy --keep-pvc` would not do: on 1.30 the next instance takes the same name, and the kept PVC.
-        keep = [change(Step(Action.RETAIN_VOLUMES, name), "patch", "pv", pv, "-p", _RETAIN) for pv in volumes]
         why = f"Set the volume of {name} to Retain, so that its writes can be recovered. If that works, discard {name}."
     if proven:
         return advise(why, *keep, _discard(snapshot, name))

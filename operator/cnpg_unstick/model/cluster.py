@@ -107,6 +107,7 @@ class Cluster:
     archiver_plugin: str | None = None
     smart_shutdown: timedelta = timedelta(seconds=180)
     start_delay: timedelta = timedelta(seconds=3600)
+    checks_isolation: bool = False  # a primary that is cut off stops itself
     discards_volumes: bool = False  # node maintenance with `reusePVC: false`
     fenced: frozenset[str] = frozenset()
     fencing_is_malformed: bool = False  # it fences nothing, whatever its author meant

@@ -50,6 +50,7 @@ class Job:
     failed_attempts: int = 0
     container: str = ""
     running: bool = False
+    held_by: tuple[str, ...] = ()  # containers that run on, after its own has succeeded
     trouble: Trouble | None = None
 
     @property

@@ -13,6 +13,8 @@ _DRAIN_TAINTS = (
     "karpenter.sh/disrupted",
     "karpenter.sh/disruption",
 )
+# How the keys end by which drivers of local volumes name a node.
+_NAMES_OF_A_NODE = ("/hostname", "/node", "/nodename", "/nodeid", "metadata.name")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,14 @@ def any_matches(terms: tuple[Selector, ...], labels: Mapping[str, str]) -> bool:
     return not terms or any(term.matches(labels) for term in terms)
 
 
+def sole_node(terms: tuple[Selector, ...]) -> str | None:
+    """What they call the one node that they allow. A zone is no node, even while it has only one."""
+    for rule in terms[0].requirements if len(terms) == 1 else ():
+        if rule.operator == "In" and len(rule.values) == 1 and rule.key.lower().endswith(_NAMES_OF_A_NODE):
+            return rule.values[0]
+    return None
+
+
 @dataclass(frozen=True, slots=True)
 class Taint:
     key: str
@@ -81,6 +91,7 @@ class Node:
     schedulable: bool = True  # ready, and not cordoned
     taints: tuple[Taint, ...] = ()
     allocatable: Mapping[str, Fraction] = field(default_factory=dict)
+    attached: tuple[str, ...] = ()  # volumes, by their handles
 
     @property
     def in_service(self) -> bool:
@@ -103,11 +114,20 @@ class Placement:
     exclusive_label: str | None = None  # the topology key of a required anti-affinity
 
     def accepts(self, node: Node, more_tolerations: tuple[Toleration, ...] = ()) -> bool:
+        return self.objection(node, more_tolerations) is None
+
+    def objection(self, node: Node, more_tolerations: tuple[Toleration, ...] = ()) -> str | None:
+        """Completes "node-a is ruled out by …"."""
+        if not node.schedulable:
+            return "a cordon" if node.ready else "not being ready"
+        if not self.node_selector.items() <= node.labels.items():
+            return "spec.affinity.nodeSelector"
+        if not any_matches(self.node_affinity, node.labels):
+            return "spec.affinity.nodeAffinity"
+        taint = self.repelling_taint(node, more_tolerations)
+        return f"the taint {taint.key}" if taint else None
+
+    def repelling_taint(self, node: Node, more_tolerations: tuple[Toleration, ...] = ()) -> Taint | None:
         tolerations = self.tolerations + more_tolerations
-        repelling = (taint for taint in node.taints if taint.effect != "PreferNoSchedule")
-        return (
-            node.schedulable
-            and self.node_selector.items() <= node.labels.items()
-            and any_matches(self.node_affinity, node.labels)
-            and all(any(t.tolerates(taint) for t in tolerations) for taint in repelling)
-        )
+        binding = (taint for taint in node.taints if taint.effect != "PreferNoSchedule")
+        return next((taint for taint in binding if not any(t.tolerates(taint) for t in tolerations)), None)

@@ -96,6 +96,7 @@ class Snapshot:
     # What the pods on a node request. Text says why they could not be read.
     node_loads: Mapping[str, Mapping[str, Fraction] | str] = field(default_factory=dict)
     volume_affinity: Mapping[str, tuple[Selector, ...]] = field(default_factory=dict)
+    volume_handles: Mapping[str, str] = field(default_factory=dict)  # of those that a CSI driver serves
     namespace_labels: Mapping[str, str] | None = None
     webhooks: tuple[Webhook, ...] | None = None
     quotas: tuple[Quota, ...] | None = None

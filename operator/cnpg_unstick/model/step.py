@@ -25,12 +25,17 @@ class Action(StrEnum):
     RETAIN_VOLUMES = "retain-volumes"
     REBUILD = "rebuild"
     DELETE_UNFINISHED_PVCS = "delete-unfinished-pvcs"
+    ABANDON = "abandon"  # the PVCs of a standby that cannot get at them
+    CLEAR_POD = "clear-pod"  # one whose PVCs are gone
+    UNCORDON = "uncordon"  # the node that this pod needs
+    INVITE_SWITCHOVER = "invite-switchover"  # any change after which the operator promotes this standby
+    DECLARE_NODE_OFF = "declare-node-off"  # the one that holds this pod or its volume
     DROP_SLOT = "drop-slot"
     INSTRUCT_US = "instruct-us"  # whatever we do in turn meets the guards then
 
 
 REPAIR_ACTIONS = (Action.EVICT, Action.RESTART, Action.SWITCHOVER, Action.DELETE_PRIMARY, Action.DELETE_JOB)
-DELETE_A_VOLUME = (Action.REBUILD, Action.DELETE_UNFINISHED_PVCS)
+DELETE_A_VOLUME = (Action.REBUILD, Action.DELETE_UNFINISHED_PVCS, Action.ABANDON)
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,3 +99,9 @@ def listed(names: Iterable[str]) -> str:
     """`a`, `a and b`, `a, b and c`."""
     *others, last = [*names] or ["none"]
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def some(names: Iterable[str]) -> str:
+    """As `listed`, in order, and short however many there are."""
+    ordered = sorted(names)
+    return listed(ordered if len(ordered) <= 4 else [*ordered[:3], f"{len(ordered) - 3} more"])

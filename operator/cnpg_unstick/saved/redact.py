@@ -30,7 +30,7 @@ _KEPT = {
     "Cluster": """
         spec.{instances,imageName,imageCatalogRef,minSyncReplicas,maxSyncReplicas,resources,affinity,storage}
         spec.{walStorage,primaryUpdateMethod,primaryUpdateStrategy,smartShutdownTimeout,startDelay}
-        spec.{enablePDB,schedulerName,topologySpreadConstraints}
+        spec.{enablePDB,schedulerName,topologySpreadConstraints} spec.probes.liveness.isolationCheck.enabled
         spec.{nodeMaintenanceWindow,replicationSlots} spec.replica.{enabled,self,primary,source,minApplyDelay}
         spec.plugins.{name,enabled,isWALArchiver} spec.tablespaces.{name,temporary,storage}
         spec.{plugins,externalClusters.plugin}.{name,enabled,parameters.barmanObjectName}

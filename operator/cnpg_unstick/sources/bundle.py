@@ -16,7 +16,7 @@ from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
 from cnpg_unstick.sources.objects import Objects
 from cnpg_unstick.sources.record import LaterRecordError, read_record
-from cnpg_unstick.sources.related import detached_pvcs
+from cnpg_unstick.sources.related import detached_pvcs, read_volume_handles
 from cnpg_unstick.sources.table import SOURCES
 
 
@@ -48,6 +48,7 @@ class Bundle(Objects):
             failed_reads=dict(self.failures),
             now_is_inferred=self.now_is_inferred,
             kept_pvcs=tuple(detached_pvcs(self.objects.get(Subject.PVCS, ()))),
+            volume_handles=read_volume_handles(self.objects.get(Subject.VOLUMES, ())),
             node_loads=dict(self.node_loads),
             operator=self._operator(gaps, now),
             record=record,

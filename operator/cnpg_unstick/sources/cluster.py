@@ -83,6 +83,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         ),
         smart_shutdown=_seconds(spec.integer("smartShutdownTimeout", 180)),
         start_delay=_seconds(spec.integer("startDelay") or 3600),
+        checks_isolation=spec["probes"]["liveness"]["isolationCheck"].flag("enabled"),
         discards_volumes=maintenance.flag("inProgress") and not maintenance.flag("reusePVC", default=True),
         fenced=fenced or frozenset(),
         fencing_is_malformed=fenced is None,

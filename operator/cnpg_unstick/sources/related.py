@@ -142,8 +142,18 @@ def read_job(body: Json, pods: Iterable[Json]) -> Job:
         container=next((container.text("name") for container in latest["spec"].each("containers")), ""),
         has_pod=bool(own or status.integer("active") or status.integer("failed")),
         running="Running" in phases or (not own and status.integer("active") > 0),
+        held_by=_outlasting(latest),
         trouble=read_trouble(troubled) if troubled else None,
     )
+
+
+def _outlasting(pod: Fields) -> tuple[str, ...]:
+    """The container that does a Job's work is named after its role."""
+    states = {each.text("name"): each["state"] for each in pod["status"].each("containerStatuses")}
+    own = states.get(pod["metadata"]["labels"].text("cnpg.io/jobRole"))
+    if own is None or own["terminated"].optional_integer("exitCode") != 0:
+        return ()
+    return tuple(name for name, state in states.items() if "running" in state)
 
 
 def read_pvc(body: Json) -> PVC:
@@ -179,6 +189,15 @@ def read_volume_affinity(volumes: Iterable[Json]) -> dict[str, tuple[Selector, .
     return {
         volume["metadata"].text("name"): read_node_terms(volume["spec"]["nodeAffinity"]["required"])
         for volume in (fields_of("PersistentVolume", body) for body in volumes)
+    }
+
+
+def read_volume_handles(volumes: Iterable[Json]) -> dict[str, str]:
+    """Of the CSI volumes, as a Node's status spells them."""
+    return {
+        volume["metadata"].text("name"): f"kubernetes.io/csi/{csi.text('driver')}^{csi.text('volumeHandle')}"
+        for volume in (fields_of("PersistentVolume", body) for body in volumes)
+        if (csi := volume["spec"]["csi"])
     }
 
 

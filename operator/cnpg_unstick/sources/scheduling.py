@@ -80,4 +80,5 @@ def read_node(body: Mapping[str, Any]) -> Node:
             for t in spec.each("taints")
         ),
         allocatable=read_amounts(fields["status"], "allocatable"),
+        attached=tuple(volume.text("name") for volume in fields["status"].each("volumesAttached")),
     )

@@ -81,12 +81,13 @@ SOURCES = {source.subject: source for source in (
         purpose=Purpose.PLACE,
         field="nodes", parse=lambda bodies, bundle: bundle.nodes or tuple(map(read_node, bodies)),
         kind="Node", file="nodes.yaml",
-        kept_fields="spec.{unschedulable,taints} status.conditions.{type,status} status.allocatable",
+        kept_fields="spec.{unschedulable,taints} status.conditions.{type,status} status.{allocatable,volumesAttached.name}",
     ),
     Source(
         subject=Subject.VOLUMES, stored_as="volumes", resource=r.VOLUMES, names=fetch.volume_names, fetch=fetch.volumes,
         field="volume_affinity", parse=lambda bodies, _: related.read_volume_affinity(bodies),
-        kind="PersistentVolume", file="nodes.yaml", kept_fields="spec.nodeAffinity", if_absent=IfAbsent.UNREMARKABLE,
+        kind="PersistentVolume", file="nodes.yaml", kept_fields="spec.nodeAffinity spec.csi.{driver,volumeHandle}",
+        if_absent=IfAbsent.UNREMARKABLE,
     ),
     Source(
         subject=Subject.QUOTAS, stored_as="quotas", resource=r.QUOTAS, where=Where.IN_NAMESPACE,

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from cnpg_unstick.model.scheduling import Node, Taint, Toleration, any_matches
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.text import listed, some
 from cnpg_unstick.preflight.drain.facts import Amounts, Drain, Facts, Room, Spread, Volume
 
 Positions = Mapping[str, str]  # the node of each instance that has one
@@ -95,12 +95,12 @@ class Placer:
     def why_nowhere(self, others: Positions) -> str:
         """Completes "it would stay Pending: …"."""
         if (homes := self.pinned_to()) is not None:
-            return f"its volume can be used only on {_some(homes) if homes else 'a node that is gone'}"
+            return f"its volume can be used only on {some(homes) if homes else 'a node that is gone'}"
         by_rule = defaultdict(list)
         for name, why in self._excluded.items():
             if rule := why or self._clash(name, others):
                 by_rule[rule].append(name)
-        rules = [f"{rule} rules out {_some(by_rule[rule])}" for rule in Exclusion if rule in by_rule]
+        rules = [f"{rule} rules out {some(by_rule[rule])}" for rule in Exclusion if rule in by_rule]
         return listed(rules) if rules else "no other node is left"
 
     def doubts(self, others: Positions) -> Iterator[str]:
@@ -187,8 +187,3 @@ def _volumes_of(snapshot: Snapshot, facts: Facts, instance: str) -> dict[str, Vo
     pod, bound = snapshot.instance(instance), {claim.name: claim.volume for claim in snapshot.claims or ()}
     claims = (pod and pod.claims) or [instance + storage.suffix for storage in snapshot.cluster.storage]
     return {claim: facts.volumes.get(bound.get(claim) or "") for claim in claims}
-
-
-def _some(nodes: list[str]) -> str:
-    names = sorted(nodes)
-    return listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])

@@ -52,7 +52,7 @@ def _once_the_operator_acts(outcome: Snapshot, step: Step) -> Answer:
         return None
     pods = {name: outcome.instance(name) for name in rivals(outcome)}
     # To start the primary where it is gives no standby a chance that it did not have.
-    if step.action in (Action.RESIZE, Action.UNFENCE) and step.pod in (primary, "*"):
+    if step.action in (Action.RESIZE, Action.UNFENCE, Action.UNCORDON) and step.pod in (primary, "*"):
         pods = {name: pod for name, pod in pods.items() if pod is None}
     if stale := [
         name for name, pod in pods.items() if not (pod and (pod.up or is_out_of_space(outcome, pod)))

@@ -87,6 +87,8 @@ def operator_would_recreate(s: GuardContext) -> Answer:
 
 def _without_waits_that_end(s: GuardContext) -> Snapshot:
     snapshot, cluster = s.snapshot, s.snapshot.cluster
+    if s.step.action is Action.DECLARE_NODE_OFF and not snapshot.primary_is_up:
+        return snapshot.with_cluster(reported_primary={})
     if s.kind.ends_outage:  # it waits for a silent primary only while that is ready
         return without_job(snapshot.with_cluster(reported_primary={}), s.step)
     if s.step.action is Action.DELETE_UNREADY:  # a full pod has kept the operator from growing the PVCs, too

@@ -61,6 +61,20 @@ KINDS: Mapping[Action, StepKind] = {
         },
         after=remove_standby.after, removes_pod=True,
     ),
+    # Nothing shows whether pg_rewind runs on a silent node. The owner says that it is off, and the volume is retained.
+    Action.ABANDON: StepKind(
+        guards=_POD_COMES_BACK | {
+            G.HANDBACK_SAFE, G.NOT_PRIMARY, G.COMMITS_CONTINUE, G.VOLUMES_SAFE, G.NO_LAST_COPY, G.CLONE_SOURCE_SOUND,
+        },
+        after=remove_standby.after, removes_pod=True, needs_owner=True,
+    ),
+    Action.CLEAR_POD: StepKind(guards=_FREES_OPERATOR | {G.OPERATOR_RUNNING, G.NOT_PRIMARY}),
+    Action.DECLARE_NODE_OFF: StepKind(guards=_POD_COMES_BACK | _FREES_OPERATOR, needs_owner=True),
+    Action.UNCORDON: StepKind(guards=_FREES_OPERATOR, needs_owner=True),
+    Action.INVITE_SWITCHOVER: StepKind(
+        guards=frozenset({G.ARCHIVING_WORKS, G.NO_LOGICAL_SLOTS, G.PRIMARY_CAN_REJOIN, G.CONFIGURATION_LOADS}),
+        needs_owner=True,
+    ),
     Action.DELETE_UNFINISHED_PVCS: StepKind(guards=_FREES_OPERATOR | {G.NO_LAST_COPY}),
     Action.RESTART_PRIMARY: StepKind(guards=frozenset({G.PRIMARY_STABLE, G.NO_BACKUP_RUNNING, G.CONFIGURATION_LOADS})),
     Action.HIBERNATE: StepKind(guards=_POD_COMES_BACK | _FREES_OPERATOR | {G.NO_BACKUP_RUNNING, G.CONFIGURATION_LOADS}),

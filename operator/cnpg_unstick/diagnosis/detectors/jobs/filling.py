@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.log import InstanceLine, Sign
+from cnpg_unstick.model.text import listed
 
 CHOOSE_ANOTHER_ARCHIVE = advise(
     "This Cluster would archive to a path that already holds WAL, as when it restores from that same path. "
@@ -17,6 +18,14 @@ class Hang:
     what: str  # completes a sentence that names the work
     cure: str
     is_silent: bool = False
+
+
+def outlasted_by(containers: tuple[str, ...]) -> Hang:
+    return Hang(
+        f"has done its work, but container {listed(containers)} runs on and keeps it from finishing.",
+        "Discard nothing, and do not delete the Job. Have that container exit with 0, as by a mesh's shutdown call. "
+        "For later Jobs, inject it as a native sidecar or not at all. See what it does.",
+    )
 
 
 def hang_of(worker: str, cause: InstanceLine | None, *, is_idle_join: bool, is_brief: bool = False) -> Hang:

@@ -6,7 +6,9 @@ from functools import partial
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import clears_a_failed_upgrade
 from cnpg_unstick.diagnosis.detector import LOGS, detector
-from cnpg_unstick.diagnosis.detectors.jobs.filling import CHOOSE_ANOTHER_ARCHIVE, hang_of
+from cnpg_unstick.diagnosis.detectors.jobs.filling import CHOOSE_ANOTHER_ARCHIVE, hang_of, outlasted_by
+from cnpg_unstick.diagnosis.detectors.nodes.fit import make_room, why_nowhere
+from cnpg_unstick.diagnosis.detectors.nodes.whereabouts import volumes_if_unschedulable
 from cnpg_unstick.diagnosis.detectors.operator.definition import ask_for_the_datas_major
 from cnpg_unstick.diagnosis.evidence import (
     failure_to_set_up,
@@ -68,7 +70,12 @@ def blocks_primary(snapshot: Snapshot) -> Iterator[Finding]:
     )
 
 
-@detector(reads=(Subject.EVENTS, Subject.PVCS), confirms_with=LOGS, when_quiet=True)
+@detector(
+    reads=(Subject.EVENTS, Subject.PVCS, Subject.NODES),
+    also_reads=volumes_if_unschedulable,
+    confirms_with=LOGS,
+    when_quiet=True,
+)
 def fails(snapshot: Snapshot) -> Iterator[Finding]:
     for job in snapshot.unfinished_jobs:
         log = log_of(snapshot, job.name)
@@ -94,10 +101,13 @@ def fails(snapshot: Snapshot) -> Iterator[Finding]:
                 message=f"Job {job.name} cannot run: {why}.",
                 evidence=(
                     *(log.quote(log.cause) if crashes else quote_event(event)),
+                    *why_nowhere(snapshot, job.instance, job.trouble),
                     *unbound_pvcs(snapshot, job.instance),
                     _NO_POD_MEANWHILE,
                 ),
-                advice=advise(f"Find out why the pod of {job.name} does not run.", where)
+                advice=make_room(snapshot, job.instance, job.trouble, job)
+                if job.trouble and job.trouble.kind == "scheduling"
+                else advise(f"Find out why the pod of {job.name} does not run.", where)
                 + advise(
                     "A Job keeps the spec that it was made from. If you correct the spec, delete the Job."
                 ),
@@ -140,9 +150,11 @@ def stuck(snapshot: Snapshot) -> Iterator[Finding]:
         log = log_of(snapshot, job.name)
         is_idle_join = job.role == "join" and primary is not None and primary.status is not None
         hang = hang_of("Job", log.cause, is_idle_join=is_idle_join, is_brief=job.role == "initdb")
+        if job.held_by:
+            hang = outlasted_by(job.held_by)
         yield _found(job)(
             reason=Reason.JOB_STUCK,
-            confidence=proven_by(log.cause),
+            confidence=proven_by(log.cause or job.held_by),
             # A join that has copied its data takes a while to flush it, and that moment shows nowhere.
             onset=FirstSeen() if is_idle_join and snapshot.history else SinceLastProgress(job.changed_at),
             message=f"Job {job.name} {hang.what}",

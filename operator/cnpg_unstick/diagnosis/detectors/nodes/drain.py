@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cnpg_unstick.diagnosis.detector import detector
+from cnpg_unstick.diagnosis.detectors.nodes.cures import uncordon
 from cnpg_unstick.model.advice import Advice, advise, offer
 from cnpg_unstick.model.commands import IN_GIT_TOO, RESUMES_OPERATOR, look, patch_spec
 from cnpg_unstick.model.finding import Finding, FirstSeen, SinceLastProgress
@@ -72,7 +73,19 @@ def _no_standby_fits(snapshot: Snapshot, node: Node) -> tuple[str, Advice]:
     ]
     names = listed(sorted((*unfit, *snapshot.missing)) or ["a standby"])
     cordoned = sorted({i.node for i in snapshot.standbys if i.node and _is_drained(snapshot, i)})
+    for standby in snapshot.standbys:
+        own = snapshot.node_of(standby)
+        if own and own.ready and not own.schedulable and own is not node:
+            why = f"Or uncordon {own.name}, if it may take pods again. The operator then switches over, which pauses writes."
+            advice = advise(f"Make room for {names} on another node.") + offer(
+                why, uncordon(snapshot, own.name, [standby])
+            )
+            break
+    else:
+        advice = advise(
+            f"Make room for {names} on another node, or uncordon {listed(cordoned or [node.name])}."
+        )
     return (
         "The operator switches over only when the standbys are ready on other nodes, and one streams.",
-        advise(f"Make room for {names} on another node, or uncordon {listed(cordoned or [node.name])}."),
+        advice,
     )

@@ -1,6 +1,7 @@
 """PodNeverReady: what an unready pod shows, where nothing says that a new one would do better."""
 
 from cnpg_unstick.cnpg.outdated import spec_changes
+from cnpg_unstick.diagnosis.detectors.nodes.fit import make_room, why_nowhere
 from cnpg_unstick.diagnosis.detectors.pods import stranded
 from cnpg_unstick.diagnosis.detectors.primary.rejected import FIELDS
 from cnpg_unstick.diagnosis.evidence import log_of, proven_by, unbound_pvcs
@@ -42,8 +43,10 @@ def never_ready(snapshot: Snapshot, pod: Instance) -> Finding:
     )
     outdated = spec_changes(snapshot, pod)[:1]
     new_pod = replace_pod(snapshot, pod)
-    advice = _where_to_look(snapshot, pod, line, has_run=has_run, is_named=is_named)
-    if line and _awaits_a_try_with_a_new_spec(snapshot, pod, line):
+    advice = _where_to_look(pod, line, has_run=has_run, is_named=is_named)
+    if trouble and trouble.kind == "scheduling":
+        advice = make_room(snapshot, pod.name, trouble)
+    elif line and _awaits_a_try_with_a_new_spec(snapshot, pod, line):
         advice = advise(
             "The spec seems to have been corrected since. If so, PostgreSQL starts at the kubelet's next attempt, "
             "within five minutes."
@@ -87,15 +90,7 @@ def _awaits_a_try_with_a_new_spec(snapshot: Snapshot, pod: Instance, cause: Inst
     return edited if corrected is None else corrected
 
 
-def _where_to_look(
-    snapshot: Snapshot, pod: Instance, line: InstanceLine | None, *, has_run: bool, is_named: bool
-) -> Advice:
-    node = snapshot.node_of(pod)
-    if node and not node.ready:
-        return advise(
-            f"Do not force {pod.name} away: PostgreSQL may still run in it. Bring node {node.name} back.",
-            look("describe", "node", node.name),
-        )
+def _where_to_look(pod: Instance, line: InstanceLine | None, *, has_run: bool, is_named: bool) -> Advice:
     container = pod.trouble.container if pod.trouble else "postgres"
     where = logs(pod.name, container) if has_run else look("describe", "pod", pod.name)
     if line and line.sign is Sign.MISSING_LIBRARY:
@@ -118,7 +113,11 @@ def symptoms(snapshot: Snapshot, pod: Instance) -> tuple[str, ...]:
     if mount := stranded.setup_failure(snapshot, pod):
         return (f"{pod.name}: {mount}",)
     if trouble and (trouble.kind != "crash" or trouble.container != "postgres"):
-        return (f"{pod.name}: {trouble.detail}.", *unbound_pvcs(snapshot, pod.name))
+        return (
+            f"{pod.name}: {trouble.detail}.",
+            *why_nowhere(snapshot, pod.name, trouble),
+            *unbound_pvcs(snapshot, pod.name),
+        )
     if not trouble and not pod.active:
         return (f"{pod.name} is Pending{'' if pod.node else ', and no scheduler has taken it'}.",)
     log = log_of(snapshot, pod.name)

@@ -125,8 +125,6 @@ def _sets_it_apart(snapshot: Snapshot, pod: Instance, part: Part) -> bool:
 def by_its_state(snapshot: Snapshot, pod: Instance) -> Cure | None:
     """What is wrong dies with the pod."""
     node = snapshot.node_of(pod)
-    if node and not node.ready:
-        return None  # what its status says is old
     if pod.exited_at and snapshot.now - pod.exited_at > (
         _LONGEST_BACKOFF if pod.restarts else _FIRST_RESTART
     ):

@@ -8,6 +8,13 @@ from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.waits import is_out_of_space, log_for_hooks
 from cnpg_unstick.diagnosis.detector import THE_LOOP, detector
 from cnpg_unstick.diagnosis.detectors.jobs import init_container
+from cnpg_unstick.diagnosis.detectors.nodes.attachment import multi_attach
+from cnpg_unstick.diagnosis.detectors.nodes.whereabouts import (
+    closed_node_of,
+    is_unschedulable,
+    lost_node_of,
+    volumes_if_unschedulable,
+)
 from cnpg_unstick.diagnosis.detectors.pods import rejoin, stranded
 from cnpg_unstick.diagnosis.detectors.pods.never_ready import (
     never_ready,
@@ -21,11 +28,13 @@ from cnpg_unstick.diagnosis.evidence import last_event, log_of, proven_by, quote
 from cnpg_unstick.diagnosis.primary_first import primary_first
 from cnpg_unstick.diagnosis.progress import may_be_rewinding, says_it_recovers
 from cnpg_unstick.model.advice import advise, offer
-from cnpg_unstick.model.commands import delete_unready, look
+from cnpg_unstick.model.commands import change, delete_unready, look
 from cnpg_unstick.model.finding import Finding, FirstSeen, pod_ref
 from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Confidence, Reason
 
@@ -35,6 +44,7 @@ _LONGER_THAN_A_CRASH = timedelta(minutes=2)
 
 def _confirms_with(snapshot: Snapshot) -> Iterator[Subject]:
     yield Subject.INSTANCE_LOGS
+    yield from volumes_if_unschedulable(snapshot)
     if any(stranded.manager_hangs(snapshot, pod) for pod in snapshot.instances):
         yield Subject.SETTINGS
 
@@ -52,13 +62,23 @@ def not_ready(snapshot: Snapshot) -> Iterator[Finding]:
     if cluster.is_changing_primary:  # it has been told to stop
         unready = [pod for pod in unready if pod.name != cluster.current_primary]
     for pod in unready:
-        finding = next(filter(None, (cause(snapshot, pod) for cause in _CAUSES)))
+        causes = (
+            (init_container.blocks_primary, _blocks_primary) if _waits_for_a_node(snapshot, pod) else _CAUSES
+        )
+        finding = next(filter(None, (cause(snapshot, pod) for cause in causes)), None)
+        if finding is None:
+            continue
         if _may_only_be_rewinding(snapshot, pod, finding.reason):
             finding = replace(finding, is_inconclusive=True)
         if pod is snapshot.primary:  # a standby that shows no fault of its own waits for it
             followers = (pod_ref(i.name) for i in unready if i is not pod and i.active and not i.trouble)
             finding = replace(finding, explains=tuple(followers))
         yield finding
+
+
+def _waits_for_a_node(snapshot: Snapshot, pod: Instance) -> bool:
+    """That has a finding of its own, and nothing else about the pod matters until it is over."""
+    return any(awaited(snapshot, pod) for awaited in (lost_node_of, closed_node_of, multi_attach))
 
 
 def _may_only_be_rewinding(snapshot: Snapshot, pod: Instance, reason: Reason) -> bool:
@@ -99,6 +119,29 @@ def _blocks_primary(snapshot: Snapshot, pod: Instance) -> Finding | None:
         message=f"The primary, {primary}, has no pod, and the operator creates none while {pod.name} is pending.",
         evidence=(*symptoms(snapshot, pod), *(f"{cure.how}." for cure in cures)),
         advice=primary_first(snapshot, advice),
+    )
+
+
+def _volume_missing(snapshot: Snapshot, pod: Instance) -> Finding | None:
+    """As when `kubectl cnpg destroy` deletes the pod first, and the operator replaces it before the PVCs go."""
+    says_so = is_unschedulable(pod) and pod.trouble and "persistentvolumeclaim" in pod.trouble.detail
+    if not says_so or snapshot.claims is None or snapshot.pvcs_of(pod.name) or pod.name in snapshot.kept_pvcs:
+        return None
+    if pod is snapshot.primary:
+        advice = advise("Look for a retained volume before anything else.", look("get", "pv"))
+    else:
+        advice = advise(
+            f"Delete {pod.name}, which holds no data, and the operator goes on.",
+            change(Step(Action.CLEAR_POD, pod.name), "delete", "pod", pod.name),
+        )
+    return Finding(
+        reason=Reason.VOLUME_MISSING,
+        subject=pod_ref(pod.name),
+        confidence=Confidence.PROVEN,
+        onset=since_unready(snapshot, pod),
+        message=f"{pod.name} waits for PVC {listed(pod.claims)}, which is gone. The operator creates no PVC while a "
+        "pod is pending.",
+        advice=advice,
     )
 
 
@@ -177,6 +220,7 @@ def _cannot_follow(snapshot: Snapshot, pod: Instance) -> Finding | None:
 _CAUSES = (
     init_container.blocks_primary,
     _blocks_primary,
+    _volume_missing,
     init_container.unfinished,
     _start_delay_too_short,
     _stranded,

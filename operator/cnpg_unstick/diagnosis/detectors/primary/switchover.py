@@ -15,13 +15,14 @@ from cnpg_unstick.model.finding import Finding, FirstSeen, Onset, SinceLastProgr
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import format_size
 from cnpg_unstick.model.verdict import Confidence, Reason
 
 _FAILOVER_MARKER = "pending"
 
 
-@detector(confirms_with=LOGS)
+@detector(reads=(Subject.NODES,), confirms_with=LOGS)
 def never_promotes(snapshot: Snapshot) -> Iterator[Finding]:
     cluster = snapshot.cluster
     current, target = cluster.current_primary, cluster.target_primary
@@ -38,6 +39,10 @@ def never_promotes(snapshot: Snapshot) -> Iterator[Finding]:
         message = f"{target} was asked to take over from {current}, and has not been promoted."
         awaited = current if chosen and chosen.status and chosen.status.receiving_wal else target
     pod, log = snapshot.instance(awaited), log_of(snapshot, awaited)
+    receivers = [i.name for i in snapshot.standbys if i.status and i.status.receiving_wal]
+    node = snapshot.node_of(pod)
+    if pod and node and not (node.ready or pod.up):
+        return  # the node is the cause
     evidence = [f"It waits for {current} to shut down."] if awaited == current else []
     if pod is None:
         evidence.append(f"{awaited} has no pod, and the operator creates none during a switchover.")
@@ -48,6 +53,13 @@ def never_promotes(snapshot: Snapshot) -> Iterator[Finding]:
     else:
         evidence += log.quote(log.after(Sign.ACCEPTING).cause)
         where = logs(awaited)
+    advice = advise(f"Delete no pod, and promote nothing. See what {awaited} waits for.", where)
+    if target == _FAILOVER_MARKER and pod and receivers:
+        evidence.append(f"{listed(receivers)} can still reach its WAL senders, so PostgreSQL runs there.")
+        advice += advise(
+            f"If it hangs, as on storage that does not answer, stop it for certain: end its processes on node "
+            f"{pod.node}, or power that node off. The failover then goes on. Forcing the pod away stops nothing."
+        )
     yield Finding(
         reason=Reason.SWITCHOVER_BLOCKED,
         subject=pod_ref(awaited),
@@ -55,7 +67,7 @@ def never_promotes(snapshot: Snapshot) -> Iterator[Finding]:
         onset=_onset(snapshot),
         message=message,
         evidence=tuple(evidence),
-        advice=advise(f"Delete no pod, and promote nothing. See what {awaited} waits for.", where),
+        advice=advice,
     )
 
 

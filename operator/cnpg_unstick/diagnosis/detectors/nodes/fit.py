@@ -1,0 +1,95 @@
+"""Why a pod fits on no node: the rule that excludes each, and what would make room."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cnpg_unstick.diagnosis.detectors.nodes.whereabouts import (
+    has_every_node,
+    node_named,
+    reaches_volumes,
+    volumes_of,
+)
+from cnpg_unstick.model.advice import Advice, advise, offer
+from cnpg_unstick.model.commands import IN_GIT_TOO, RESUMES_OPERATOR, change, look, patch_spec
+from cnpg_unstick.model.instance import Trouble
+from cnpg_unstick.model.related import Job
+from cnpg_unstick.model.scheduling import Node
+from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.text import listed, some
+
+_ANTI_AFFINITY = "required pod anti-affinity"
+_INSUFFICIENT = re.compile(r"Insufficient ([\w./-]*\w)(?=[,.)])")
+_MOST_RULES = 6
+
+
+def exclusion(snapshot: Snapshot, instance: str, node: Node, *, cloned: bool = False) -> str | None:
+    """Completes "node-a is ruled out by …". `cloned`: the instance gets new volumes."""
+    placement, pod = snapshot.cluster.placement, snapshot.instance(instance)
+    if not (cloned or reaches_volumes(snapshot, volumes_of(snapshot, instance), node)):
+        return f"the node affinity of the volume of {instance}"
+    if objection := placement.objection(node, pod.tolerations if pod else ()):
+        return objection
+    if (label := placement.exclusive_label) and label in node.labels:
+        taken = (node_named(snapshot, other.node) for other in snapshot.instances if other.name != instance)
+        if any(other and other.labels.get(label) == node.labels[label] for other in taken):
+            return f"{_ANTI_AFFINITY} on {label}"
+    return None
+
+
+def _nodes_by_rule(snapshot: Snapshot, instance: str, trouble: Trouble) -> dict[str | None, list[str]]:
+    """Empty with only some of the nodes, since the picture would be wrong."""
+    by_rule = defaultdict(list)
+    for node in (snapshot.nodes or ()) if has_every_node(snapshot, trouble) else ():
+        by_rule[exclusion(snapshot, instance, node)].append(node.name)
+    return by_rule
+
+
+def why_nowhere(snapshot: Snapshot, instance: str, trouble: Trouble | None) -> Iterator[str]:
+    if trouble is None or trouble.kind != "scheduling":
+        return
+    by_rule = _nodes_by_rule(snapshot, instance, trouble)
+    left = by_rule.pop(None, None)
+    for rule, names in sorted(by_rule.items(), key=lambda pair: (-len(pair[1]), pair[1]))[:_MOST_RULES]:
+        yield f"{some(names)} {'is' if len(names) == 1 else 'are'} ruled out by {rule}."
+    if left and (scarce := _INSUFFICIENT.findall(trouble.detail)):
+        yield f"That leaves {some(left)}, where the scheduler finds too little {listed(scarce)}."
+    elif left and by_rule:
+        yield f"That leaves {some(left)}, which the scheduler rules out for another of its reasons."
+
+
+def make_room(snapshot: Snapshot, instance: str, trouble: Trouble, job: Job | None = None) -> Advice:
+    """For the pod of an instance, or of the Job that is to fill its volume."""
+    cluster = snapshot.cluster
+    is_new_standby = job is not None and job.adds_a_standby(cluster.current_primary)
+    if job and is_new_standby and len(cluster.instance_names) > cluster.instances:
+        return advise(
+            f"The spec no longer asks for {instance}, but its Job is left over and holds the operator up. Delete it.",
+            change(RESUMES_OPERATOR, "delete", "job", job.name),
+        ) + advise("Then run explain again, for the PVC that the Job leaves.")
+    what = ("pods", "-l", f"job-name={job.name}") if job else ("pod", instance)
+    advice = advise(
+        "Add a node that suits the pod, or lift what rules one out. See all that the scheduler says.",
+        look("describe", *what),
+    )
+    if _INSUFFICIENT.search(trouble.detail):
+        advice += advise("To make room, move other pods away, or lower spec.resources.requests.")
+    if any(_ANTI_AFFINITY in (rule or "") for rule in _nodes_by_rule(snapshot, instance, trouble)):
+        advice += offer(
+            "If instances may share a node or zone, and so be lost together, make the anti-affinity a preference. "
+            f"The operator then replaces every pod, the primary's too. {IN_GIT_TOO}",
+            patch_spec(cluster, RESUMES_OPERATOR, affinity={"podAntiAffinityType": "preferred"}),
+        )
+    if job is None:
+        return advice + advise(
+            "The operator replaces a pod that cannot be scheduled once its spec changes. Lowering spec.instances "
+            "does not remove it."
+        )
+    left_over = (
+        " If you lower spec.instances, the Job and its PVC are left over: run explain again."
+        if is_new_standby
+        else ""
+    )
+    return advice + advise(
+        f"A Job keeps the spec that it was made from. If you correct the spec, delete the Job.{left_over}"
+    )

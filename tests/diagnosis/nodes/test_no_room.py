@@ -1,0 +1,83 @@
+"""A pod that fits nowhere: what excludes each node, and what may be done about it."""
+
+import pytest
+
+from cnpg_unstick.model.snapshot import Subject
+from tests.cases import commands_of, gist, recorded, words_of
+from tests.edits import answer, spec
+
+PENDING = {
+    "drain-standby": ("Degraded NodeCordoned", "kubectl uncordon node1"),
+    "drain-standby-also-cordoned": ("None DrainBlocked", "kubectl uncordon node-b"),
+    "anti-affinity-mid-rollout": (
+        "Degraded PodNeverReady",
+        "node2 is ruled out by required pod anti-affinity",
+    ),
+    "anti-affinity-scale-up": ("Degraded JobFailed", "lab is ruled out by the taint node-role"),
+    "join-held-by-mesh-sidecar": ("Degraded JobStuck", "container linkerd-proxy runs on"),
+}
+
+
+@pytest.mark.parametrize("has_logs", [True, False])
+@pytest.mark.parametrize("recording", PENDING)
+def test_it_names_the_obstacle_and_leaves_the_choice_to_the_owner(recording, has_logs):
+    expected, words = PENDING[recording]
+    verdict = (recorded(recording) if has_logs else recorded(recording).without_logs()).verdict()
+    assert (gist(verdict), commands_of(verdict), len(verdict.findings)) == (f"Stalled {expected}", [], 1)
+    assert words in words_of(verdict)
+
+
+def test_an_ordinary_drain_raises_nothing():
+    verdict = recorded("drain-standby").annotate({"cnpg-unstick.io/stall-after": "5m"}).verdict()
+    assert (verdict.state, verdict.findings) == ("Progressing", ())
+
+
+def test_a_taint_on_the_node_of_a_volume_is_named():
+    case = recorded("drain-standby")
+    case.find(Subject.NODES, "node1")["spec"] = {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}
+    assert "Node node1 has the taint gpu" in case.verdict().message
+    assert "uncordon" not in case.verdict().next_step
+
+
+def test_no_uncordon_starts_a_stale_standby_ahead_of_the_primary():
+    case = recorded("drain-standby")
+    case.make_unready("pg-1", since=1)
+    case.make_unready("pg-2", since=1)
+    assert "kubectl uncordon" not in case.verdict().next_step
+    assert "(no-failover)" in case.verdict().next_step
+
+
+def test_no_uncordon_invites_a_switchover_that_would_lose_a_logical_slot():
+    case = recorded("drain-standby-also-cordoned")
+    answer("pg-1", replicationSlotsInfo=[{"slotName": "debezium", "slotType": "logical"}])(case)
+    assert "kubectl uncordon" not in case.verdict().next_step
+
+
+def test_where_no_rule_excludes_a_node_it_says_what_the_node_lacks():
+    case = recorded("anti-affinity-mid-rollout")
+    spec(affinity={})(case)
+    case.extras["stale_parts"] = {"pg-3": ()}
+    case.pod("pg-3")["status"]["conditions"][0]["message"] = "0/4 nodes are available: 1 Insufficient memory."
+    assert "That leaves node2, where the scheduler finds too little memory." in case.verdict().evidence
+
+
+def test_with_only_some_nodes_no_rule_is_blamed():
+    case = recorded("anti-affinity-scale-up")
+    case.objects[Subject.NODES].pop()
+    assert "ruled out" not in words_of(case.verdict())
+
+
+def test_the_job_that_is_left_over_after_scaling_back_is_deleted():
+    case = recorded("anti-affinity-scale-up")
+    spec(instances=3)(case)
+    assert commands_of(case.verdict()) == ["kubectl delete job pg-4-join -n lost"]
+
+
+def test_a_standby_whose_pvc_is_gone_is_deleted_only_if_that_is_seen():
+    case = recorded("standby-destroy-raced")
+    assert (case.verdict().reason, commands_of(case.verdict())) == (
+        "VolumeMissing",
+        ["kubectl delete pod pg-3 -n lost"],
+    )
+    case.forbid(Subject.PVCS)
+    assert commands_of(case.verdict()) == []
