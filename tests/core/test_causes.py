@@ -268,7 +268,7 @@ CAUSES = {
         lambda case: case.objects.update(
             {Subject.NODES: [node(case.pod("pg-1")["spec"]["nodeName"], ready=False)]}
         ),
-        "PodNeverReady",
+        "NodeLost",
         "is not ready",
     ),
 }

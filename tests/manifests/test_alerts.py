@@ -133,6 +133,14 @@ def test_a_hand_over_does_not_end_the_page_for_an_outage(check):
     check("CNPGStalledAndDown", series, firing=tuple(range(1, 12)))
 
 
+def test_one_lost_node_is_one_alert_for_all_its_clusters(check):
+    series = {state("Stalled", "NodeLost"): during(0, 20), state("Healthy"): during(20, 30)}
+    for cluster in (PG, 'namespace="crm",cluster="pg"'):
+        series[f'cnpg_unstick_node_lost{{{cluster},node="node-a"}}'] = during(0, 20)
+    check("CNPGNodeLost", series, firing=(5, 19), quiet=(4, 25))
+    check("CNPGRolloutStalled", series, quiet=(15, 19))
+
+
 def test_an_operator_that_is_down_fires_once_though_both_replicas_see_it(check):
     series = {f'cnpg_unstick_operator_up{{namespace="cnpg",pod="{pod}"}}': "1 0+0x8 1" for pod in "ab"}
     check("CNPGOperatorUnavailable", series, firing=(6, 9), quiet=(5, 10))

@@ -16,6 +16,7 @@ def served() -> dict[str, tuple[str, set[str]]]:
         impact=Impact.DOWN,
         since=datetime.now(UTC),
         repairing="Blocked",
+        lost_nodes=("node-a",),
         refusing=("any",),
         managers=(None,),
         risks=("Any",),

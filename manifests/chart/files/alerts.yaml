@@ -44,6 +44,27 @@ groups:
           description: None of its Clusters can fail over. Delete no pod, since it would not come back.
           runbook_url: docs/monitoring.md#cnpgoperatorunavailable
 
+      - alert: CNPGNodeLost
+        expr: |
+          count by (node) (
+            max by (node, namespace, cluster) (max_over_time(cnpg_unstick_node_lost[5m]))
+            unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing|Waiting"}
+          )
+          or max by (node) (
+            ALERTS{alertname="CNPGNodeLost",alertstate="firing"}
+            and on () max(min_over_time(cnpg_unstick_leader[5m])) == 0
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Node {{ $labels.node }} is lost, and holds up
+            {{- range printf "max by (namespace, cluster) (cnpg_unstick_node_lost{node='%s'})" $labels.node
+              | query }} {{ .Labels.namespace }}/{{ .Labels.cluster }}{{ end }}
+          description: Bring the node back. Run cnpg-unstick status -A, and force no pod away.
+          runbook_url: docs/monitoring.md#cnpgnodelost
+
       - alert: CNPGRolloutStalled
         expr: |
           (
@@ -56,6 +77,7 @@ groups:
             )
           )
           unless on (namespace, cluster) cnpg_unstick_cluster_state{state=~"Healthy|Progressing|Waiting"}
+          unless on (namespace, cluster) max_over_time(cnpg_unstick_cluster_state{reason="NodeLost"}[5m])
         for: 15m
         labels:
           severity: warning

@@ -1,6 +1,6 @@
 """`status`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -96,6 +96,7 @@ def _show(
         else:
             screen.table(_HEADERS, map(_row, reports))
         if summary:
+            _name_lost_nodes(screen, reports)
             _summarize(screen, reports)
             _admit_gaps(reports)
     return exit_of(reports, target)
@@ -146,6 +147,19 @@ def _row(report: Report) -> list[Text]:
 
 def _wide_row(report: Report) -> list[Text]:
     return [*_row(report), text(report.verdict.repairing or ""), text(report.verdict.message)]
+
+
+def _name_lost_nodes(screen: Screen, reports: Sequence[Report]) -> None:
+    """Each once, however many Clusters it touches."""
+    touched = defaultdict(list)
+    for verdict in (report.verdict for report in reports):
+        for node in verdict.lost_nodes:
+            impact = f" ({verdict.impact})" if verdict.impact else ""
+            touched[node].append(f"{verdict.namespace}/{verdict.name}{impact}")
+    if touched:
+        screen.line()
+    for node, clusters in touched.items():
+        screen.say(f"Node {node} is lost, and holds up {listed(clusters)}.")
 
 
 def _summarize(screen: Screen, reports: Sequence[Report]) -> None:

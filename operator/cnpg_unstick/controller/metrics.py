@@ -36,6 +36,7 @@ class ClusterMetrics:
     impact: Impact | None = None
     since: datetime | None = None
     repairing: str | None = None
+    lost_nodes: tuple[str, ...] = ()
     refusing: tuple[str, ...] = ()
     managers: tuple[Version | None, ...] = ()
     switchover_due: datetime | None = None
@@ -52,6 +53,7 @@ def summarize(outcome: Outcome) -> ClusterMetrics:
         impact=verdict.impact,
         since=verdict.since,
         repairing=verdict.repairing,
+        lost_nodes=verdict.lost_nodes,
         refusing=tuple(objection.guard for objection in verdict.blocked_by),
         managers=tuple(map(manager_version, outcome.snapshot.instances)),
         switchover_due=switchover_due(outcome.snapshot, verdict),
@@ -100,6 +102,7 @@ def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Met
     impact = _family("cnpg_unstick_cluster_impact", "1 for what the trouble means to clients", "impact")
     since = _family("cnpg_unstick_cluster_state_since_timestamp_seconds", "When that state began")
     instances = _family("cnpg_unstick_cluster_instances", "Instances by manager version", "manager_version")
+    lost = _family("cnpg_unstick_node_lost", "1 for each lost node that holds a Cluster up", "node")
     repair = _family("cnpg_unstick_repair_state", "1 for the reason of the Repairing condition", "reason")
     refusing = _family(
         "cnpg_unstick_guard_refusing", "1 for each guard that refuses a step of the plan", "guard"
@@ -116,11 +119,13 @@ def _of_clusters(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Met
             due.add_metric(cluster, summary.switchover_due.timestamp())
         for version, count in Tally(summary.managers).items():
             instances.add_metric([*cluster, str(version or "unknown")], count)
+        for node in summary.lost_nodes:
+            lost.add_metric([*cluster, node], 1)
         if summary.repairing:
             repair.add_metric([*cluster, summary.repairing], 1)
         for guard in summary.refusing:
             refusing.add_metric([*cluster, guard], 1)
-    return state, impact, since, instances, repair, refusing, due
+    return state, impact, since, instances, lost, repair, refusing, due
 
 
 def _of_findings(clusters: Iterable[tuple[str, ClusterMetrics]]) -> Iterable[Metric]:

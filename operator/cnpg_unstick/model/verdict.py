@@ -232,6 +232,10 @@ class Verdict:
         return tuple(finding for finding in self.findings if finding.kind is Kind.RISK)
 
     @property
+    def lost_nodes(self) -> tuple[str, ...]:
+        return tuple(each.subject.name for each in self.findings if each.reason is Reason.NODE_LOST)
+
+    @property
     def other_troubles(self) -> tuple[Listing, ...]:
         """Stalls and waits besides the one that gives the reason."""
         troubles = tuple(finding for finding in self.findings if finding.kind is not Kind.RISK)

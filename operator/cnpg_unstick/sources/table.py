@@ -81,7 +81,8 @@ SOURCES = {source.subject: source for source in (
         purpose=Purpose.PLACE,
         field="nodes", parse=lambda bodies, bundle: bundle.nodes or tuple(map(read_node, bodies)),
         kind="Node", file="nodes.yaml",
-        kept_fields="spec.{unschedulable,taints} status.conditions.{type,status} status.{allocatable,volumesAttached.name}",
+        kept_fields="spec.{unschedulable,taints} status.conditions.{type,status} status.allocatable"
+        " status.volumesAttached.name",
     ),
     Source(
         subject=Subject.VOLUMES, stored_as="volumes", resource=r.VOLUMES, names=fetch.volume_names, fetch=fetch.volumes,

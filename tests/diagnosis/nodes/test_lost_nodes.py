@@ -3,9 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from click.testing import CliRunner
 
+from cnpg_unstick.cli.main import cli
 from cnpg_unstick.model.snapshot import Subject
-from tests.cases import commands_of, gist, recorded, words_of
+from tests.cases import commands_of, folder_of, gist, recorded, words_of
 from tests.edits import spec
 
 LOST = {
@@ -21,12 +23,21 @@ NO_REUSE = spec(nodeMaintenanceWindow={"inProgress": True, "reusePVC": False})
 TAINT = "kubectl taint node"
 
 
+def moment(recording):
+    """The operator's Lease was saved some time before the rest."""
+    case = recorded(recording)
+    for body in case.objects[Subject.OPERATOR]:
+        if body["kind"] == "Lease":
+            body["spec"]["renewTime"] = case.ago(0)
+    return case
+
+
 def findings_of(verdict):
     return [f"{each.reason} {each.subject.kind} {each.subject.name}" for each in verdict.findings]
 
 
 def with_volumes(recording, **volume):
-    case = recorded(recording)
+    case = moment(recording)
     for each in case.objects[Subject.VOLUMES]:
         each["spec"] = volume
     return case
@@ -47,7 +58,7 @@ def unready_for(case, pod, seconds):
 @pytest.mark.parametrize("recording", LOST)
 def test_a_lost_node_is_the_one_finding_and_nothing_runs_without_the_owner(recording, has_logs):
     impact, node, words = LOST[recording]
-    verdict = (recorded(recording) if has_logs else recorded(recording).without_logs()).verdict()
+    verdict = (moment(recording) if has_logs else moment(recording).without_logs()).verdict()
     assert (gist(verdict), findings_of(verdict)) == (f"Stalled {impact} NodeLost", [f"NodeLost Node {node}"])
     assert words in words_of(verdict)
     assert (commands_of(verdict), verdict.plan) == ([], ())
@@ -55,11 +66,11 @@ def test_a_lost_node_is_the_one_finding_and_nothing_runs_without_the_owner(recor
 
 @pytest.mark.parametrize("recording", [name for name in LOST if "primary" in name])
 def test_no_volume_of_a_primary_or_a_former_one_is_offered_for_deletion(recording):
-    assert "kubectl delete" not in recorded(recording).verdict().next_step
+    assert "kubectl delete" not in moment(recording).verdict().next_step
 
 
 def test_a_standby_is_given_up_with_its_volume_retained_and_its_pvc_before_its_pod():
-    line = recorded("standby-node-notready").verdict().next_step.splitlines()[-1]
+    line = moment("standby-node-notready").verdict().next_step.splitlines()[-1]
     assert "confirmed that node1 is off" in line
     assert (
         line.index('Retain"}}')
@@ -69,19 +80,19 @@ def test_a_standby_is_given_up_with_its_volume_retained_and_its_pvc_before_its_p
 
 
 def test_no_standby_is_given_up_while_the_primary_is_silent():
-    case = recorded("standby-node-notready")
+    case = moment("standby-node-notready")
     case.answers["pg-1"] = "no answer"
     assert "kubectl delete" not in case.verdict().next_step
 
 
 def test_no_standby_is_given_up_if_its_successor_would_fit_nowhere():
-    case = recorded("standby-node-deleted")
+    case = moment("standby-node-deleted")
     spec(affinity={"podAntiAffinityType": "required"})(case)
     assert "kubectl delete" not in case.verdict().next_step
 
 
 def test_a_node_whose_pod_answers_is_not_taken_for_off():
-    case = recorded("standby-node-notready")
+    case = moment("standby-node-notready")
     case.answers["pg-3"] = case.answers["pg-2"]
     assert "node1 is not off" in words_of(case.verdict())
     assert "--force" not in case.verdict().next_step
@@ -112,7 +123,7 @@ def test_a_zone_without_nodes_is_no_deleted_node():
 
 
 def test_it_says_what_would_stop_a_primary_that_is_cut_off():
-    case = recorded("primary-cut-off")
+    case = moment("primary-cut-off")
     assert "Its isolation check stops it" in words_of(case.verdict())
     case.spec["probes"]["liveness"]["isolationCheck"]["enabled"] = False
     assert "only powering the node off stops it" in words_of(case.verdict())
@@ -122,26 +133,26 @@ def test_it_says_what_would_stop_a_primary_that_is_cut_off():
     ("recording", "pod"), [("primary-node-off-lone", "pg-1"), ("standby-node-notready", "pg-3")]
 )
 def test_a_node_that_has_been_away_for_a_minute_raises_nothing(recording, pod):
-    verdict = unready_for(recorded(recording), pod, 70).verdict()
+    verdict = unready_for(moment(recording), pod, 70).verdict()
     assert (verdict.state, verdict.findings) == ("Progressing", ())
 
 
 def test_a_lone_primarys_node_is_a_stall_after_two_minutes_and_a_look_is_due_then():
-    case = unready_for(recorded("primary-node-off-lone").without_logs(), "pg-1", 5)
+    case = unready_for(moment("primary-node-off-lone").without_logs(), "pg-1", 5)
     assert case.decision().due_at - case.now <= timedelta(minutes=2)
     assert (
-        gist(unready_for(recorded("primary-node-off-lone"), "pg-1", 121).verdict()) == "Stalled Down NodeLost"
+        gist(unready_for(moment("primary-node-off-lone"), "pg-1", 121).verdict()) == "Stalled Down NodeLost"
     )
 
 
 def test_a_reported_stall_lasts_when_the_pod_is_replaced_by_one_that_waits_too():
-    case = recorded("standby-node-deleted").annotate({"cnpg-unstick.io/stall-after": "5m"})
+    case = moment("standby-node-deleted").annotate({"cnpg-unstick.io/stall-after": "5m"})
     assert case.verdict().state == "Progressing"
     assert case.reported("NodeLost", ago=600).verdict().state == "Stalled"
 
 
 def test_a_failover_that_a_lost_node_holds_up_names_the_node():
-    case = recorded("failover-waits-on-wal-receivers")
+    case = moment("failover-waits-on-wal-receivers")
     assert "stop it for certain" in case.verdict().next_step
     case.find(Subject.NODES, "node-a")["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
     assert findings_of(case.verdict()) == ["NodeLost Node node-a"]
@@ -149,16 +160,23 @@ def test_a_failover_that_a_lost_node_holds_up_names_the_node():
 
 
 def test_the_pod_that_keeps_the_primary_away_leads_and_its_node_follows():
-    assert findings_of(recorded("primary-held-by-pending").verdict()) == [
+    assert findings_of(moment("primary-held-by-pending").verdict()) == [
         "PodBlocksPrimary Pod pg-3",
         "NodeLost Node node-gone",
     ]
 
 
 def test_a_volume_that_will_not_attach_names_the_node_that_has_it():
-    case = recorded("multi-attach-single-instance")
+    case = moment("multi-attach-single-instance")
     assert findings_of(case.verdict()) == ["VolumeAttachedElsewhere Node node-a"]
     assert TAINT not in case.verdict().next_step
     case.find(Subject.NODES, "node-a")["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
     assert f"{TAINT} node-a" in case.verdict().next_step
     assert commands_of(case.verdict()) == []
+
+
+def test_status_names_a_lost_node_once_with_the_clusters_that_it_touches():
+    files = [f"-f{folder_of(name)}" for name in ("primary-node-off-three", "primary-node-off-lone")]
+    shown = CliRunner().invoke(cli, ["status", "-A", *files, "--stall-after", "30s"]).output
+    assert shown.count("Node node2") == 1
+    assert "Node node2 is lost, and holds up lone/pg (Down) and lost/pg (Degraded)." in shown

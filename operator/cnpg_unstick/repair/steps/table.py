@@ -72,7 +72,7 @@ KINDS: Mapping[Action, StepKind] = {
     Action.DECLARE_NODE_OFF: StepKind(guards=_POD_COMES_BACK | _FREES_OPERATOR, needs_owner=True),
     Action.UNCORDON: StepKind(guards=_FREES_OPERATOR, needs_owner=True),
     Action.INVITE_SWITCHOVER: StepKind(
-        guards=frozenset({G.ARCHIVING_WORKS, G.NO_LOGICAL_SLOTS, G.PRIMARY_CAN_REJOIN, G.CONFIGURATION_LOADS}),
+        guards=_FREES_OPERATOR | {G.ARCHIVING_WORKS, G.NO_LOGICAL_SLOTS, G.PRIMARY_CAN_REJOIN, G.CONFIGURATION_LOADS},
         needs_owner=True,
     ),
     Action.DELETE_UNFINISHED_PVCS: StepKind(guards=_FREES_OPERATOR | {G.NO_LAST_COPY}),

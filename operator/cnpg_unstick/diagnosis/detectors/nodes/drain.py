@@ -76,7 +76,10 @@ def _no_standby_fits(snapshot: Snapshot, node: Node) -> tuple[str, Advice]:
     for standby in snapshot.standbys:
         own = snapshot.node_of(standby)
         if own and own.ready and not own.schedulable and own is not node:
-            why = f"Or uncordon {own.name}, if it may take pods again. The operator then switches over, which pauses writes."
+            why = (
+                f"Or uncordon {own.name}, if it may take pods again. The operator then switches over, which "
+                "pauses writes."
+            )
             advice = advise(f"Make room for {names} on another node.") + offer(
                 why, uncordon(snapshot, own.name, [standby])
             )

@@ -20,7 +20,7 @@ def is_unschedulable(pod: Instance) -> bool:
 
 def volumes_if_unschedulable(snapshot: Snapshot) -> list[Subject]:
     """Every node is read with them."""
-    troubles = (each.trouble for each in (*snapshot.instances, *snapshot.unfinished_jobs))
+    troubles = [pod.trouble for pod in snapshot.instances] + [job.trouble for job in snapshot.unfinished_jobs]
     return [Subject.VOLUMES] if any(each and each.kind == "scheduling" for each in troubles) else []
 
 
