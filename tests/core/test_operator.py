@@ -42,7 +42,7 @@ class RenamedRelease:
     """An API server on which the operator's Deployment lacks the usual label."""
 
     def __init__(self, case):
-        self.deployment = case.deployment
+        self.deployment, self.now = case.deployment, lambda: case.now
         self.lease = case.find(Subject.OPERATOR, "db9c8771.cnpg.io")
 
     def monotonic(self):

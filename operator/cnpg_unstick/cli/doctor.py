@@ -9,7 +9,8 @@ from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document
 from cnpg_unstick.cli.terminal import Screen, text
-from cnpg_unstick.cnpg.operator import operator_outage
+from cnpg_unstick.cnpg.operator import operator_outage, unknown_release_of
+from cnpg_unstick.cnpg.releases import caveat_of
 from cnpg_unstick.kube.api import ApiError, each_item
 from cnpg_unstick.kube.resources import INSTANCE_PODS, PODS
 from cnpg_unstick.kube.rights import IN_THE_OPERATORS_NAMESPACE, Purpose, Right, effect_of_lacking, lacking
@@ -57,6 +58,8 @@ async def _checks(connection: Connection, target: Target) -> AsyncIterator[Check
         return
     found, operators = await _operator(connection)
     yield found
+    for unknown in sorted(set(filter(None, map(unknown_release_of, operators)))):
+        yield Check("release", "limited", caveat_of(unknown))
     yield await _status_route(connection, namespace, target.status_via)
     homes = sorted({operator.namespace for operator in operators})
     for needed, where in ((RIGHTS, namespace), *((IN_THE_OPERATORS_NAMESPACE, home) for home in homes)):

@@ -13,6 +13,7 @@ from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document
 from cnpg_unstick.cli.preflight import prediction_as_json, refuse_an_empty_choice, show_prediction
 from cnpg_unstick.cli.reports import Report, from_files, parse_selector
 from cnpg_unstick.cli.terminal import Screen, text
+from cnpg_unstick.cnpg.releases import caveat_of
 from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import listed
@@ -90,7 +91,11 @@ def _of_report(report: Report, drain: Drain, *, live: bool) -> Forecast:
     if report.snapshot is None or report.bundle is None:
         return Forecast(unforeseeable(report.verdict, report.verdict.message))
     facts = read_facts(report.bundle, report.snapshot)
-    return forecast(report.snapshot, report.verdict, facts, drain, live=live)
+    found = forecast(report.snapshot, report.verdict, facts, drain, live=live)
+    if (version := report.verdict.unknown_release) and not found.is_untouched:
+        notes = (*found.prediction.notes, caveat_of(version))
+        return replace(found, prediction=replace(found.prediction, notes=notes))
+    return found
 
 
 def _of_files(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast], None]:

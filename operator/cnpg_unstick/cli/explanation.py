@@ -9,6 +9,7 @@ from cnpg_unstick.cli.reports import Report
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
 from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.outdated import why_outdated
+from cnpg_unstick.cnpg.releases import caveat_of
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.check import Result
 from cnpg_unstick.model.instance import Instance
@@ -76,6 +77,9 @@ def show_diagnosis(screen: Screen, report: Report) -> None:
         screen.say(finding.message)
         for item in finding.evidence:
             screen.say(item, label="- ")
+    if verdict.unknown_release:
+        screen.line()
+        screen.say(caveat_of(verdict.unknown_release), style="dim")
     _show_checks(screen, verdict)
     if report.snapshot and report.snapshot.instances:
         screen.line()

@@ -81,6 +81,7 @@ def verdict_as_json(verdict: Verdict, shell: Shell) -> dict[str, Any]:
         "evidence": verdict.evidence,
         "checks": [{"name": n, "result": c.result, "message": c.message} for n, c in verdict.checks.items()],
         "findings": list(map(_finding_as_json, verdict.findings)),
+        "unknownRelease": verdict.unknown_release,
         "nextStep": shell.text(verdict.advice),
         "commands": commands_as_json(verdict.advice, shell),
         "diff": diff_as_json(verdict.diff),

@@ -6,6 +6,8 @@ from cnpg_unstick.cli.connect import Connection, connected
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.terminal import Screen
+from cnpg_unstick.cnpg.operator import unknown_release
+from cnpg_unstick.cnpg.releases import caveat_of
 from cnpg_unstick.execution.advance import store
 from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
@@ -23,6 +25,8 @@ async def _retry(connection: Connection, name: str) -> Exit:
     snapshot = bundle.snapshot(connection.api.now())
     if Subject.RECORD in snapshot.gaps and not snapshot.record_is_corrupt:
         raise CommandError(Exit.CANNOT_TELL, snapshot.why_unknown(Subject.RECORD))
+    if version := unknown_release(snapshot):
+        Screen().say(caveat_of(version), style="dim")
     record, cluster = snapshot.record, snapshot.cluster
     if snapshot.record_is_corrupt:
         [lease] = bundle.objects[Subject.RECORD]

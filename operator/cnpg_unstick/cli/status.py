@@ -13,11 +13,12 @@ from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, ver
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, exit_of, from_files
 from cnpg_unstick.cli.streams import output_is_lost
 from cnpg_unstick.cli.terminal import STYLES, Screen, age, text
+from cnpg_unstick.cnpg.releases import caveat_of
 from cnpg_unstick.model.advice import Vetted, advise
 from cnpg_unstick.model.commands import ask_us
 from cnpg_unstick.model.shell import Shell
-from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Confidence, Impact, State
+from cnpg_unstick.model.text import listed, printable
+from cnpg_unstick.model.verdict import Confidence, Impact, Reason, State
 
 if TYPE_CHECKING:
     from cnpg_unstick.cli.connect import Connection
@@ -99,6 +100,7 @@ def _show(
             _name_lost_nodes(screen, reports)
             _summarize(screen, reports)
             _admit_gaps(reports)
+            _say_once(reports)
     return exit_of(reports, target)
 
 
@@ -119,6 +121,16 @@ def _admit_gaps(reports: Sequence[Report]) -> None:
     for gaps, count in Counter(filter(None, map(_not_looked_at, healthy))).items():
         clusters = f"{count} healthy Cluster{'s' * (count > 1)}"
         click.echo(f"Not looked at, for {clusters}: {listed(gaps)}.", err=True)
+
+
+def _say_once(reports: Sequence[Report]) -> None:
+    """What is true of an operator, and so of all its Clusters."""
+    verdicts = [report.verdict for report in reports]
+    outages = (v.message for v in verdicts if v.reason is Reason.OPERATOR_UNAVAILABLE)
+    for outage in dict.fromkeys(outages):
+        click.echo(printable(f"{outage} None of its Clusters can fail over meanwhile."), err=True)
+    for version in sorted({v.unknown_release for v in verdicts if v.unknown_release}):
+        click.echo(caveat_of(version), err=True)
 
 
 def _rank_of_impact(report: Report) -> int:

@@ -14,12 +14,14 @@ from cnpg_unstick.cli.connect import Connection, connected, describe
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.reports import Report, parse_selector, with_options, worst_first
 from cnpg_unstick.cli.terminal import console
+from cnpg_unstick.cnpg.releases import is_unknown, parse_version
 from cnpg_unstick.diagnosis.diagnose import A_REPLICA_IS_WELL, ALL_IS_WELL
 from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.api import ApiError, each_item, time_at
 from cnpg_unstick.kube.pods import MANAGERS_ERROR
 from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, PODS
+from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
@@ -136,7 +138,7 @@ async def _list_clusters(connection: Connection, target: Target) -> dict[str, Cl
 async def _quiet_ones(
     connection: Connection, target: Target, clusters: dict[str, ClusterSummary]
 ) -> dict[str, Report]:
-    members = await _quiet_in_lists(connection, target, clusters)
+    members, operators = await _quiet_in_lists(connection, target, clusters)
     namespaces = () if target.all_namespaces else (connection.namespace,)
     listed = await poll_lists(connection.api, namespaces, members)
     if listed.gaps.keys() - listed.failed - {Subject.NODES}:
@@ -155,8 +157,9 @@ async def _quiet_ones(
         else:
             message = A_REPLICA_IS_WELL if member.cluster.is_replica else ALL_IS_WELL
             verdict = _bare_verdict(key, State.HEALTHY, message, member.cluster)
+        release = _unknown_release(member, operator_for(key.split("/")[0], operators))
         reports[key] = Report(
-            replace(verdict, impact=Impact.NONE if is_asked else None),
+            replace(verdict, impact=Impact.NONE if is_asked else None, unknown_release=release),
             connection.api.now(),
             f"{member.cluster.instances}/{member.cluster.instances}",
             not_looked_at=("the standbys' own status" if is_asked else "replication", *listed.gaps),
@@ -164,26 +167,37 @@ async def _quiet_ones(
     return reports
 
 
+def _unknown_release(member: Member, operator: Operator | None) -> str | None:
+    """Most users may not see the operator, and a quiet Cluster's pods were made by it."""
+    images = [operator.image] if operator else [pod.bootstrap_image for pod in member.pods.values()]
+    return next((str(version) for version in map(parse_version, images) if is_unknown(version)), None)
+
+
+async def _operators(connection: Connection) -> list[Operator]:
+    try:
+        return operators_in(await connection.reader.operator_objects())
+    except ApiError as error:
+        if not error.will_recur:  # most users may not look there
+            raise
+        return []
+
+
 async def _quiet_in_lists(
     connection: Connection, target: Target, clusters: dict[str, ClusterSummary]
-) -> dict[str, Member]:
+) -> tuple[dict[str, Member], list[Operator]]:
     pods: dict[str, dict[str, PodSummary]] = defaultdict(dict)
     path = PODS.path(None if target.all_namespaces else connection.namespace)
     async for body in each_item(connection.api, path, {"labelSelector": INSTANCE_PODS}):
         pods[owner_key(body)][body["metadata"]["name"]] = summarize_pod(body)
-    operators, now = [], connection.api.now()
-    try:
-        operators = operators_in(await connection.reader.operator_objects())
-    except ApiError as error:
-        if not error.will_recur:  # most users may not look there
-            raise
-    return {
+    operators, now = await _operators(connection), connection.api.now()
+    quiet = {
         key: Member(summary, pods[key])
         for key, summary in clusters.items()
         if len(pods[key]) == summary.instances
         and not summary.still_reported
         and is_quiet(summary, pods[key].values(), operator_for(key.split("/")[0], operators), now)
     }
+    return quiet, operators
 
 
 async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> dict[str, InstancePoll | str]:

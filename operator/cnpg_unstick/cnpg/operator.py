@@ -8,6 +8,7 @@ from cnpg_unstick.cnpg.releases import Version, is_unknown, parse_version, versi
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.text import listed
 
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
@@ -45,6 +46,12 @@ def unknown_release(snapshot: Snapshot) -> Version | None:
     return version if is_unknown(version) else None
 
 
+def unknown_release_of(operator: Operator | None) -> Version | None:
+    """Where no Cluster is at hand, only the image tells."""
+    version = parse_version(operator.image) if operator else None
+    return version if is_unknown(version) else None
+
+
 def is_of_unknown_make(instance: Instance) -> bool:
     """Whether the operator that wrote this pod may have put things in it that we have never seen."""
     stamp = instance.annotations.get("cnpg.io/operatorVersion")
@@ -79,6 +86,9 @@ def plugin_without_pods(operator: Operator, plugins: Iterable[str]) -> str | Non
 
 def operator_outage(operator: Operator, now: datetime) -> tuple[str, datetime | None] | None:
     """What is wrong with the operator, and since when."""
+    if (loop := operator.crash_loop) and loop.holds_at(now):
+        why = f" for want of the right to {listed(loop.missing_rights)}" if loop.missing_rights else ""
+        return f"its pod {operator.namespace}/{loop.pod} keeps exiting{why}", loop.began
     if not operator.available:
         # Scaled to zero it stays `Available`, and only its Lease tells when it left.
         since = operator.lease_expires_at or operator.available_changed_at

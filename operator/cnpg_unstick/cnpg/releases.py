@@ -132,6 +132,13 @@ def is_unknown(version: Version | None) -> bool:
     return version is not None and version not in RELEASES and version > min(RELEASES)
 
 
+def caveat_of(version: object) -> str:
+    return (
+        f"CloudNativePG {version} is not known to this release of cnpg-unstick. A verdict may be less exact, and a "
+        "repair may be held back."
+    )
+
+
 def nearest_known(version: Version | None) -> Version | None:
     """The version itself, or for a newer patch of a known minor release, the last patch known."""
     earlier = (known for known in RELEASES if version and known[:2] == version[:2] and known <= version)

@@ -15,7 +15,8 @@ def unless_idle(outcome: Outcome) -> Outcome:
         outcome.record and outcome.record.is_open
     ):
         return outcome
-    otherwise = decide(replace(snapshot, operator=replace(operator, available=True, lease_expires_at=None)))
+    running = replace(operator, available=True, lease_expires_at=None, crash_loop=None)
+    otherwise = decide(replace(snapshot, operator=running))
     verdict = otherwise.verdict
     has_work = verdict.state in (State.STALLED, State.PROGRESSING) or verdict.reason is Reason.ROLLOUT_DELAYED
     return outcome if has_work else replace(outcome, decision=otherwise)

@@ -6,7 +6,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import NoReturn
 
-from cnpg_unstick.cnpg.operator import operator_outage
+from cnpg_unstick.cnpg.operator import operator_outage, unknown_release_of
+from cnpg_unstick.cnpg.releases import Version, caveat_of
 from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.kube.api import ApiError, get_if_there, time_at
@@ -27,6 +28,8 @@ class Pollers:
         self._namespaces, self._max_repairs = namespaces, max_repairs
         self._operators: list[object] = []
         self.operators_up: dict[str, bool] = {}  # by namespace
+        self._causes: dict[str, str] = {}  # as last logged, by namespace
+        self._unknown_releases: set[Version] = set()
         self._holders: set[str] = set()
         self._complaints = Complaints()
         self._slot_freed = asyncio.Event()
@@ -80,11 +83,17 @@ class Pollers:
         outages = {o.namespace: operator_outage(o, now) for o in operators}
         for namespace, outage in outages.items():
             was_up = self.operators_up.get(namespace, True)
-            if outage and was_up:
+            # A crash loop begins like any other outage, and its cause shows later.
+            if outage and (was_up or outage[0] != self._causes.get(namespace)):
+                self._causes[namespace] = outage[0]
                 log.warning("the operator is not running", namespace=namespace, cause=outage[0])
             elif not outage and not was_up:
                 log.info("the operator is running again", namespace=namespace)
         self.operators_up = {namespace: outage is None for namespace, outage in outages.items()}
+        for operator in operators:
+            if (version := unknown_release_of(operator)) and version not in self._unknown_releases:
+                self._unknown_releases.add(version)
+                log.warning("the release is unknown", namespace=operator.namespace, effect=caveat_of(version))
         seen: list[object] = [outages, *((o.bootstrap_image, o.neighbours_down) for o in operators)]
         if seen != self._operators:
             self._operators = seen

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import takewhile
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.operator import unknown_release
+from cnpg_unstick.cnpg.releases import Version
 from cnpg_unstick.diagnosis import cluster_alone
 from cnpg_unstick.diagnosis.causes import CAUSES, DETECTORS, Trait, has_trait
 from cnpg_unstick.diagnosis.checks import checks_of, impact_of
@@ -54,6 +56,7 @@ class Diagnosis:
     due_at: datetime | None = None  # when one of the others will have lasted long enough
     to_confirm: tuple[Detector, ...] = ()  # whose findings are due
     first_seen: Mapping[str, datetime] = field(default_factory=dict)  # for the next reading's History
+    unknown_release: Version | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -72,6 +75,7 @@ class Diagnosis:
             impact=self.impact,
             checks=self.checks,
             findings=self.listings,
+            unknown_release=str(self.unknown_release) if self.unknown_release else None,
         )
 
     def has(self, *reasons: Reason) -> bool:
@@ -81,7 +85,13 @@ class Diagnosis:
 def diagnose(snapshot: Snapshot, detectors: Iterable[Detector] = DETECTORS) -> Diagnosis:
     checks = checks_of(snapshot)
     impact = impact_of(snapshot, checks)
-    judged = partial(Diagnosis, cluster=snapshot.cluster, checks=checks, impact=impact)
+    judged = partial(
+        Diagnosis,
+        cluster=snapshot.cluster,
+        checks=checks,
+        impact=impact,
+        unknown_release=unknown_release(snapshot),
+    )
     if snapshot.is_being_deleted:
         what = "The Namespace" if snapshot.namespace_deleting else "The Cluster"
         return judged(headline=Headline(state=State.PROGRESSING, message=f"{what} is being deleted."))

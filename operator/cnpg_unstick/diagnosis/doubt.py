@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from cnpg_unstick.cnpg.operator import has_unknown_phase
 from cnpg_unstick.diagnosis.detectors.primary.rejected import suspicion, why_not_ruled_out
 from cnpg_unstick.model.advice import Advice, advise
 from cnpg_unstick.model.check import Check, CheckName, Result
-from cnpg_unstick.model.commands import ask_us, look, save_bundle
+from cnpg_unstick.model.commands import CLUSTERS, ask_us, look, save_bundle
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import State
@@ -51,6 +52,10 @@ def doubt_of(
         advice = advise("Pass that time with --now, or gather a bundle.", gather)
         return Doubt(message, advice) if snapshot.now_is_inferred else None
     deciding = (check for name, check in checks.items() if name.decides_state)
+    if has_unknown_phase(snapshot) and (loop := checks[CheckName.RECONCILING]).result is Result.UNKNOWN:
+        return Doubt(
+            loop.message, advise("See the reason that it gives.", look("describe", CLUSTERS, cluster.name))
+        )
     if check := next((check for check in deciding if check.result is Result.UNKNOWN), None):
         return Doubt(check.message, advise("Check your rights, and the way to the pods.", ask_us("doctor")))
     if odd := suspicion(snapshot):

@@ -10,6 +10,20 @@ from cnpg_unstick.model.scheduling import Selector
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class CrashLoop:
+    """Of the operator. Each run is available and holds the Lease for minutes before it gives up."""
+
+    pod: str
+    began: datetime  # at the latest
+    disproved_at: datetime | None = None  # if the present run lasts until then. None: it does not run
+    missing_rights: tuple[str, ...] = ()
+    error: str = ""  # that it ended with
+
+    def holds_at(self, now: datetime) -> bool:
+        return self.disproved_at is None or now < self.disproved_at
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Operator:
     """CloudNativePG's Deployment and leader Lease."""
 
@@ -20,6 +34,7 @@ class Operator:
     available: bool
     available_changed_at: datetime | None = None
     rolling: bool = False
+    crash_loop: CrashLoop | None = None
     elects_leader: bool = True
     lease_acquired_at: datetime | None = None
     lease_expires_at: datetime | None = None  # None: the Lease was not seen

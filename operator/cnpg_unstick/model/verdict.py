@@ -222,6 +222,7 @@ class Verdict:
     repair_message: str = ""
     held_back_by: tuple[str, ...] = ()  # the guards that `repair_message` names
     impact: Impact | None = None  # None: it cannot be told, or the owner has turned the database off
+    unknown_release: str | None = None  # the operator's version, if the table of releases lacks it
 
     @property
     def next_step(self) -> str:

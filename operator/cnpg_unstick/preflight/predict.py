@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cnpg_unstick.cnpg.operator import operator_version
-from cnpg_unstick.cnpg.releases import Version, judged_as, nearest_known
+from cnpg_unstick.cnpg.releases import Version, caveat_of, judged_as, nearest_known
 from cnpg_unstick.diagnosis.causes import Trait, reasons_with
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot
@@ -38,6 +38,8 @@ def predict(
     notes = [*what_clients_see(rollout), *ready.notes]
     if (known := nearest_known(version)) not in (None, version):
         notes.append(f"CloudNativePG {version} is not known here, and is judged as {known}.")
+    elif verdict.unknown_release:
+        notes.append(caveat_of(verdict.unknown_release))
     prediction = _with_readiness(prediction, ready)
     return replace(
         prediction,

@@ -25,6 +25,7 @@ from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.instance_logs import instance_lines
 from cnpg_unstick.sources.log_entries import is_readable
 from cnpg_unstick.sources.logs import operator_lines
+from cnpg_unstick.sources.operator_pods import last_words
 from cnpg_unstick.sources.pg_status import pod_that_answered
 from cnpg_unstick.sources.rbac import RBAC_KINDS
 from cnpg_unstick.sources.table import SOURCES
@@ -68,6 +69,7 @@ class Collection:
         self.report_time: datetime | None = None
         self.kubernetes: tuple[int, int] | None = None
         self.operator_lines: dict[str, list[Json]] = {}  # by Cluster
+        self.operators_last_words: Json = {}
         self.warnings: list[str] = []
         self.not_checked: list[NotChecked] = []
         # Manifests of one name that separate overlays deploy, as to two Kubernetes clusters.
@@ -229,6 +231,8 @@ class Collection:
         for source, lines in instance_lines(text).items():
             self._instance_lines[source].setdefault(file.path.parent, []).extend(lines)
         self.operator_lines |= operator_lines(text)
+        if '"logging_pod"' not in text:  # an instance's manager logs the same errors
+            self.operators_last_words |= last_words(text)
         if not is_readable(text):
             self._unreadable_logs.append(file.path)
             look = "it is not what kubectl logs prints for CloudNativePG" if text.strip() else "it is empty"

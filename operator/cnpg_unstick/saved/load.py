@@ -23,6 +23,7 @@ from cnpg_unstick.saved.objects import is_manifest
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.objects import operators_in
+from cnpg_unstick.sources.operator_pods import LAST_WORDS, is_pod_of
 from cnpg_unstick.sources.record import lease_name
 from cnpg_unstick.sources.related import OPERATOR_LEASE, is_controlled_by, read_budget
 from cnpg_unstick.sources.scheduling import read_node
@@ -58,6 +59,7 @@ class _Shared:
     bodies: dict[str, list[Json]]  # by kind
     nodes: tuple[Node, ...]
     rbac: list[Json]
+    operator_pods: list[Json]
 
 
 def load(
@@ -119,8 +121,15 @@ def _shared(collection: Collection, operator_namespace: str | None) -> _Shared:
     kinds = (s.kind for s in SOURCES.values() if s.kind and s.where is Where.EVERYWHERE)
     bodies = {kind: _bodies(collection.of_kind(kind)) for kind in kinds}
     deployments = _bodies(collection.of_kind("Deployment", operator_namespace))
+    operators = operators_in(deployments)
     return _Shared(
-        operators=operators_in(deployments),
+        operators=operators,
+        operator_pods=[
+            {LAST_WORDS: collection.operators_last_words, **pod.body}
+            for operator in operators
+            for pod in collection.of_kind("Pod", operator.namespace or "default")
+            if is_pod_of(operator.name, pod.name)
+        ],
         rbac=deployments + collection.roles_and_bindings,
         bodies=bodies,
         nodes=tuple(map(read_node, bodies["Node"])),
@@ -179,7 +188,7 @@ def _objects(
         )
     )
     return bundle.objects | {
-        Subject.OPERATOR: _bodies(operator),
+        Subject.OPERATOR: _bodies(operator) + shared.operator_pods,
         Subject.OPERATOR_LOG: collection.operator_lines.get(bundle.cluster.key, []),
         Subject.INSTANCE_LOGS: [
             line

@@ -10,16 +10,26 @@ from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there, list_items
 from cnpg_unstick.kube.logs import LogAccess
 from cnpg_unstick.kube.pods import PodAccess
+from cnpg_unstick.model.related import CrashLoop
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.sources.controllers import LEADER_LEASE, NAME, NAME_LABEL
-from cnpg_unstick.sources.objects import Objects, PartlyReadError
+from cnpg_unstick.sources.fields import fields_of
+from cnpg_unstick.sources.objects import Objects, PartlyReadError, operators_in
+from cnpg_unstick.sources.operator_pods import (
+    LAST_WORDS,
+    MANAGER,
+    last_words,
+    may_be_looping,
+    read_crash_loop,
+)
 from cnpg_unstick.sources.record import SLOT_HOLDERS
 from cnpg_unstick.sources.related import OPERATOR_LEASE
 
 T = TypeVar("T")
 
+_LAST_LINES = 500
 _OPERATOR_LABEL = "app.kubernetes.io/name=cloudnative-pg"
 
 # Deployments and leader Leases, each None without the right to list them everywhere.
@@ -46,6 +56,7 @@ class Access:
         self.api, self.pods, self.reach, self.logs, self.timings = api, pods, reach, logs, timings
         self._operator: tuple[float, list[Json]] | None = None
         self._operator_homes: tuple[float, list[str]] | None = None
+        self._last_words: dict[str, tuple[CrashLoop, Json]] = {}  # by pod
         self._reading_operator = asyncio.Lock()
         self._controllers: tuple[float, Controllers] | None = None
 
@@ -133,9 +144,40 @@ class Access:
             list_items(self.api, resources.DEPLOYMENTS.path(namespace)),
             self.by_name(resources.LEASES, namespace, [OPERATOR_LEASE]),
         )
-        return [{**body, "kind": "Deployment"} for body in deployments] + [
-            {**body, "kind": "Lease"} for body in leases
+        objects = [{**body, "kind": "Deployment"} for body in deployments]
+        objects += [{**body, "kind": "Lease"} for body in leases]
+        names = {operator.name for operator in operators_in(objects)}
+        for body in deployments:
+            if body["metadata"]["name"] in names and may_be_looping(
+                body, next(iter(leases), None), self.api.now()
+            ):
+                objects += await self._operator_pods(namespace, body)
+        return objects
+
+    async def _operator_pods(self, namespace: str, deployment: Json) -> list[Json]:
+        """Without the right to them, a crash loop shows only between two runs."""
+        labels = fields_of("Deployment", deployment)["spec"]["selector"].mapping("matchLabels")
+        query = {"labelSelector": ",".join(map("=".join, labels.items())) or _OPERATOR_LABEL}
+        found = await or_gap(list_items(self.api, resources.PODS.path(namespace), query))
+        if isinstance(found, str):
+            return []
+        return [
+            {**pod, "kind": "Pod", LAST_WORDS: await self._last_words_of(namespace, pod)} for pod in found
         ]
+
+    async def _last_words_of(self, namespace: str, pod: Json) -> Json:
+        """Read once for each run, however many Clusters ask."""
+        loop = read_crash_loop(fields_of("Pod", pod))
+        if loop is None or self.logs is None or not loop.holds_at(self.api.now()):
+            return {}
+        if self._last_words.get(loop.pod, (None, {}))[0] != loop:
+            try:
+                runs = loop.disproved_at is not None
+                log = await self.logs.tail(namespace, loop.pod, MANAGER, _LAST_LINES, previous=runs)
+            except ApiError:
+                log = ""  # the loop is reported all the same
+            self._last_words[loop.pod] = loop, last_words(log)
+        return self._last_words[loop.pod][1]
 
 
 async def or_gap(reading: Awaitable[list[Json]]) -> list[Json] | str:

@@ -121,5 +121,7 @@ def _with_answers(pod: Instance, answer: Json | str | None, file: str | None) ->
 
 
 def operators_in(objects: list[Json]) -> list[Operator]:
-    deployments = [body for body in objects if body.get("kind") == "Deployment"]
-    return related.read_operators(deployments, (body for body in objects if body.get("kind") == "Lease"))
+    deployments, leases, pods = (
+        [b for b in objects if b.get("kind") == kind] for kind in ("Deployment", "Lease", "Pod")
+    )
+    return related.read_operators(deployments, leases, pods)

@@ -9,6 +9,7 @@ from cnpg_unstick.model.related import PVC, Backup, Budget, Event, Job, Operator
 from cnpg_unstick.model.scheduling import Selector
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.fields import Fields, fields_of
+from cnpg_unstick.sources.operator_pods import crash_loop_of
 from cnpg_unstick.sources.pod import read_trouble
 from cnpg_unstick.sources.scheduling import read_amounts, read_node_terms, read_selector
 
@@ -32,7 +33,9 @@ _CNPG = "postgresql.cnpg.io/v1"
 _BACKUP_IS_OVER = ("completed", "failed", "walArchivingFailing", "invalid backup definition")
 
 
-def read_operators(deployments: Sequence[Json], leases: Iterable[Json]) -> list[Operator]:
+def read_operators(
+    deployments: Sequence[Json], leases: Iterable[Json], pods: Sequence[Json] = ()
+) -> list[Operator]:
     """A Deployment is the operator's if it names the image for the pods it makes."""
     everything = [fields_of("Deployment", body) for body in deployments]
     by_namespace = {
@@ -41,7 +44,7 @@ def read_operators(deployments: Sequence[Json], leases: Iterable[Json]) -> list[
         if lease["metadata"].text("name") == OPERATOR_LEASE
     }
     return [
-        _operator(deployment, container, by_namespace, everything)
+        _operator(deployment, container, by_namespace, everything, pods)
         for deployment in everything
         for container in deployment["spec"]["template"]["spec"].each("containers")
         if "OPERATOR_IMAGE_NAME" in _environment(deployment, container)
@@ -62,7 +65,11 @@ def _environment(deployment: Fields, container: Fields) -> dict[str, str]:
 
 
 def _operator(
-    deployment: Fields, container: Fields, leases: dict[str, Fields], everything: list[Fields]
+    deployment: Fields,
+    container: Fields,
+    leases: dict[str, Fields],
+    everything: list[Fields],
+    pods: Sequence[Json],
 ) -> Operator:
     metadata, status = deployment["metadata"], deployment["status"]
     namespace, environment = metadata.text("namespace"), _environment(deployment, container)
@@ -84,6 +91,7 @@ def _operator(
         available_changed_at=status.condition("Available").time("lastTransitionTime"),
         rolling=status.integer("observedGeneration") < metadata.integer("generation")
         or status.integer("updatedReplicas") < status.integer("replicas"),
+        crash_loop=crash_loop_of(deployment, pods),
         elects_leader=elects_leader,
         lease_acquired_at=lease.time("acquireTime"),
         lease_expires_at=renewed_at + duration if renewed_at else None,

@@ -19,7 +19,7 @@ SOURCES = {source.subject: source for source in (
         kind="Pod", if_absent=IfAbsent.NONE_EXIST,
         kept_fields="""
             spec.{containers,initContainers}.{name,image,resources,restartPolicy} spec.{nodeName,tolerations}
-            spec.volumes.persistentVolumeClaim status.{phase,conditions,podIP}
+            spec.volumes.persistentVolumeClaim status.{phase,conditions,podIP} lastWords
             status.{containerStatuses,initContainerStatuses}.{name,image,ready,restartCount,state.running,state.waiting}
             status.{containerStatuses,initContainerStatuses}.{state,lastState}.terminated.{exitCode,reason,startedAt,finishedAt}""",
     ),

@@ -8,11 +8,12 @@ from cnpg_unstick.cnpg.operator_log import HOOK_STOPPED, latest_line_on_hooks
 from cnpg_unstick.cnpg.waits import log_for_hooks, missing_object_stores
 from cnpg_unstick.diagnosis.detector import detector
 from cnpg_unstick.diagnosis.evidence import operator_says, proven_by, quote_operator
-from cnpg_unstick.model.advice import Reads, advise
+from cnpg_unstick.model.advice import Advice, Command, Reads, advise
 from cnpg_unstick.model.cluster import BARMAN_CLOUD
 from cnpg_unstick.model.commands import look, on_operator, operator_logs
 from cnpg_unstick.model.finding import Finding, FirstSeen, SinceLastProgress, since_or_first_seen
 from cnpg_unstick.model.log import LogLine
+from cnpg_unstick.model.related import CrashLoop, Operator
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason, Ref, State
@@ -24,6 +25,7 @@ def operator_unavailable(snapshot: Snapshot) -> Iterator[Finding]:
     if operator is None or not (outage := operator_outage(operator, snapshot.now)):
         return
     cause, since = outage
+    loop = operator.crash_loop if operator.crash_loop and operator.crash_loop.holds_at(snapshot.now) else None
     yield Finding(
         reason=Reason.OPERATOR_UNAVAILABLE,
         subject=Ref("Deployment", operator.name),
@@ -31,13 +33,30 @@ def operator_unavailable(snapshot: Snapshot) -> Iterator[Finding]:
         onset=since_or_first_seen(since),
         message=f"The operator is not running: {cause}.",
         evidence=(
-            "Meanwhile there is no failover, a deleted pod does not come back, and the phase is stale.",
+            *([f"The operator's log ends with: {loop.error}"] if loop and loop.error else ()),
+            "Meanwhile there is no failover for any of its Clusters, a deleted pod does not come back, and the "
+            "phase is stale.",
         ),
-        advice=advise(
+        advice=_bring_it_back(operator, loop),
+        meanwhile=State.UNKNOWN,
+    )
+
+
+def _bring_it_back(operator: Operator, loop: CrashLoop | None) -> Advice:
+    if loop is None:
+        return advise(
             "Delete no pod. Find out why the operator does not run.",
             on_operator(operator, Reads(), "describe"),
-        ),
-        meanwhile=State.UNKNOWN,
+        )
+    why = (
+        "Its ClusterRole is probably of an earlier release than its image. Apply the whole manifest or chart of that "
+        "image, or go back to the former image. The refusals are in its log."
+        if loop.missing_rights
+        else "See what its last run ended with."
+    )
+    return advise(
+        f"Delete no pod. {why}",
+        Command(("kubectl", "logs", loop.pod, "--previous"), Reads(), operator.namespace),
     )
 
 
