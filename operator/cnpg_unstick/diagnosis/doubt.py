@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cnpg_unstick.cnpg.operator import has_unknown_phase
 from cnpg_unstick.diagnosis.detectors.primary.rejected import suspicion, why_not_ruled_out
+from cnpg_unstick.diagnosis.detectors.rollout.loop import may_loop_unseen
 from cnpg_unstick.model.advice import Advice, advise
 from cnpg_unstick.model.check import Check, CheckName, Result
 from cnpg_unstick.model.commands import CLUSTERS, ask_us, look, save_bundle
@@ -46,6 +47,8 @@ def doubt_of(
         return Doubt(
             message, advise("Save that log again as kubectl logs prints it, or take it out of the files.")
         )
+    if state is State.PROGRESSING and not snapshot.now_is_inferred and (loops := may_loop_unseen(snapshot)):
+        return Doubt(loops, advise("See how often a pod has been replaced.", look("get", "events")))
     if state is State.PROGRESSING:
         # The newest time in a stalled Cluster's objects is about when it stopped, so none seems to have passed.
         message = "That may have lasted seconds or days: the files do not say when they were saved."

@@ -63,6 +63,17 @@ def replaces_for_ever(snapshot: Snapshot) -> Iterator[Finding]:
     )
 
 
+def may_loop_unseen(snapshot: Snapshot) -> str | None:
+    """Only the Events count the replacements, and each round of a loop looks like progress."""
+    rewritten = [pod.name for pod in snapshot.instances if _rewrites(pod)]
+    if not rewritten or Subject.EVENTS not in snapshot.gaps:
+        return None
+    return (
+        f"Admission gave {listed(rewritten)} other images than the operator asked for, so it may replace pods for "
+        f"ever. {snapshot.why_unknown(Subject.EVENTS)}"
+    )
+
+
 def _has_outrun_the_spec(snapshot: Snapshot, replacements: int) -> bool:
     """Each edit of the spec is a good reason for one more replacement."""
     return replacements >= snapshot.cluster.generation or replacements >= 3 * _LOOP
