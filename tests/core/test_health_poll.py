@@ -1,62 +1,11 @@
 """Trouble under a healthy phase costs little to notice, and a healthy Cluster is no suspect."""
 
-import asyncio
-import time
-
 import pytest
 
-from cnpg_unstick.controller.cache import Cache
-from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.sources.health_poll import poll_instances, poll_lists
-from cnpg_unstick.sources.summary import summarize_cluster, summarize_pod
-from tests.cases import Case, node, recordings_of_1_30
+from tests.cases import node, recordings_of_1_30
 from tests.edits import answer, both, objects, spec, status
-
-LISTS = {
-    "persistentvolumeclaims": Subject.PVCS,
-    "objectstores": Subject.OBJECT_STORES,
-    "nodes": Subject.NODES,
-}
-
-
-class Watched:
-    """A Case as the watches, the lists and the pods would show it."""
-
-    def __init__(self, recording, *edits):
-        self.case = case = Case(recording)
-        both(*edits)(case)
-        self.key, self.asked, self.noticed = case.bundle().cluster.key, [], []
-        self.cache = Cache(self.noticed.append)
-        listed_at = time.monotonic()
-        self.cache.see_cluster(self.key, summarize_cluster(case.cluster))
-        for pod in case.bundle().pods:
-            self.cache.see_pod(self.key, pod.name, summarize_pod(case.pod(pod.name)))
-        self.finish_listing = lambda: self.cache.drop_unlisted("pods", None, listed_at)
-
-    async def get(self, path, query=None):
-        subject = LISTS[path.rpartition("/")[2]]
-        if self.case.gaps.get(subject) == "forbidden":
-            raise ApiError(403, "forbidden")
-        return {"items": self.case.objects.get(subject, [])}
-
-    async def status(self, namespace, pod):
-        self.asked.append(pod.name)
-        return self.case.answers[pod.name]
-
-    def lists(self):
-        self.finish_listing()
-        return asyncio.run(poll_lists(self, (), self.cache.members()))
-
-    def ask(self, earlier=None):
-        self.finish_listing()
-        return asyncio.run(poll_instances(self, "shop", self.cache.member(self.key), self.case.now, earlier))
-
-    def noticed_by(self):
-        self.finish_listing()
-        if self.cache.needs_reconcile(self.key):
-            return "watch"
-        return "lists" if self.lists().suspects else "primary" if self.ask().is_suspect else None
+from tests.watched import Watched
 
 
 def primary_on(**fields):
@@ -156,7 +105,6 @@ def test_pods_are_missed_only_once_they_have_been_listed():
 
 
 @pytest.mark.parametrize("recording", sorted(path.name for path in recordings_of_1_30().iterdir()))
-def test_every_recorded_stall_is_noticed_but_the_one_that_only_a_log_shows(recording):
+def test_every_recorded_stall_is_noticed(recording):
     watched = Watched(recording)
-    is_missed = watched.case.verdict().state == "Stalled" and watched.noticed_by() is None
-    assert is_missed == (recording == "parameter-rejected")
+    assert watched.case.verdict().state != "Stalled" or watched.noticed_by()

@@ -17,16 +17,19 @@ from cnpg_unstick.cli.terminal import console
 from cnpg_unstick.cnpg.releases import is_unknown, parse_version
 from cnpg_unstick.diagnosis.diagnose import A_REPLICA_IS_WELL, ALL_IS_WELL
 from cnpg_unstick.diagnosis.progress import remember
+from cnpg_unstick.diagnosis.quiet import failing_as_risks
 from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.api import ApiError, each_item, time_at
 from cnpg_unstick.kube.pods import MANAGERS_ERROR
 from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, PODS
+from cnpg_unstick.model.check import CheckName, Result, unknown
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.sources.fields import BadObjectError
-from cnpg_unstick.sources.health_poll import InstancePoll, Member, poll_instances, poll_lists
+from cnpg_unstick.sources.health_poll import InstancePoll, Member, judge, poll_instances, poll_lists
 from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.objects import operators_in
 from cnpg_unstick.sources.summary import (
@@ -138,7 +141,7 @@ async def _list_clusters(connection: Connection, target: Target) -> dict[str, Cl
 async def _quiet_ones(
     connection: Connection, target: Target, clusters: dict[str, ClusterSummary]
 ) -> dict[str, Report]:
-    members, operators = await _quiet_in_lists(connection, target, clusters)
+    members, operators, operator_unseen = await _quiet_in_lists(connection, target, clusters)
     namespaces = () if target.all_namespaces else (connection.namespace,)
     listed = await poll_lists(connection.api, namespaces, members)
     if listed.gaps.keys() - listed.failed - {Subject.NODES}:
@@ -146,20 +149,26 @@ async def _quiet_ones(
     members = {key: member for key, member in members.items() if key not in listed.suspects}
     answers = await _ask_primaries(connection, members) if len(members) <= _MOST_TO_ASK else {}
     unlisted = next((f"Cannot list {each}: {listed.gaps[each].rstrip('.')}." for each in listed.failed), None)
-    reports = {}
+    unseen, reports = unlisted or operator_unseen, {}
     for key, member in members.items():
         answer = answers.get(key)
-        if isinstance(answer, InstancePoll) and answer.is_suspect:
-            continue
         is_asked = isinstance(answer, InstancePoll)
-        if failure := answer if isinstance(answer, str) else unlisted:
+        poll = answer if isinstance(answer, InstancePoll) else judge(member, {}, connection.api.now())
+        if _needs_a_reading(poll, is_asked=is_asked):
+            continue
+        checks = dict(poll.checks)
+        if unseen:
+            checks[CheckName.RECONCILING] = unknown(unseen)
+        if failure := answer if isinstance(answer, str) else unseen:
             verdict = _bare_verdict(key, State.UNKNOWN, f"The Cluster and its pods look healthy. {failure}")
         else:
             message = A_REPLICA_IS_WELL if member.cluster.is_replica else ALL_IS_WELL
             verdict = _bare_verdict(key, State.HEALTHY, message, member.cluster)
         release = _unknown_release(member, operator_for(key.split("/")[0], operators))
         reports[key] = Report(
-            replace(verdict, impact=Impact.NONE if is_asked else None, unknown_release=release),
+            replace(
+                verdict, checks=checks, impact=Impact.NONE if is_asked else None, unknown_release=release
+            ),
             connection.api.now(),
             f"{member.cluster.instances}/{member.cluster.instances}",
             not_looked_at=("the standbys' own status" if is_asked else "replication", *listed.gaps),
@@ -173,31 +182,38 @@ def _unknown_release(member: Member, operator: Operator | None) -> str | None:
     return next((str(version) for version in map(parse_version, images) if is_unknown(version)), None)
 
 
-async def _operators(connection: Connection) -> list[Operator]:
+async def _operators(connection: Connection) -> tuple[list[Operator], str | None]:
+    """Text says why they cannot be seen."""
     try:
-        return operators_in(await connection.reader.operator_objects())
+        return operators_in(await connection.reader.operator_objects()), None
     except ApiError as error:
         if not error.will_recur:  # most users may not look there
             raise
-        return []
+        return [], f"Cannot see {Subject.OPERATOR}: {excerpt(error.message).rstrip('.')}."
+
+
+def _needs_a_reading(poll: InstancePoll, *, is_asked: bool) -> bool:
+    is_open = any(c.result is Result.UNKNOWN for name, c in poll.checks.items() if name.decides_state)
+    return poll.is_suspect or bool(failing_as_risks(poll.checks)) or (is_asked and is_open)
 
 
 async def _quiet_in_lists(
     connection: Connection, target: Target, clusters: dict[str, ClusterSummary]
-) -> tuple[dict[str, Member], list[Operator]]:
+) -> tuple[dict[str, Member], list[Operator], str | None]:
     pods: dict[str, dict[str, PodSummary]] = defaultdict(dict)
     path = PODS.path(None if target.all_namespaces else connection.namespace)
     async for body in each_item(connection.api, path, {"labelSelector": INSTANCE_PODS}):
         pods[owner_key(body)][body["metadata"]["name"]] = summarize_pod(body)
-    operators, now = await _operators(connection), connection.api.now()
+    (operators, unseen), now = await _operators(connection), connection.api.now()
     quiet = {
         key: Member(summary, pods[key])
         for key, summary in clusters.items()
         if len(pods[key]) == summary.instances
-        and not summary.still_reported
-        and is_quiet(summary, pods[key].values(), operator_for(key.split("/")[0], operators), now)
+        and not (summary.still_reported or summary.risks)
+        and ((operator := operator_for(key.split("/")[0], operators)) or unseen)
+        and is_quiet(summary, pods[key].values(), operator, now)
     }
-    return quiet, operators
+    return quiet, operators, unseen
 
 
 async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> dict[str, InstancePoll | str]:

@@ -2,11 +2,14 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from typing import NoReturn
 
 from cnpg_unstick.controller.logs import Complaints
 from cnpg_unstick.controller.reconcile import Reconciler
+from cnpg_unstick.diagnosis.quiet import failing_as_risks
 from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.model.check import CheckName
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import State
 from cnpg_unstick.sources.health_poll import InstancePoll, Member, poll_instances, poll_lists
@@ -19,6 +22,7 @@ class HealthPoller:
     def __init__(self, reconciler: Reconciler, reader: Reader) -> None:
         self._reconciler, self._reader, self._timings = reconciler, reader, reader.timings
         self._lagging: dict[str, InstancePoll] = {}
+        self._at_risk: dict[str, frozenset[CheckName]] = {}
         self._complaints = Complaints()
         self._retry_after = 0.0  # as the API server has asked
 
@@ -47,6 +51,7 @@ class HealthPoller:
     async def _poll_fleet(self, members: dict[str, Member]) -> None:
         """On a timetable, so that neither a pod that hangs nor a busy process makes the round longer."""
         self._lagging = {key: asked for key, asked in self._lagging.items() if key in members}
+        self._at_risk = {key: failing for key, failing in self._at_risk.items() if key in members}
         calls = {key: len(member.pods_to_poll) or 1 for key, member in members.items()}
         gap = max(
             self._timings.health_poll_seconds / sum(calls.values()),
@@ -76,6 +81,10 @@ class HealthPoller:
                 self._reconciler.queue.add(key, error.retry_after)
             return
         if asked.behind_at:
-            self._lagging[key] = asked
-        if asked.is_suspect or state is State.UNKNOWN:  # any answer is more than was known
+            self._lagging[key] = replace(asked, checks={})
+        before, failing = self._at_risk.pop(key, frozenset()), failing_as_risks(asked.checks)
+        if failing:
+            self._at_risk[key] = failing
+        # Of a Cluster that is Unknown, any answer is more than was known.
+        if asked.is_suspect or failing != before or state is State.UNKNOWN:
             self._reconciler.queue.add(key)

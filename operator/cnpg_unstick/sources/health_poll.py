@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
+from cnpg_unstick.diagnosis.checks import checks_of
+from cnpg_unstick.diagnosis.quiet import may_be_stuck
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, each_item
 from cnpg_unstick.kube.pods import PodAccess
+from cnpg_unstick.model.check import Check, CheckName
 from cnpg_unstick.model.instance import Instance, PgStatus
-from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.units import is_less
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
@@ -17,9 +20,6 @@ from cnpg_unstick.sources.pg_status import read_pg_status
 from cnpg_unstick.sources.scheduling import read_node
 from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, owner_key
 
-_WAL_SEGMENT = 16 * 2**20
-_WAL_FILES_IN_PASSING = 2  # that wait for the archiver of a busy primary
-_A_QUIET_SOURCE = timedelta(minutes=10)  # a busy one archives a file every five, by default
 _NODES_IN_A_PAGE = 100  # each lists its images
 
 
@@ -34,6 +34,12 @@ class Member:
     def pods_to_poll(self) -> list[str]:
         """A primary reports on all its standbys. That of a replica cluster reports on none."""
         return [name for name in self.pods if self.cluster.is_replica or name == self.cluster.primary]
+
+    def instance(self, name: str, status: PgStatus | None = None) -> Instance:
+        pod = self.pods[name]
+        return Instance(
+            name=name, ready=pod.up, address=pod.address, status_scheme=pod.status_scheme, status=status
+        )
 
 
 Members = Mapping[str, Member]
@@ -114,6 +120,7 @@ async def poll_lists(api: Api, namespaces: tuple[str, ...], members: Members) ->
 @dataclass(frozen=True, slots=True)
 class InstancePoll:
     is_suspect: bool
+    checks: Mapping[CheckName, Check] = field(default_factory=dict)
     behind_at: frozenset[int] = frozenset()  # the replay positions of the standbys that lag
 
 
@@ -121,40 +128,39 @@ async def poll_instances(
     pods: PodAccess, namespace: str, member: Member, now: datetime, earlier: InstancePoll | None = None
 ) -> InstancePoll:
     """Raises ApiError if one of them cannot be reached."""
-    if not member.pods_to_poll:
-        return InstancePoll(is_suspect=True)
-    behind: set[int] = set()
+    answers = {}
     for name in member.pods_to_poll:
-        pod = member.pods[name]
-        instance = Instance(name=name, ready=pod.up, address=pod.address, status_scheme=pod.status_scheme)
         try:
-            status = read_pg_status(await pods.status(namespace, instance))
+            answers[name] = read_pg_status(await pods.status(namespace, member.instance(name)))
         except BadObjectError:
             return InstancePoll(is_suspect=True)
-        if _is_suspect(member, name, status) or _may_have_lost_its_source(member, name, status, now):
-            return InstancePoll(is_suspect=True)
-        replayed = (link.replay_lsn or 0 for link in status.standbys.values())
-        behind.update(lsn for lsn in replayed if lsn < (status.lsn or 0))
-    # On an idle primary, a standby that has stopped replaying falls behind by only a little.
-    return InstancePoll(bool(earlier and earlier.behind_at & behind), frozenset(behind))
+    return judge(member, answers, now, earlier)
 
 
-def _is_suspect(member: Member, name: str, status: PgStatus) -> bool:
-    if status.pending_restart or status.restarting or status.replay_paused:
-        return True
-    if status.waiting_wal_files > _WAL_FILES_IN_PASSING or status.is_primary == member.cluster.is_replica:
-        return True
-    if member.cluster.is_replica:  # its primary may be fed from an archive
-        return name != member.cluster.primary and not status.receiving_wal
-    links = (status.standbys.get(standby) for standby in member.pods if standby != name)
-    return not all(
-        link and link.streaming and (status.lsn or 0) - (link.replay_lsn or 0) <= _WAL_SEGMENT
-        for link in links
+def judge(
+    member: Member, answers: Mapping[str, PgStatus], now: datetime, earlier: InstancePoll | None = None
+) -> InstancePoll:
+    """By the checks, on a Snapshot of no more than the summaries and those answers."""
+    if member.cluster.model is None:
+        return InstancePoll(is_suspect=True)
+    primary = answers.get(member.cluster.primary)
+    statuses = {**(_as_their_primary_sees_them(primary) if primary else {}), **answers}
+    instances = tuple(member.instance(name, statuses.get(name)) for name in sorted(member.pods))
+    snapshot = Snapshot(now=now, cluster=member.cluster.model, instances=instances)
+    checks = checks_of(snapshot)
+    behind = frozenset(
+        link.replay_lsn or 0
+        for status in answers.values()
+        for link in status.standbys.values()
+        if (link.replay_lsn or 0) < (status.lsn or 0)
     )
+    # On an idle primary, a standby that has stopped replaying falls behind by only a little.
+    has_stopped = earlier is not None and not behind.isdisjoint(earlier.behind_at)
+    return InstancePoll(has_stopped or may_be_stuck(snapshot, checks), checks, behind)
 
 
-def _may_have_lost_its_source(member: Member, name: str, status: PgStatus, now: datetime) -> bool:
-    if not member.cluster.is_replica or name != member.cluster.primary or status.receiving_wal:
-        return False
-    has_restored = status.archived_at is not None and now - status.archived_at < _A_QUIET_SOURCE
-    return not (member.cluster.fetches_from_source and has_restored)
+def _as_their_primary_sees_them(primary: PgStatus) -> dict[str, PgStatus]:
+    return {
+        name: PgStatus(manager_version="", lsn=link.replay_lsn, receiving_wal=link.sends_wal)
+        for name, link in primary.standbys.items()
+    }

@@ -2,15 +2,20 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import RESTARTED_AT, operator_outage, plugin_without_pods
+from cnpg_unstick.cnpg.parameters import ill_formed
+from cnpg_unstick.diagnosis.checks import reconciling
 from cnpg_unstick.diagnosis.reported import Risk, risks_in
+from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.policy import PREFIX, parse_policy
 from cnpg_unstick.model.related import Operator
+from cnpg_unstick.model.scheduling import Placement
+from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources.cluster import read_cluster
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
@@ -22,12 +27,16 @@ AT_RISK = PREFIX + "AtRisk"
 
 _OWNERS_WAITS = ("cnpg.io/reconciliationLoop", "cnpg.io/fencedInstances", "cnpg.io/hibernation")
 _TRUE_WHEN_WELL = ("Ready", "ContinuousArchiving", "ConsistentSystemID")
+_ANY_TIME = datetime.min.replace(tzinfo=UTC)  # only the operator's Lease and the logs are held against it
+_NOTHING: Mapping[str, Any] = {}
+_ANYWHERE = Placement()
 
 
 @dataclass(frozen=True, slots=True)
 class ClusterSummary:
     fingerprint: int  # changes when something that bears on a verdict does, and not when we report
     calm: bool
+    model: Cluster | None = None  # for the checks. None: the object is not valid
     still_reported: bool = False  # our conditions say more than that an earlier stall is over
     stalled_for: str = ""  # the reason of our condition, while that is True
     risks: tuple[Risk, ...] = ()  # that our condition names
@@ -37,7 +46,6 @@ class ClusterSummary:
     updates_in_place: bool = False
     primary: str = ""
     is_replica: bool = False
-    fetches_from_source: bool = False
     plugins: tuple[str, ...] = ()
     object_stores: tuple[str, ...] = ()
     pvc_sizes: tuple[tuple[str, str | None], ...] = ()  # that the operator grows PVCs to, by their suffix
@@ -75,15 +83,8 @@ def _summarize(cluster: Fields) -> ClusterSummary:
     )
     return ClusterSummary(
         fingerprint=hash(repr(fingerprint)),
-        calm=model.phase == phases.HEALTHY
-        and model.ready_instances == model.instances
-        and model.current_primary == model.target_primary
-        and sum(model.reported_primary.values()) <= 1
-        and not (model.resizing_claims or model.becoming_replica or status.integer("jobCount"))
-        and model.requested_major in (None, model.postgres.major)
-        and not any(model.condition_is(kind, "False") for kind in _TRUE_WHEN_WELL)
-        and all(annotations.get(key, "") in ("", "[]", "off", "enabled") for key in _OWNERS_WAITS)
-        and not has_bad_annotations(annotations),
+        calm=_is_calm(model) and not status.integer("jobCount"),
+        model=_slim(model),
         still_reported=status.condition(STALLED).text("reason", "Resolved") != "Resolved",
         stalled_for=model.conditions[STALLED].reason if model.condition_is(STALLED, "True") else "",
         risks=risks_in(model.conditions.get(AT_RISK)),
@@ -93,11 +94,45 @@ def _summarize(cluster: Fields) -> ClusterSummary:
         updates_in_place=model.updates_in_place,
         primary=model.current_primary,
         is_replica=model.is_replica,
-        fetches_from_source=model.fetches_from_source,
         plugins=model.needed_plugins,
         object_stores=model.object_stores,
         pvc_sizes=tuple((s.suffix, s.size if model.resizes_in_use else None) for s in model.storage),
         settings=hash(repr(spec.data.get("postgresql"))),
+    )
+
+
+def _is_calm(cluster: Cluster) -> bool:
+    """The Cluster object alone shows neither work under way nor any trouble."""
+    has_work = (
+        cluster.phase != phases.HEALTHY
+        or cluster.ready_instances != cluster.instances
+        or cluster.current_primary != cluster.target_primary
+        or cluster.resizing_claims
+        or any(cluster.annotations.get(key, "") not in ("", "[]", "off", "enabled") for key in _OWNERS_WAITS)
+    )
+    return not (
+        has_work
+        or reconciling(Snapshot(now=_ANY_TIME, cluster=cluster)).fails
+        or any(cluster.condition_is(kind, "False") for kind in _TRUE_WHEN_WELL)
+        or sum(cluster.reported_primary.values()) > 1
+        or ill_formed(cluster.postgres.parameters)
+        or has_bad_annotations(cluster.annotations)
+    )
+
+
+def _slim(cluster: Cluster) -> Cluster:
+    """Without the large parts that no check reads. Most of a fleet's parameters are alike, and are kept once."""
+    parameters = {sys.intern(name): sys.intern(value) for name, value in cluster.postgres.parameters.items()}
+    return replace(
+        cluster,
+        postgres=replace(cluster.postgres, parameters=parameters),
+        conditions={k: v for k, v in cluster.conditions.items() if not k.startswith(PREFIX)},
+        resource_version="",
+        annotations=_NOTHING,
+        pod_fields=_NOTHING,
+        resources=_NOTHING,
+        placement=_ANYWHERE,
+        topology=None,
     )
 
 
