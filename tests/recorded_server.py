@@ -37,6 +37,7 @@ class RecordedServer:
         self.case, self.recording = case, recording
         self.namespace, self.name = (case.cluster["metadata"][key] for key in ("namespace", "name"))
         self.failing = {}  # the answer by a pattern of the path. A list of answers is used up
+        self.metrics = {}  # by pod
         self.others = []  # Deployments, Leases and Namespaces, beside the operator's
         self.requests, self.written, self.closing = [], [], threading.Event()
 
@@ -50,8 +51,8 @@ class RecordedServer:
 
     def _find(self, parts, query):
         match parts:
-            case [*_, pod, "proxy", "pg", "status"]:
-                return self.case.answers[pod.split(":")[1]]
+            case [*_, pod, "proxy", "pg", "status" as page] | [*_, pod, "proxy", "metrics" as page]:
+                return (self.metrics if page == "metrics" else self.case.answers).get(pod.split(":")[1])
             case [*_, pod, "log"]:
                 return self._log(pod, *query["container"])
             case [*_, "clusters", self.name]:

@@ -92,6 +92,9 @@ class Server:
     async def status(self, namespace, pod):
         return self._bundle.answers[pod.name]
 
+    async def metrics(self, namespace, pod):
+        return 'cnpg_collector_pg_wal{value="size"} 1\n'
+
     async def custom_conf(self, namespace, pod):
         return self._bundle.files[pod.name]
 

@@ -127,6 +127,9 @@ class Process:
     ) -> str:
         return self._server.log(pod)
 
+    async def metrics(self, namespace: str, pod: Instance) -> str:
+        raise ApiError(503, "the model serves no metrics")
+
     async def custom_conf(self, namespace: str, pod: Instance) -> str:
         raise ApiError(403, "exec is not granted")
 

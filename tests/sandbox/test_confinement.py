@@ -135,6 +135,7 @@ class TestObserving:
     @pytest.mark.parametrize("scheme", ["http", "https"])
     def test_it_reads_an_instances_status(self, us, scheme):
         assert connect(us, f"{scheme}:standby:8000/proxy/pg/status") is None
+        assert connect(us, f"{scheme}:standby:9187/proxy/metrics") is None
 
     @pytest.mark.parametrize(
         "path",
@@ -144,6 +145,8 @@ class TestObserving:
             "https:standby:8000/proxy/update?path=/pg/status",
             "https:standby:8000/proxy",
             "https:standby:9187/proxy/pg/status",
+            "https:standby:8000/proxy/metrics",
+            "http:standby:9187/proxy/debug/pprof",
             "standby/proxy/pg/status",
         ],
     )
@@ -315,6 +318,7 @@ class TestForwardingPorts:
 
     def test_it_forwards_the_status_port(self, us):
         assert connect(us, "standby/portforward?ports=8000") is None
+        assert connect(us, "standby/portforward?ports=9187") is None
 
     @pytest.mark.parametrize("query", ["ports=5432", "ports=8000,5432", ""])
     def test_it_asks_for_no_other_port(self, us, query):

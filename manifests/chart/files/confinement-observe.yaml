@@ -18,8 +18,10 @@ spec:
       expression: request.userInfo.username == 'system:serviceaccount:cnpg-system:cnpg-unstick'
   validations:
     # The same port takes a new instance manager binary at /update.
-    - expression: request.name.matches('^https?:[^:]+:8000$') && object.?path.orValue('') == '/pg/status'
-      message: cnpg-unstick may only read /pg/status on port 8000
+    - expression: >-
+        request.name.matches('^https?:[^:]+:8000$') && object.?path.orValue('') == '/pg/status'
+        || request.name.matches('^https?:[^:]+:9187$') && object.?path.orValue('') == '/metrics'
+      message: cnpg-unstick may only read /pg/status on port 8000, and /metrics on port 9187
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

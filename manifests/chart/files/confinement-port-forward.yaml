@@ -17,8 +17,8 @@ spec:
     - name: only-cnpg-unstick
       expression: request.userInfo.username == 'system:serviceaccount:cnpg-system:cnpg-unstick'
   validations:
-    - expression: object.?ports.orValue([]) == [8000]
-      message: cnpg-unstick may only forward port 8000
+    - expression: object.?ports.orValue([]) in [[8000], [9187]]
+      message: cnpg-unstick may only forward port 8000 or 9187
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -31,5 +31,6 @@ spec:
             matchLabels: {cnpg.io/podRole: instance}
       ports:
         - port: 8000
+        - port: 9187
     {{- end }}
 {{- end }}

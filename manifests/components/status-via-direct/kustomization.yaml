@@ -17,6 +17,7 @@ patches:
                 matchLabels: {cnpg.io/podRole: instance}
           ports:
             - port: 8000
+            - port: 9187
   - patch: |-
       apiVersion: apps/v1
       kind: Deployment

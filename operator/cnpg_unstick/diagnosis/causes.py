@@ -13,7 +13,7 @@ from cnpg_unstick.diagnosis.detectors.pods import absent, creation, unready
 from cnpg_unstick.diagnosis.detectors.primary import leadership, rejected, switchover, token
 from cnpg_unstick.diagnosis.detectors.replication import replay, source, streaming
 from cnpg_unstick.diagnosis.detectors.rollout import hashes, idle, loop
-from cnpg_unstick.diagnosis.detectors.storage import disk_full, pvcs
+from cnpg_unstick.diagnosis.detectors.storage import disk_full, filling, pvcs
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import Kind, Reason
 
@@ -148,6 +148,10 @@ _ROWS = (
     Cause(R.ROLLOUT_NOT_STARTED, S.LAST_RESORT, (idle.not_started,)),
     Cause(R.UNEXPLAINED, S.LAST_RESORT, (unexplained.failing_checks,), traits=T.TWO_READINGS, waits="W8"),
 
+    Cause(R.SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK),
+    Cause(R.STANDBY_SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK, shown_only_in=(Subject.METRICS,)),
+    Cause(R.ARCHIVE_BACKLOG, S.PRIMARY, (filling.backlog,), kind=Kind.RISK),
+    Cause(R.VOLUME_NEARLY_FULL, S.PRIMARY, (filling.nearly_full,), kind=Kind.RISK, shown_only_in=(Subject.METRICS,)),
     Cause(R.LAST_ARCHIVING_FAILED, S.REPLICATION, (archiving.failing,), kind=Kind.RISK),
     Cause(R.BACKUP_AWAITS_SWITCHOVER, S.ROLLOUT, (pending.awaits_switchover,),
           kind=Kind.RISK, shown_only_in=(Subject.BACKUPS,)),

@@ -9,6 +9,7 @@ from cnpg_unstick.cnpg.operator_log import latest_line_on_hooks
 from cnpg_unstick.cnpg.waits import what_keeps_a_pod_away
 from cnpg_unstick.diagnosis.evidence import last_event, log_of
 from cnpg_unstick.diagnosis.replica_cluster import follows_its_source
+from cnpg_unstick.diagnosis.space import has_room
 from cnpg_unstick.model.check import Check, CheckName, Result, failed, passed, skipped, unknown
 from cnpg_unstick.model.instance import Instance, PgStatus
 from cnpg_unstick.model.log import InstanceLine, Sign
@@ -31,7 +32,10 @@ def checks_of(snapshot: Snapshot) -> dict[CheckName, Check]:
     }
     instead = _not_to_be_judged(snapshot)
     results = {name: instead or check(snapshot) for name, check in of_the_database.items()}
-    return results | {CheckName.RECONCILING: reconciling(snapshot)}
+    return results | {
+        CheckName.RECONCILING: reconciling(snapshot),
+        CheckName.STORAGE: instead or storage(snapshot),
+    }
 
 
 def _not_to_be_judged(snapshot: Snapshot) -> Check | None:
@@ -97,6 +101,14 @@ def refused_write(snapshot: Snapshot) -> InstanceLine | None:
         return None
     grown = last_event(snapshot, primary, "FileSystemResizeSuccessful")
     return None if grown and grown.last_at and grown.last_at >= line.at else line
+
+
+def storage(snapshot: Snapshot) -> Check:
+    """The metrics miss what is neither data nor WAL, such as temporary files."""
+    primary = snapshot.cluster.current_primary
+    return (
+        failed(f"A volume of {primary} is full.", primary) if refused_write(snapshot) else has_room(snapshot)
+    )
 
 
 def _commits_wait(snapshot: Snapshot, primary: Instance) -> bool:

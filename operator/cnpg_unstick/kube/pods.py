@@ -1,9 +1,10 @@
-"""Reads from inside an instance's pod: `/pg/status`, and custom.conf."""
+"""Reads from inside an instance's pod: `/pg/status`, its metrics, and custom.conf."""
 
 import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from typing import Protocol
 
 import aiohttp
@@ -21,7 +22,7 @@ from cnpg_unstick.kube.resources import PODS
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.route import Route
 
-STATUS_PORT = 8000
+STATUS_PORT, METRICS_PORT = 8000, 9187
 MANAGERS_ERROR = 500  # its own answer, when PostgreSQL gives it none
 CUSTOM_CONF = "/var/lib/postgresql/data/pgdata/custom.conf"
 
@@ -32,29 +33,58 @@ _AT_ONCE = 256
 _DATA, _STDOUT, _OUTCOME = b"\x00", b"\x01", b"\x03"  # a WebSocket message begins with its channel
 
 
+@dataclass(frozen=True, slots=True)
+class _Page:
+    scheme: str
+    port: int
+    path: str
+
+
 class PodAccess(Protocol):
     async def status(self, namespace: str, pod: Instance) -> Json: ...
+
+    async def metrics(self, namespace: str, pod: Instance) -> str: ...
 
     async def custom_conf(self, namespace: str, pod: Instance) -> str: ...
 
 
 class Pods:
-    def __init__(self, client: Client, route: Route | None, port: int = STATUS_PORT) -> None:
+    def __init__(
+        self, client: Client, route: Route | None, port: int = STATUS_PORT, metrics_port: int = METRICS_PORT
+    ) -> None:
         """With no `route`: the proxy, and port-forwarding for a pod that the proxy cannot reach."""
-        self._client, self._route, self._port = client, route, port
+        self._client, self._route, self._port, self._metrics_port = client, route, port, metrics_port
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     async def status(self, namespace: str, pod: Instance) -> Json:
-        return await retrying(lambda: self._status_by_any_route(namespace, pod))
+        page = self._status_page(pod)
+        return decode(200, await retrying(lambda: self._get_by_any_route(namespace, pod, page)))
 
-    async def _status_by_any_route(self, namespace: str, pod: Instance) -> Json:
+    async def status_by(self, route: Route, namespace: str, pod: Instance) -> Json:
+        return decode(200, await self._get(route, namespace, pod, self._status_page(pod)))
+
+    def _status_page(self, pod: Instance) -> _Page:
+        return _Page(pod.status_scheme, self._port, "/pg/status")
+
+    async def metrics(self, namespace: str, pod: Instance) -> str:
+        """Its errors quote nothing that the pod said: one about an owner's query can hold rows."""
+        page = _Page(pod.metrics_scheme, self._metrics_port, "/metrics")
         try:
-            return await self.status_by(self._route or Route.PROXY, namespace, pod)
+            return (await self._get_by_any_route(namespace, pod, page)).decode(errors="replace")
+        except ApiError as error:
+            cause = {NO_ANSWER: "no answer", 200: "the answer is too large"}.get(
+                error.status, f"HTTP {error.status}"
+            )
+            raise ApiError(error.status, cause) from error
+
+    async def _get_by_any_route(self, namespace: str, pod: Instance, page: _Page) -> bytes:
+        try:
+            return await self._get(self._route or Route.PROXY, namespace, pod, page)
         except ApiError as error:
             if self._route or not pod.up or error.status not in (NO_ANSWER, 403, 502, 503, 504):
                 raise
             try:
-                return await self.status_by(Route.PORT_FORWARD, namespace, pod)
+                return await self._get(Route.PORT_FORWARD, namespace, pod, page)
             except ApiError as second:
                 raise ApiError(
                     error.status,
@@ -63,16 +93,16 @@ class Pods:
                     not_passed_on=error.not_passed_on or second.not_passed_on,
                 ) from second
 
-    async def status_by(self, route: Route, namespace: str, pod: Instance) -> Json:
+    async def _get(self, route: Route, namespace: str, pod: Instance, page: _Page) -> bytes:
         async with self._within_time(pod):
             if route is Route.PROXY:
-                path = PODS.path(namespace, f"{pod.status_scheme}:{pod.name}:{self._port}", "proxy/pg/status")
+                path = PODS.path(namespace, f"{page.scheme}:{pod.name}:{page.port}", f"proxy{page.path}")
                 with reaching_the_api_server():
                     return await _read(self._client.session, self._client.credentials.server + path)
             if route is Route.DIRECT:
-                return await _ask(pod.status_scheme, pod.address or "", self._port)
-            async with self._forwarded(namespace, pod) as local_port:
-                return await _ask(pod.status_scheme, "127.0.0.1", local_port)
+                return await _ask(page, pod.address or "", page.port)
+            async with self._forwarded(namespace, pod, page.port) as local_port:
+                return await _ask(page, "127.0.0.1", local_port)
 
     async def custom_conf(self, namespace: str, pod: Instance) -> str:
         query = [("container", "postgres"), ("stdout", "true"), ("command", "cat"), ("command", CUSTOM_CONF)]
@@ -117,9 +147,9 @@ class Pods:
             yield socket
 
     @asynccontextmanager
-    async def _forwarded(self, namespace: str, pod: Instance) -> AsyncIterator[int]:
+    async def _forwarded(self, namespace: str, pod: Instance, port: int) -> AsyncIterator[int]:
         """A loopback port that leads to the pod's, for one connection."""
-        async with self._connect(namespace, pod, "portforward", [("ports", str(self._port))]) as socket:
+        async with self._connect(namespace, pod, "portforward", [("ports", str(port))]) as socket:
             callers: asyncio.Queue[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = asyncio.Queue()
             server = await asyncio.start_server(lambda *ends: callers.put_nowait(ends), "127.0.0.1", 0)
 
@@ -155,13 +185,13 @@ async def _relay(
         writer.close()
 
 
-async def _ask(scheme: str, host: str, port: int) -> Json:
+async def _ask(page: _Page, host: str, port: int) -> bytes:
     # The CA is in a Secret, which is never read. The API server's proxy does not verify the pod either.
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=False)) as session:
-        return await _read(session, str(URL.build(scheme=scheme, host=host, port=port, path="/pg/status")))
+        return await _read(session, str(URL.build(scheme=page.scheme, host=host, port=port, path=page.path)))
 
 
-async def _read(session: aiohttp.ClientSession, url: str) -> Json:
+async def _read(session: aiohttp.ClientSession, url: str) -> bytes:
     content = b""
     async with session.get(url, allow_redirects=False) as response:
         async for chunk in response.content.iter_any():
@@ -175,4 +205,4 @@ async def _read(session: aiohttp.ClientSession, url: str) -> Json:
             response.headers,
             is_own_fault=is_the_proxys_own_fault(response.status, content),
         )
-    return decode(response.status, content)
+    return content

@@ -54,6 +54,15 @@ def delete_unready(pod: str) -> Command:
     return change(Step(Action.DELETE_UNREADY, pod), "delete", "pod", pod)
 
 
+def drop_slot(pod: str, slot: str) -> Command:
+    statement = f"SELECT pg_drop_replication_slot('{slot}')"
+    return change(Step(Action.DROP_SLOT, pod), "exec", pod, "-c", "postgres", "--", "psql", "-c", statement)
+
+
+def pvc_sizes(cluster: Cluster) -> Command:
+    return look("get", "pvc", "-l", f"cnpg.io/cluster={cluster.name}")
+
+
 def reload(cluster: Cluster) -> Command:
     """It writes one annotation, which makes the operator look at the Cluster, and restarts nothing."""
     return change(RESUMES_OPERATOR, "cnpg", "reload", cluster.name)

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from cnpg_unstick.model.scheduling import Toleration
+from cnpg_unstick.model.usage import Slot
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class PgStatus:
     upgrading: bool = False
     standbys: Mapping[str, Replication] = field(default_factory=dict)
     logical_slots: tuple[str, ...] = ()
+    slots: tuple[Slot, ...] = ()  # those that hold WAL. Only a primary tells
     lost_slots: tuple[str, ...] = ()
     waiting_wal_files: int = 0
     archived_at: datetime | None = None  # the last WAL file
@@ -140,6 +142,7 @@ class Instance:
     bootstrap_image: str | None = None
     template: Template = Template()
     status_scheme: str = "https"
+    metrics_scheme: str = "http"
 
     status: PgStatus | None = None
     status_error: str | None = None  # None, with no status either: it was not asked

@@ -27,6 +27,7 @@ from cnpg_unstick.model.related import (
 from cnpg_unstick.model.scheduling import Node, Selector
 from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.timings import TIMINGS, Timings
+from cnpg_unstick.model.usage import Usage
 from cnpg_unstick.model.verdict import Ref
 
 
@@ -52,6 +53,7 @@ class Subject(StrEnum):
     OPERATOR_LOG = "the operator's log"
     INSTANCE_LOGS = "the instances' logs"
     BUDGETS = "disruption budgets"
+    METRICS = "the instances' metrics"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -107,6 +109,7 @@ class Snapshot:
     operator_log: tuple[LogLine, ...] | None = None  # its last lines about this Cluster
     instance_logs: tuple[InstanceLine, ...] | None = None
     budgets: tuple[Budget, ...] | None = None
+    usage: tuple[Usage, ...] | None = None
     namespace_deleting: bool = False
     record_is_corrupt: bool = False
     timings: Timings = TIMINGS

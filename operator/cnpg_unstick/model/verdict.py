@@ -84,6 +84,10 @@ class Reason(StrEnum):
     RECONCILIATION_DISABLED = "ReconciliationDisabled"
 
     BACKUP_AWAITS_SWITCHOVER = "BackupAwaitsSwitchover"
+    SLOT_HOLDS_WAL = "SlotHoldsWal"
+    STANDBY_SLOT_HOLDS_WAL = "StandbySlotHoldsWal"
+    ARCHIVE_BACKLOG = "ArchiveBacklog"
+    VOLUME_NEARLY_FULL = "VolumeNearlyFull"
     LONE_TOKEN_REFUSED = "LoneTokenRefused"
     LAST_ARCHIVING_FAILED = "LastArchivingFailed"
 

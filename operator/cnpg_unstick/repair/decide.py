@@ -18,7 +18,13 @@ from cnpg_unstick.model.verdict import Confidence, GuardName, Objection, Reason,
 from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.repair.guards.check import Objections, check
 from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update
-from cnpg_unstick.repair.needs import is_final, needs_of_advice, needs_of_diagnosis, needs_of_guards
+from cnpg_unstick.repair.needs import (
+    is_final,
+    needs_of_advice,
+    needs_of_diagnosis,
+    needs_of_guards,
+    slow_reads_last,
+)
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.table import REMEDIES, make_plan
 from cnpg_unstick.repair.review import fail, review
@@ -73,15 +79,16 @@ def decide(snapshot: Snapshot, actor: Actor = ONLOOKER, *, record_refusal: str |
     vetting = Vetting(snapshot, status.headline.reason or Reason.UNEXPLAINED)
     verdict = _verdict(diagnosis, status, vetting.of(status.headline.advice + diagnosis.further_advice))
     stands = verdict.reason is diagnosis.headline.reason
+    needs = (
+        *needs_of_diagnosis(snapshot, diagnosis, decision.record, actor),
+        *decision.needs,
+        needs_of_advice(vetting.needs, actor),
+    )
     return replace(
         decision,
         verdict=verdict,
         repairs=decision.repairs or (record.reason if record and verdict.plan else None),
-        needs=(
-            *needs_of_diagnosis(snapshot, diagnosis, decision.record, actor),
-            *decision.needs,
-            needs_of_advice(vetting.needs, actor),
-        ),
+        needs=slow_reads_last(needs, may_step=decision.permitted and actor.identity is not None),
         two_readings=stands and has_trait(verdict.reason, Trait.TWO_READINGS),
         is_final=stands and is_final(diagnosis.headline),
         first_seen=diagnosis.first_seen,

@@ -51,6 +51,13 @@ def needs_of_diagnosis(
     return first, frozenset(second), frozenset(third)
 
 
+def slow_reads_last(rounds: Rounds, *, may_step: bool) -> Rounds:
+    """A port that drops packets takes seconds, which a step cannot spare: it needs a survey that is fresh."""
+    slow = frozenset[Need]([Subject.METRICS])
+    others = tuple(needs - slow for needs in rounds)
+    return (*others, slow) if others != rounds and not may_step else others
+
+
 def is_final(headline: Headline) -> bool:
     return has_trait(headline.reason, Trait.FINAL) and headline.confidence is Confidence.PROVEN
 

@@ -253,6 +253,7 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
         Subject.OWN_NAMESPACE: [dict(note["ownNamespace"].data)] if note["ownNamespace"] else [],
         Subject.OPERATOR_LOG: [dict(line.data) for line in note.each("operatorLog")],
         Subject.INSTANCE_LOGS: [dict(line.data) for line in note.each("instanceLogs")],
+        Subject.METRICS: [dict(usage.data) for usage in note.each("metrics")],
     }
     bundle.objects = {
         subjects[name]: objects.get(subjects[name], []) for name in note.texts("read") if name in subjects

@@ -19,6 +19,7 @@ from cnpg_unstick.saved.redact import Redactor
 from cnpg_unstick.saved.wholeness import HEADING, NOTE, OBJECTS, length_of
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.table import SOURCES
+from cnpg_unstick.sources.usage import saved_usage
 
 
 def check_destination(folder: Path) -> None:
@@ -117,5 +118,6 @@ def _note(bundle: Bundle, snapshot: Snapshot, redactor: Redactor) -> Json:
         "staleParts": {pod.name: pod.template.stale_parts for pod in snapshot.instances},
         "operatorLog": bundle.objects.get(Subject.OPERATOR_LOG, []),
         "instanceLogs": bundle.objects.get(Subject.INSTANCE_LOGS, []),
+        "metrics": [saved_usage(usage) for usage in snapshot.usage or ()],
         "kubernetes": bundle.kubernetes and dict(zip(("major", "minor"), bundle.kubernetes, strict=True)),
     }

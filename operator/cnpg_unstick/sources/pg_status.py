@@ -1,13 +1,15 @@
 """Reads an answer of `/pg/status`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cnpg_unstick.model.instance import PgStatus, Replication
 from cnpg_unstick.model.text import excerpt
+from cnpg_unstick.model.usage import Slot
 from cnpg_unstick.sources.fields import BadObjectError, Fields
 
+SLOT_NAME = re.compile("[a-z0-9_]{1,63}")  # as PostgreSQL demands
 _LSN = re.compile("([0-9A-Fa-f]{1,8})/([0-9A-Fa-f]{1,8})")
 _HASH = re.compile("(?:[0-9a-f]{64})?")
 
@@ -50,6 +52,7 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
             for slot in fields.each("replicationSlotsInfo")
             if slot.text("slotType") == "logical"
         ),
+        slots=tuple(_slots(fields)),
         lost_slots=tuple(
             slot.text("slotName")
             for slot in fields.each("replicationSlotsInfo")
@@ -59,6 +62,25 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
         archived_at=fields.time("lastArchivedWALTime") if fields.text("lastArchivedWAL") else None,
         serving_base_backup=bool(fields.each("pgStatBasebackupsInfo")),
     )
+
+
+def _slots(fields: Fields) -> Iterator[Slot]:
+    written = _lsn(fields, "currentLsn")
+    for slot in fields.each("replicationSlotsInfo"):
+        needed = _lsn(slot, "restartLsn")
+        if (
+            written
+            and needed
+            and slot.text("walStatus") != "lost"
+            and SLOT_NAME.fullmatch(slot.text("slotName"))
+        ):
+            yield Slot(
+                name=slot.text("slotName"),
+                is_logical=slot.text("slotType") == "logical",
+                is_active=slot.flag("active"),
+                held=max(written - needed, 0),
+                may_grow_by=slot.optional_integer("safeWalSize"),
+            )
 
 
 def pod_that_answered(body: Mapping[str, Any]) -> str:

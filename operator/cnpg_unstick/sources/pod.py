@@ -74,6 +74,7 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         bootstrap_image=bootstrap_image(spec),
         template=_template(spec_json, declared, spec),
         status_scheme=status_scheme(postgres),
+        metrics_scheme="https" if "--metrics-port-tls" in postgres.texts("command") else "http",
     )
 
 

@@ -11,6 +11,7 @@ from cnpg_unstick.sources.logs import read_line
 from cnpg_unstick.sources.record import cluster_key, lease_name
 from cnpg_unstick.sources.scheduling import read_node
 from cnpg_unstick.sources.source import IfAbsent, Source, Where
+from cnpg_unstick.sources.usage import fetch_usage, read_usage
 
 # fmt: off
 SOURCES = {source.subject: source for source in (
@@ -119,6 +120,10 @@ SOURCES = {source.subject: source for source in (
     Source(
         subject=Subject.INSTANCE_LOGS, stored_as="instance_logs", resource=r.PODS, subresource="log",
         fetch=fetch.instance_logs, field="instance_logs", parse=lambda lines, _: read_instance_lines(lines),
+    ),
+    Source(
+        subject=Subject.METRICS, stored_as="metrics", resource=r.PODS, subresource="proxy", fetch=fetch_usage,
+        field="usage", parse=lambda bodies, _: tuple(map(read_usage, bodies)), if_absent=IfAbsent.UNREMARKABLE,
     ),
     Source(
         subject=Subject.BUDGETS, stored_as="budgets", resource=r.BUDGETS, where=Where.OWN, purpose=Purpose.NAME_CAUSES,

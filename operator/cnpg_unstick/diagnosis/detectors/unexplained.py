@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis.checks import checks_of
 from cnpg_unstick.diagnosis.detector import THE_LOOP, detector, reading
+from cnpg_unstick.diagnosis.detectors.storage.filling import metrics_at_rest
 from cnpg_unstick.diagnosis.evidence import log_of, operators_latest_line, quote_phase_reason
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.check import Check, failed
@@ -19,6 +20,7 @@ _READ_FOR_ANY_STALL = (Subject.OPERATOR, Subject.JOBS, Subject.PVCS, Subject.EVE
 
 @detector(
     reads=(Subject.EVENTS, *THE_LOOP),
+    also_reads=metrics_at_rest,
     confirms_with=reading(Subject.OPERATOR_LOG, Subject.INSTANCE_LOGS),
     when_quiet=True,
 )

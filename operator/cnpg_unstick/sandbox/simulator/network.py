@@ -20,6 +20,10 @@ from cnpg_unstick.sandbox.simulator.player import Player
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
+_METRICS_PORT = 9187
+_METRICS = (
+    'cnpg_collector_pg_wal{value="size"} 8.388608e+07\ncnpg_pg_database_size_bytes{datname="app"} 2.3e+07\n'
+)
 _KUBELETS = {f"{node_address(node)}:{KUBELET_PORT}" for node in NODES}
 _STREAM_PROTOCOLS = ("v5.channel.k8s.io", "v4.channel.k8s.io")
 _STDOUT, _STDERR, _RESULT = b"\1", b"\2", b"\3"
@@ -70,7 +74,9 @@ class Network:
         server = web.Server(handler, handler_cancellation=True, access_log=None)
         loop = asyncio.get_running_loop()
         with suppress(OSError):
-            transport, _ = await loop.connect_accepted_socket(server, connection, ssl=self._tls)
+            transport, _ = await loop.connect_accepted_socket(
+                server, connection, ssl=None if handler is _metrics else self._tls
+            )
             self._transports.add(transport)
 
     def listener_at(self, address: str) -> Handler | None:
@@ -78,6 +84,8 @@ class Network:
             return self._kubelet
         for player in self._players():
             for name, instance in player.cluster.instances.items():
+                if instance.pod and address == f"{instance.pod.address}:{_METRICS_PORT}":
+                    return _metrics
                 if instance.pod and address == f"{instance.pod.address}:{STATUS_PORT}":
                     listening = player.view.pg_status(name) not in _NOT_LISTENING
                     return partial(_instance_manager, player, name, instance.pod.uid) if listening else None
@@ -140,6 +148,11 @@ async def _instance_manager(
     if isinstance(answer.body, str):
         return web.Response(status=answer.status, text=answer.body)
     return web.json_response(answer.body)
+
+
+async def _metrics(_: web.BaseRequest) -> web.StreamResponse:
+    """A small database that does not grow. As by default, they are served without TLS."""
+    return web.Response(text=_METRICS)
 
 
 async def _execute(stream: web.WebSocketResponse, command: list[str], custom_conf: str | None) -> None:

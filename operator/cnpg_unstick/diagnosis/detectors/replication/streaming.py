@@ -7,12 +7,11 @@ from cnpg_unstick.diagnosis.detector import detector, reading
 from cnpg_unstick.diagnosis.evidence import log_of, proven_by
 from cnpg_unstick.diagnosis.rebuild import FOR_A_REBUILD, may_hold_unique_writes, rebuild
 from cnpg_unstick.model.advice import advise, offer
-from cnpg_unstick.model.commands import change, logs
+from cnpg_unstick.model.commands import drop_slot, logs
 from cnpg_unstick.model.finding import Finding, FirstSeen, Onset, SinceLastProgress, pod_ref
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason
 
@@ -74,7 +73,6 @@ def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Findin
             advice=rebuild(snapshot, standby, proven=bool(line)),
         )
     if line and sign is Sign.WAL_REMOVED and line.subject:  # from PostgreSQL 18, whatever WAL exists
-        drop = f"SELECT pg_drop_replication_slot('{line.subject}')"
         return found(
             reason=Reason.STANDBY_SLOT_INVALIDATED,
             confidence=Confidence.PROVEN,
@@ -84,17 +82,7 @@ def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Findin
             advice=offer(
                 f"Discard nothing: {name} may only need a new slot. Confirm that nothing else uses {line.subject}, "
                 "then drop it. The manager creates it again.",
-                change(
-                    Step(Action.DROP_SLOT, primary),
-                    "exec",
-                    primary,
-                    "-c",
-                    "postgres",
-                    "--",
-                    "psql",
-                    "-c",
-                    drop,
-                ),
+                drop_slot(primary, line.subject),
             ),
         )
     if sign is Sign.WAL_REMOVED or _has_lost_its_slot(snapshot, standby):

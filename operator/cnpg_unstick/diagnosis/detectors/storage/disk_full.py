@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.waits import is_out_of_space
-from cnpg_unstick.diagnosis.checks import archiving, refused_write
-from cnpg_unstick.diagnosis.detector import LOGS, detector
+from cnpg_unstick.diagnosis.checks import refused_write
+from cnpg_unstick.diagnosis.detector import detector
+from cnpg_unstick.diagnosis.detectors.storage.filling import metrics_at_rest, size_field
+from cnpg_unstick.diagnosis.detectors.storage.why_full import why_full
 from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.primary_first import await_primary, primary_first
+from cnpg_unstick.diagnosis.space import wal_storage
 from cnpg_unstick.model.advice import Advice, Command, advise
 from cnpg_unstick.model.cluster import Storage
-from cnpg_unstick.model.commands import as_json, change, delete_unready, look
+from cnpg_unstick.model.commands import as_json, change, delete_unready, look, pvc_sizes
 from cnpg_unstick.model.finding import AtOnce, Finding, pod_ref
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.needs import Afresh, Need
@@ -28,7 +31,7 @@ def _events_if_full(snapshot: Snapshot) -> list[Need]:
 @detector(
     reads=(Subject.PVCS, Subject.EVENTS),
     also_reads=_events_if_full,
-    confirms_with=LOGS,
+    confirms_with=lambda snapshot: (Subject.INSTANCE_LOGS, *metrics_at_rest(snapshot)),
     without_pods=True,
     when_quiet=True,
 )
@@ -36,11 +39,9 @@ def full(snapshot: Snapshot) -> Iterator[Finding]:
     cluster, primary = snapshot.cluster, snapshot.primary
     stopped = [pod for pod in snapshot.instances if is_out_of_space(snapshot, pod)]
     if stopped or (cluster.phase == phases.DISK_FULL and Subject.PODS in snapshot.gaps):
-        names, wal = (
-            [pod.name for pod in stopped],
-            next((s for s in cluster.storage if s.role == "PG_WAL"), None),
-        )
-        log = log_of(snapshot, next(iter(names), ""))
+        names = [pod.name for pod in stopped]
+        first = next(iter(names), "")
+        log, why = log_of(snapshot, first), why_full(snapshot, first)
         line = log.last(Sign.NO_SPACE)
         yield Finding(
             reason=Reason.DISK_FULL,
@@ -49,10 +50,11 @@ def full(snapshot: Snapshot) -> Iterator[Finding]:
             onset=AtOnce(min(filter(None, (pod.ready_changed_at for pod in stopped)), default=None)),
             message=f"PostgreSQL has no room for WAL on {listed(names or ['an instance'])}. The operator has stopped: "
             "it does not fail over, create a pod or resize a PVC.",
-            evidence=(*(log.quote(line) if line else ()), *_why_it_filled(snapshot)),
-            advice=_cure(snapshot, names, wal or cluster.storage[0]),
+            evidence=(*(log.quote(line) if line else ()), *why.evidence),
+            advice=_cure(snapshot, names, wal_storage(snapshot)) + why.advice,
         )
     elif primary and (line := refused_write(snapshot)):
+        why = why_full(snapshot, primary.name)
         yield Finding(
             reason=Reason.DISK_FULL,
             subject=pod_ref(primary.name),
@@ -60,22 +62,14 @@ def full(snapshot: Snapshot) -> Iterator[Finding]:
             onset=AtOnce(line.first_at),
             message=f"A volume of the primary, {primary.name}, is full. PostgreSQL runs, but writes that need more "
             "space fail.",
-            evidence=(*log_of(snapshot, primary.name).quote(line), *_why_it_filled(snapshot)),
+            evidence=(*log_of(snapshot, primary.name).quote(line), *why.evidence),
             advice=advise(
                 "Restart nothing: PostgreSQL might not start again. Raise spec.storage.size, and the operator grows "
                 "the PVCs. See the present sizes.",
-                _sizes(snapshot),
-            ),
+                pvc_sizes(snapshot.cluster),
+            )
+            + why.advice,
         )
-
-
-def _why_it_filled(snapshot: Snapshot) -> tuple[str, ...]:
-    check = archiving(snapshot)
-    return (f"Probably why: {check.message}",) if check.fails else ()
-
-
-def _sizes(snapshot: Snapshot) -> Command:
-    return look("get", "pvc", "-l", f"cnpg.io/cluster={snapshot.cluster.name}")
 
 
 def _cure(snapshot: Snapshot, names: list[str], storage: Storage) -> Advice:
@@ -109,11 +103,10 @@ def _cure(snapshot: Snapshot, names: list[str], storage: Storage) -> Advice:
             f"Remove no pod. PVC {growing.name} is being grown. See what the storage driver says.",
             look("describe", "pvc", growing.name),
         )
-    field = "walStorage" if storage.role == "PG_WAL" else "storage"
     return never + advise(
-        f"Remove no pod. Raise spec.{field}.size. The operator will not apply it, so then run explain again for the "
-        "command that grows the right PVC. See the present sizes.",
-        _sizes(snapshot),
+        f"Remove no pod. Raise {size_field(storage)}. The operator will not apply it, so then run explain again for "
+        "the command that grows the right PVC. See the present sizes.",
+        pvc_sizes(snapshot.cluster),
     )
 
 
