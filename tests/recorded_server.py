@@ -19,6 +19,9 @@ LISTS = {
     "nodes": Subject.NODES,
     "poddisruptionbudgets": Subject.BUDGETS,
     "objectstores": Subject.OBJECT_STORES,
+    "backups": Subject.BACKUPS,
+    "scheduledbackups": Subject.SCHEDULES,
+    "poolers": Subject.POOLERS,
 }
 
 

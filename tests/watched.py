@@ -7,11 +7,15 @@ from cnpg_unstick.controller.cache import Cache
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources.health_poll import poll_instances, poll_lists
+from cnpg_unstick.sources.risk_poll import poll_risks
 from cnpg_unstick.sources.summary import summarize_cluster, summarize_pod
 from tests.cases import Case
 from tests.edits import both
 
 LISTS = {
+    "scheduledbackups": Subject.SCHEDULES,
+    "poolers": Subject.POOLERS,
+    "pods": Subject.PODS,
     "persistentvolumeclaims": Subject.PVCS,
     "objectstores": Subject.OBJECT_STORES,
     "nodes": Subject.NODES,
@@ -45,6 +49,13 @@ class Watched:
     def lists(self):
         self.finish_listing()
         return asyncio.run(poll_lists(self, (), self.cache.members()))
+
+    def risks(self):
+        listed = self.lists()
+        return asyncio.run(poll_risks(self, (), self.cache.members(), listed))
+
+    def now(self):
+        return self.case.now
 
     def ask(self, earlier=None):
         self.finish_listing()

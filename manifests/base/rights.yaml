@@ -12,7 +12,7 @@ rules:
   # First, because the status-via-* components replace it.
   - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list, watch]}
-  - {apiGroups: [postgresql.cnpg.io], resources: [backups], verbs: [list]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [backups, poolers, scheduledbackups], verbs: [list]}
   - {apiGroups: [barmancloud.cnpg.io], resources: [objectstores], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, resourcequotas], verbs: [list]}

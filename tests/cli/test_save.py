@@ -91,7 +91,10 @@ def test_a_folder_with_anything_in_it_is_left_alone(cli, stalled):
 
 def test_a_bundle_of_format_1_opens_whole(cli):
     saved = cli("explain", "-f", RECORDINGS.parent / "bundle-v1", "-ojson")
-    assert saved.out == cli("explain", "-f", RECORDINGS / "split-1-stalled", "-ojson").out
+    expected = json.loads(cli("explain", "-f", RECORDINGS / "split-1-stalled", "-ojson").out)
+    [never_saved] = (each for each in expected["clusters"][0]["checks"] if each["name"] == "certificates")
+    never_saved.update(result="unknown", message="The Cluster's status does not say when they expire.")
+    assert json.loads(saved.out) == expected
 
 
 def test_a_bundle_of_a_later_format_is_refused_by_name(cli, stalled, tmp_path):

@@ -128,6 +128,8 @@ CANNOT_COST_A_PVC = {
     Action.REUSE_PVCS,
     Action.RETAIN_VOLUMES,
     Action.DROP_SLOT,
+    Action.TAKE_BACKUP,
+    Action.DELETE_BACKUP,
     Action.INSTRUCT_US,
 }
 

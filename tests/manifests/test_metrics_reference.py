@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cnpg_unstick.controller.metrics import ClusterMetrics, Gauges, Metrics
+from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.verdict import Impact, State
 from tests.manifests.rendering import MANIFESTS, ROOT
 
@@ -31,6 +32,7 @@ def served() -> dict[str, tuple[str, set[str]]]:
             leading=lambda: True,
             watch_ages=lambda: {"pods": 0},
             operators_up=lambda: {"cnpg-system": True},
+            recovery_windows=lambda: {"shop/pg": RecoveryWindow(datetime.now(UTC), datetime.now(UTC))},
             queue_depth=lambda: 0,
         )
     )

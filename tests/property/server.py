@@ -86,7 +86,7 @@ class Server:
                 return [related.operator_deployment(self.world.environment.operator, self.world.now)]
             case "leases":
                 return [self.lease] if self.lease and self.stage in ("active", "failed") else []
-            case "backups" | "mutatingwebhookconfigurations":
+            case "backups" | "scheduledbackups" | "poolers" | "mutatingwebhookconfigurations":
                 return []
         raise NotImplementedError(plural)
 

@@ -15,7 +15,7 @@ from cnpg_unstick.model.check import Result
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.units import format_size
+from cnpg_unstick.model.units import format_size, format_time
 from cnpg_unstick.model.verdict import Difference, Impact, Kind, Objection, Repairing, State, Verdict
 
 _HEADERS = ("INSTANCE", "ROLE", "POD", "MANAGER", "HASH", "REPLICATION", "NOTES")
@@ -81,6 +81,13 @@ def show_diagnosis(screen: Screen, report: Report) -> None:
         screen.line()
         screen.say(caveat_of(verdict.unknown_release), style="dim")
     _show_checks(screen, verdict)
+    if window := verdict.recovery_window:
+        wal = f", WAL to {format_time(window.wal_archived_at)}" if window.wal_archived_at else ""
+        screen.say(
+            f"from {format_time(window.first_backup)}{wal}; last backup {age(window.last_backup, report.now)} ago. "
+            "No restore was tried.",
+            label=f"{'recovery':9}",
+        )
     if report.snapshot and report.snapshot.instances:
         screen.line()
         screen.table(_HEADERS, _rows(report.snapshot), wraps=("INSTANCE", "NOTES"))

@@ -9,6 +9,7 @@ import click
 import yaml
 
 from cnpg_unstick.model.advice import Vetted
+from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import printable
 from cnpg_unstick.model.units import format_time
@@ -68,6 +69,14 @@ def _finding_as_json(finding: Listing) -> dict[str, Any]:
     }
 
 
+def _window_as_json(window: RecoveryWindow) -> dict[str, Any]:
+    return {
+        "firstBackup": format_time(window.first_backup),
+        "lastBackup": format_time(window.last_backup),
+        "walArchivedAt": window.wal_archived_at and format_time(window.wal_archived_at),
+    }
+
+
 def verdict_as_json(verdict: Verdict, shell: Shell) -> dict[str, Any]:
     return {
         "namespace": verdict.namespace,
@@ -82,6 +91,7 @@ def verdict_as_json(verdict: Verdict, shell: Shell) -> dict[str, Any]:
         "checks": [{"name": n, "result": c.result, "message": c.message} for n, c in verdict.checks.items()],
         "findings": list(map(_finding_as_json, verdict.findings)),
         "unknownRelease": verdict.unknown_release,
+        "recoveryWindow": verdict.recovery_window and _window_as_json(verdict.recovery_window),
         "nextStep": shell.text(verdict.advice),
         "commands": commands_as_json(verdict.advice, shell),
         "diff": diff_as_json(verdict.diff),

@@ -93,7 +93,7 @@ def _show(
     else:
         screen, reports = Screen(target.shell), sorted(reports, key=_rank_of_impact)
         if output == "wide":
-            screen.table((*_HEADERS, "REPAIR", "MESSAGE"), map(_wide_row, reports), fit=False)
+            screen.table((*_HEADERS, "BACKUP", "REPAIR", "MESSAGE"), map(_wide_row, reports), fit=False)
         else:
             screen.table(_HEADERS, map(_row, reports))
         if summary:
@@ -158,7 +158,9 @@ def _row(report: Report) -> list[Text]:
 
 
 def _wide_row(report: Report) -> list[Text]:
-    return [*_row(report), text(report.verdict.repairing or ""), text(report.verdict.message)]
+    window = report.verdict.recovery_window
+    backup = text(age(window.last_backup, report.now) if window else "-")
+    return [*_row(report), backup, text(report.verdict.repairing or ""), text(report.verdict.message)]
 
 
 def _name_lost_nodes(screen: Screen, reports: Sequence[Report]) -> None:

@@ -22,7 +22,7 @@ from cnpg_unstick.execution.evaluate import Evaluator
 from cnpg_unstick.kube.api import ApiError, each_item, time_at
 from cnpg_unstick.kube.pods import MANAGERS_ERROR
 from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, PODS
-from cnpg_unstick.model.check import CheckName, Result, unknown
+from cnpg_unstick.model.check import CheckName, Result, in_order, unknown
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
@@ -32,6 +32,7 @@ from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.health_poll import InstancePoll, Member, judge, poll_instances, poll_lists
 from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.objects import operators_in
+from cnpg_unstick.sources.risk_poll import poll_risks
 from cnpg_unstick.sources.summary import (
     ClusterSummary,
     PodSummary,
@@ -146,7 +147,9 @@ async def _quiet_ones(
     listed = await poll_lists(connection.api, namespaces, members)
     if listed.gaps.keys() - listed.failed - {Subject.NODES}:
         return {}  # most users may not list Nodes. What any other missing right costs, a full reading says
-    members = {key: member for key, member in members.items() if key not in listed.suspects}
+    risks = await poll_risks(connection.api, namespaces, members, listed)
+    suspects = listed.suspects.union(risks.signs)
+    members = {key: member for key, member in members.items() if key not in suspects}
     answers = await _ask_primaries(connection, members) if len(members) <= _MOST_TO_ASK else {}
     unlisted = next((f"Cannot list {each}: {listed.gaps[each].rstrip('.')}." for each in listed.failed), None)
     unseen, reports = unlisted or operator_unseen, {}
@@ -157,6 +160,7 @@ async def _quiet_ones(
         if _needs_a_reading(poll, is_asked=is_asked):
             continue
         checks = dict(poll.checks)
+        checks[CheckName.RESTORABLE] = risks.restorable(key, checks.get(CheckName.ARCHIVING))
         if unseen:
             checks[CheckName.RECONCILING] = unknown(unseen)
         if failure := answer if isinstance(answer, str) else unseen:
@@ -167,11 +171,19 @@ async def _quiet_ones(
         release = _unknown_release(member, operator_for(key.split("/")[0], operators))
         reports[key] = Report(
             replace(
-                verdict, checks=checks, impact=Impact.NONE if is_asked else None, unknown_release=release
+                verdict,
+                checks=in_order(checks),
+                impact=Impact.NONE if is_asked else None,
+                unknown_release=release,
+                recovery_window=risks.windows.get(key),
             ),
             connection.api.now(),
             f"{member.cluster.instances}/{member.cluster.instances}",
-            not_looked_at=("the standbys' own status" if is_asked else "replication", *listed.gaps),
+            not_looked_at=(
+                "the standbys' own status" if is_asked else "replication",
+                *listed.gaps,
+                *risks.gaps,
+            ),
         )
     return reports
 

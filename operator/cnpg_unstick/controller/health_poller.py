@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NoReturn
 
@@ -9,11 +10,13 @@ from cnpg_unstick.controller.logs import Complaints
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.diagnosis.quiet import failing_as_risks
 from cnpg_unstick.kube.api import ApiError
+from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.check import CheckName
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import State
 from cnpg_unstick.sources.health_poll import InstancePoll, Member, poll_instances, poll_lists
 from cnpg_unstick.sources.live import Reader
+from cnpg_unstick.sources.risk_poll import RiskPoll, changed, poll_risks
 
 _MOST_TO_CATCH_UP = 5  # seconds
 
@@ -23,6 +26,7 @@ class HealthPoller:
         self._reconciler, self._reader, self._timings = reconciler, reader, reader.timings
         self._lagging: dict[str, InstancePoll] = {}
         self._at_risk: dict[str, frozenset[CheckName]] = {}
+        self._risks = RiskPoll()  # of the last round
         self._complaints = Complaints()
         self._retry_after = 0.0  # as the API server has asked
 
@@ -31,12 +35,14 @@ class HealthPoller:
             if self._reconciler.leading() and (members := self._reconciler.cache.members()):
                 await self._poll_fleet(members)
             else:
+                self._risks = RiskPoll()
                 await asyncio.sleep(self._timings.round_seconds)
 
     async def _check_lists(self, members: dict[str, Member]) -> None:
         listed = await poll_lists(self._reader.api, self._reader.reach.namespaces, members)
+        risks = await poll_risks(self._reader.api, self._reader.reach.namespaces, members, listed)
         for subject in Subject:
-            if cause := listed.gaps.get(subject):
+            if cause := listed.gaps.get(subject) or risks.gaps.get(subject):
                 self._complaints.add(
                     subject,
                     f"cannot list {subject}; a problem with them is found only at the next resync",
@@ -47,6 +53,17 @@ class HealthPoller:
         for key in listed.suspects:
             if self._reconciler.state_of(key) is State.HEALTHY:
                 self._reconciler.queue.add(key)
+        if not risks.failed and Subject.OBJECT_STORES not in listed.failed:
+            self._follow_up(risks)
+
+    def _follow_up(self, risks: RiskPoll) -> None:
+        """A whole fleet may have a risk, and must delay no stall."""
+        for number, key in enumerate(changed(self._risks.signs, risks.signs)):
+            self._reconciler.queue.add(key, number * self._timings.risk_reading_gap_seconds)
+        self._risks = risks
+
+    def recovery_windows(self) -> Mapping[str, RecoveryWindow]:
+        return self._risks.windows
 
     async def _poll_fleet(self, members: dict[str, Member]) -> None:
         """On a timetable, so that neither a pod that hangs nor a busy process makes the round longer."""

@@ -20,6 +20,7 @@ from cnpg_unstick import __version__
 from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.releases import Version
 from cnpg_unstick.execution.advance import Outcome
+from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.record import Record, Stage
 from cnpg_unstick.model.step import REPAIR_ACTIONS
 from cnpg_unstick.model.verdict import Impact, Kind, State
@@ -69,6 +70,7 @@ class Gauges(Collector):
     watch_ages: Callable[[], Mapping[str, float]]
     queue_depth: Callable[[], int]
     operators_up: Callable[[], Mapping[str, bool]] = dict  # by namespace
+    recovery_windows: Callable[[], Mapping[str, RecoveryWindow]] = dict
 
     def collect(self) -> Iterator[Metric]:
         leading = self.leading()
@@ -91,6 +93,10 @@ class Gauges(Collector):
         clusters = list(self.clusters()) if leading else []
         yield from _of_clusters(clusters)
         yield from _of_findings(clusters)
+        last_backup = _family("cnpg_unstick_last_backup_timestamp_seconds", "When the last base backup ended")
+        for key, window in self.recovery_windows().items() if leading else ():
+            last_backup.add_metric(key.split("/"), window.last_backup.timestamp())
+        yield last_backup
 
 
 def _family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

@@ -75,6 +75,7 @@ async def run(settings: Settings) -> None:
         client.on_request = reconciler.queue.count_request
         polled = (*settings.namespaces, own_namespace) if settings.namespaces else ()
         pollers = Pollers(reconciler, reader, polled, settings.max_repairs)
+        health_poller = HealthPoller(reconciler, reader)
         watches = Watches(client, settings.namespaces, reconciler.cache, reconciler.see_namespace)
         metrics.registry.register(
             Gauges(
@@ -82,6 +83,7 @@ async def run(settings: Settings) -> None:
                 leading=leading,
                 watch_ages=watches.health.ages,
                 operators_up=lambda: pollers.operators_up,
+                recovery_windows=health_poller.recovery_windows,
                 queue_depth=lambda: len(reconciler.queue),
             )
         )
@@ -110,7 +112,7 @@ async def run(settings: Settings) -> None:
                 pollers.watch_related(),
                 pollers.hand_out_slots(),
                 pollers.resync(),
-                HealthPoller(reconciler, reader).run(),
+                health_poller.run(),
             ]
             if writes:
                 loops.append(elector.run(reconciler.start_afresh))

@@ -4,8 +4,8 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Flag, IntEnum, auto
 
 from cnpg_unstick.diagnosis.detector import Detector
-from cnpg_unstick.diagnosis.detectors import owner, unexplained
-from cnpg_unstick.diagnosis.detectors.backups import archiving, pending, restore
+from cnpg_unstick.diagnosis.detectors import certificates, owner, poolers, unexplained
+from cnpg_unstick.diagnosis.detectors.backups import archiving, pending, restore, schedules
 from cnpg_unstick.diagnosis.detectors.jobs import unfinished
 from cnpg_unstick.diagnosis.detectors.nodes import attachment, cordoned, drain, lost
 from cnpg_unstick.diagnosis.detectors.operator import availability, definition, unreachable
@@ -60,6 +60,7 @@ class Cause:
 
 R, S, T = Reason, Stage, Trait
 _LOG, _JOBS, _PVCS, _EVENTS = (Subject.INSTANCE_LOGS,), (Subject.JOBS,), (Subject.PVCS,), (Subject.EVENTS,)
+_BACKUPS = (Subject.SCHEDULES, Subject.BACKUPS, Subject.OBJECT_STORES)
 _UNREADY, _STANDBY = (unready.not_ready,), (unready.not_ready, streaming.cut_off)
 _BEYOND_REPAIR = T.TWO_READINGS | T.NEVER_PASSES | T.NEVER_STREAMS
 
@@ -71,6 +72,7 @@ _ROWS = (
 
     Cause(R.OPERATOR_UNAVAILABLE, S.OPERATOR, (availability.operator_unavailable,),
           traits=T.CURED_BY_UPGRADE, shown_only_in=(Subject.OPERATOR,)),
+    Cause(R.CERTIFICATE_EXPIRED, S.OPERATOR, (certificates.expired,), waits="W9"),
     Cause(R.INVALID_DEFINITION, S.OPERATOR, (definition.invalid,), waits="W2 W6 W7 W9"),
     Cause(R.PLUGIN_UNAVAILABLE, S.OPERATOR, (availability.plugin_unavailable,),
           waits="W3 W43", shown_only_in=(Subject.OPERATOR,)),
@@ -153,6 +155,13 @@ _ROWS = (
     Cause(R.ARCHIVE_BACKLOG, S.PRIMARY, (filling.backlog,), kind=Kind.RISK),
     Cause(R.VOLUME_NEARLY_FULL, S.PRIMARY, (filling.nearly_full,), kind=Kind.RISK, shown_only_in=(Subject.METRICS,)),
     Cause(R.LAST_ARCHIVING_FAILED, S.REPLICATION, (archiving.failing,), kind=Kind.RISK),
+    Cause(R.CERTIFICATE_EXPIRING, S.OPERATOR, (certificates.expiring,), kind=Kind.RISK),
+    Cause(R.POOLER_DOWN, S.PODS, (poolers.down,), kind=Kind.RISK, shown_only_in=(Subject.POOLERS,)),
+    *(
+        Cause(reason, S.REPLICATION, (schedules.lapses,), kind=Kind.RISK, shown_only_in=_BACKUPS)
+        for reason in (R.NO_BASE_BACKUP, R.ARCHIVING_SKIPPED, R.BACKUP_METHOD_MISSING, R.SCHEDULE_SUSPENDED,
+                       R.SCHEDULE_BLOCKED, R.BACKUPS_FAILING, R.BACKUP_OVERDUE)
+    ),
     Cause(R.BACKUP_AWAITS_SWITCHOVER, S.ROLLOUT, (pending.awaits_switchover,),
           kind=Kind.RISK, shown_only_in=(Subject.BACKUPS,)),
     Cause(R.LONE_TOKEN_REFUSED, S.PRIMARY, (token.refused,), kind=Kind.RISK, shown_only_in=_LOG),

@@ -7,6 +7,7 @@ from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import has_unknown_phase, operator_outage
 from cnpg_unstick.cnpg.operator_log import latest_line_on_hooks
 from cnpg_unstick.cnpg.waits import what_keeps_a_pod_away
+from cnpg_unstick.diagnosis.certificates import certificates
 from cnpg_unstick.diagnosis.evidence import last_event, log_of
 from cnpg_unstick.diagnosis.replica_cluster import follows_its_source
 from cnpg_unstick.diagnosis.space import has_room
@@ -35,6 +36,7 @@ def checks_of(snapshot: Snapshot) -> dict[CheckName, Check]:
     return results | {
         CheckName.RECONCILING: reconciling(snapshot),
         CheckName.STORAGE: instead or storage(snapshot),
+        CheckName.CERTIFICATES: certificates(snapshot),
     }
 
 

@@ -17,8 +17,10 @@ from cnpg_unstick.diagnosis.detector import Detector
 from cnpg_unstick.diagnosis.doubt import Doubt, doubt_of, not_ruled_out
 from cnpg_unstick.diagnosis.progress import last_progress, work_under_way
 from cnpg_unstick.diagnosis.rank import folded, ranked
+from cnpg_unstick.diagnosis.restorable import recovery_window, restorable
 from cnpg_unstick.model.advice import Advice, Effect, advise
-from cnpg_unstick.model.check import Check, CheckName
+from cnpg_unstick.model.backups import RecoveryWindow
+from cnpg_unstick.model.check import Check, CheckName, in_order
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.commands import CLUSTERS, save_bundle
 from cnpg_unstick.model.finding import AtOnce, Finding, Since
@@ -49,6 +51,7 @@ class Diagnosis:
     headline: Headline
     checks: Mapping[CheckName, Check]
     impact: Impact | None
+    recovery_window: RecoveryWindow | None = None
     findings: tuple[Finding, ...] = ()  # ranked, the risks aside
     lasting: tuple[Finding, ...] = ()  # those that are no passing moment
     listings: tuple[Listing, ...] = ()
@@ -74,6 +77,7 @@ class Diagnosis:
             diff=headline.diff,
             impact=self.impact,
             checks=self.checks,
+            recovery_window=self.recovery_window,
             findings=self.listings,
             unknown_release=str(self.unknown_release) if self.unknown_release else None,
         )
@@ -85,11 +89,13 @@ class Diagnosis:
 def diagnose(snapshot: Snapshot, detectors: Iterable[Detector] = DETECTORS) -> Diagnosis:
     checks = checks_of(snapshot)
     impact = impact_of(snapshot, checks)
+    checks[CheckName.RESTORABLE] = restorable(snapshot, checks[CheckName.ARCHIVING])
     judged = partial(
         Diagnosis,
         cluster=snapshot.cluster,
-        checks=checks,
+        checks=in_order(checks),
         impact=impact,
+        recovery_window=recovery_window(snapshot),
         unknown_release=unknown_release(snapshot),
     )
     if snapshot.is_being_deleted:

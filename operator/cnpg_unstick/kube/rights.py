@@ -13,6 +13,7 @@ from cnpg_unstick.model.verdict import GuardName
 class Purpose(StrEnum):
     DIAGNOSE = "diagnose"
     NAME_CAUSES = "name causes"
+    FIND_RISKS = "find risks"
     INSTANCE_LOGS = "read instance logs"
     OPERATOR_LOG = "read the operator's log"
     WATCH = "run the controller"
@@ -63,6 +64,7 @@ IN_THE_OPERATORS_NAMESPACE = (Right(Purpose.OPERATOR_LOG, "get", r.PODS, "log"),
 _EFFECTS = {
     Purpose.DIAGNOSE: "A diagnosis needs that.",
     Purpose.NAME_CAUSES: "Some stalls will be reported without their cause.",
+    Purpose.FIND_RISKS: "Backups that have stopped, or a Pooler that is down, will be missed.",
     Purpose.INSTANCE_LOGS: "A cause that shows only in a PostgreSQL pod's log will be missed.",
     Purpose.OPERATOR_LOG: "A cause that shows only in the operator's log will be missed.",
     Purpose.REPAIR: "So this user cannot repair a Cluster.",

@@ -1,5 +1,6 @@
 """What the symptoms show, whatever the cause. The values of the enumerations are public."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -37,6 +38,10 @@ class Check:
     @property
     def fails(self) -> bool:
         return self.result is Result.FAIL
+
+
+def in_order(checks: Mapping[CheckName, Check]) -> dict[CheckName, Check]:
+    return {name: checks[name] for name in CheckName if name in checks}
 
 
 def passed(message: str) -> Check:

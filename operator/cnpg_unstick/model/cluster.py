@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+from cnpg_unstick.model.backups import BackupSetup
 from cnpg_unstick.model.scheduling import Placement
 
 BARMAN_CLOUD = "barman-cloud.cloudnative-pg.io"
@@ -69,6 +70,15 @@ class Storage:
     path: str = "/var/lib/postgresql/data"
 
 
+@dataclass(frozen=True, slots=True)
+class Certificate:
+    secret: str
+    expires_at: datetime
+    named_in: tuple[
+        str, ...
+    ] = ()  # fields of `spec.certificates`. The operator renews none that is named there
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cluster:
     namespace: str
@@ -89,6 +99,7 @@ class Cluster:
     streams_from_source: bool = False
     fetches_from_source: bool = False  # out of its archive
     has_object_store: bool = False  # the in-tree `barmanObjectStore`
+    backup: BackupSetup = field(default_factory=BackupSetup)
     cold_snapshots: bool = False  # unless a Backup says otherwise
     supervised: bool = False
     restarts_primary: bool = True  # `primaryUpdateMethod: restart`
@@ -121,6 +132,7 @@ class Cluster:
     # The status.
     phase: str = ""
     phase_reason: str = ""
+    certificates: tuple[Certificate, ...] = ()  # the first to expire comes first
     conditions: Mapping[str, Condition] = field(default_factory=dict)
     current_primary: str = ""
     target_primary: str = ""

@@ -48,6 +48,7 @@ class PgStatus:
     slots: tuple[Slot, ...] = ()  # those that hold WAL. Only a primary tells
     lost_slots: tuple[str, ...] = ()
     waiting_wal_files: int = 0
+    archived_wal: str = ""
     archived_at: datetime | None = None  # the last WAL file
     serving_base_backup: bool = False
 

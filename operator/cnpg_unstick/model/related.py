@@ -107,6 +107,21 @@ class Backup:
     pending: bool = False  # the operator has looked for a pod to take it from, and found none
     is_snapshot: bool = False
     is_cold: bool = False  # the operator fences its pod meanwhile
+    phase: str = ""
+    method: str = ""
+    schedule: str = ""  # that made it
+    started_at: datetime | None = None
+    stopped_at: datetime | None = None
+    end_wal: str = ""  # the last file that a restore of it needs
+    error: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pooler:
+    name: str
+    is_down: bool  # it should have a pod, and none is ready
+    since: datetime | None = None
+    cause: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

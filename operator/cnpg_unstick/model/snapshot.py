@@ -7,6 +7,7 @@ from enum import StrEnum
 from fractions import Fraction
 from typing import Any
 
+from cnpg_unstick.model.backups import BaseBackups, Schedule
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance, Replication
 from cnpg_unstick.model.log import InstanceLine, LogLine
@@ -21,6 +22,7 @@ from cnpg_unstick.model.related import (
     Fleet,
     Job,
     Operator,
+    Pooler,
     Quota,
     Webhook,
 )
@@ -43,6 +45,8 @@ class Subject(StrEnum):
     JOBS = "Jobs"
     PVCS = "PVCs"
     BACKUPS = "Backups"
+    SCHEDULES = "ScheduledBackups"
+    POOLERS = "Poolers"
     EVENTS = "Events"
     NODES = "Nodes"
     VOLUMES = "volumes"
@@ -93,6 +97,9 @@ class Snapshot:
     claims: tuple[PVC, ...] | None = None
     kept_pvcs: tuple[str, ...] = ()  # of destroyed instances. The Cluster no longer owns them
     backups: tuple[Backup, ...] | None = None
+    schedules: tuple[Schedule, ...] | None = None
+    stored_backups: BaseBackups | None = None  # as its ObjectStore lists them
+    poolers: tuple[Pooler, ...] | None = None
     events: tuple[Event, ...] | None = None
     nodes: tuple[Node, ...] | None = None
     # What the pods on a node request. Text says why they could not be read.

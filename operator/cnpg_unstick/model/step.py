@@ -31,6 +31,8 @@ class Action(StrEnum):
     INVITE_SWITCHOVER = "invite-switchover"  # any change after which the operator promotes this standby
     DECLARE_NODE_OFF = "declare-node-off"  # the one that holds this pod or its volume
     DROP_SLOT = "drop-slot"
+    TAKE_BACKUP = "take-backup"  # or let a schedule do so
+    DELETE_BACKUP = "delete-backup"
     INSTRUCT_US = "instruct-us"  # whatever we do in turn meets the guards then
 
 

@@ -56,6 +56,7 @@ class Timings:
     least_resync_gap_seconds: float = 30
     health_poll_seconds: float = 60  # for one round of the primaries
     least_health_poll_gap_seconds: float = 0.27  # 2,000 of them in nine minutes
+    risk_reading_gap_seconds: float = 3  # between two Clusters that show the signs of one
     watch_restart_seconds: float = 3
     watch_recheck_seconds: float = 15
     watch_exit_seconds: float = 10

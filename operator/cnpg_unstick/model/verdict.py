@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from cnpg_unstick.model.advice import Advice, Vetted
+from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.check import Check, CheckName
 from cnpg_unstick.model.shell import PLAIN_SHELL
 from cnpg_unstick.model.step import Step
@@ -38,6 +39,7 @@ class Reason(StrEnum):
     JOB_FAILED = "JobFailed"
     VOLUME_RESIZE_PENDING = "VolumeResizePending"
     DISK_FULL = "DiskFull"
+    CERTIFICATE_EXPIRED = "CertificateExpired"
     INVALID_DEFINITION = "InvalidDefinition"
     UNEXPLAINED = "Unexplained"
     POD_STRANDED = "PodStranded"
@@ -83,6 +85,15 @@ class Reason(StrEnum):
     COLD_BACKUP = "ColdBackup"
     RECONCILIATION_DISABLED = "ReconciliationDisabled"
 
+    NO_BASE_BACKUP = "NoBaseBackup"
+    BACKUP_OVERDUE = "BackupOverdue"
+    BACKUPS_FAILING = "BackupsFailing"
+    BACKUP_METHOD_MISSING = "BackupMethodMissing"
+    SCHEDULE_BLOCKED = "ScheduleBlocked"
+    SCHEDULE_SUSPENDED = "ScheduleSuspended"
+    ARCHIVING_SKIPPED = "ArchivingSkipped"
+    CERTIFICATE_EXPIRING = "CertificateExpiring"
+    POOLER_DOWN = "PoolerDown"
     BACKUP_AWAITS_SWITCHOVER = "BackupAwaitsSwitchover"
     SLOT_HOLDS_WAL = "SlotHoldsWal"
     STANDBY_SLOT_HOLDS_WAL = "StandbySlotHoldsWal"
@@ -216,6 +227,7 @@ class Verdict:
     evidence: tuple[str, ...] = ()
     checks: Mapping[CheckName, Check] = field(default_factory=dict)
     findings: tuple[Listing, ...] = ()  # ranked
+    recovery_window: RecoveryWindow | None = None
     advice: Vetted = field(default_factory=Vetted)
     diff: tuple[Difference, ...] = ()
     plan: tuple[Step, ...] = ()

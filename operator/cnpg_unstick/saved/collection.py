@@ -58,7 +58,9 @@ class Found:
 # What an object is looked up by, for the kinds whose label does not tell.
 _CONCERNS: dict[str, Callable[[Fields], str]] = {
     "Event": lambda event: event["involvedObject"].text("name"),
-    "Backup": lambda backup: backup["spec"]["cluster"].text("name"),
+    **dict.fromkeys(
+        ("Backup", "ScheduledBackup", "Pooler"), lambda each: each["spec"]["cluster"].text("name")
+    ),
 }
 
 

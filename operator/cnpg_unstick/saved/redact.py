@@ -13,6 +13,7 @@ from cnpg_unstick.cnpg.diff import is_safe_to_show
 from cnpg_unstick.cnpg.hashes import rebuild_all
 from cnpg_unstick.cnpg.operator import RESTARTED_AT
 from cnpg_unstick.cnpg.schema import KNOWN_FIELDS
+from cnpg_unstick.diagnosis.restorable import ledger_of
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Snapshot
@@ -38,6 +39,9 @@ _KEPT = {
         spec.projectedVolumeTemplate.sources.{secret,configMap}.name
         spec.bootstrap.recovery.{backup.name,volumeSnapshots.storage.name}
         spec.{backup,externalClusters}.barmanObjectStore.serverName spec.externalClusters.connectionParameters.sslmode
+        spec.backup.volumeSnapshot.online spec.plugins.parameters.serverName status.certificates.expirations
+        spec.certificates.{serverCASecret,serverTLSSecret,clientCASecret,replicationTLSSecret}
+        status.{firstRecoverabilityPoint,firstRecoverabilityPointByMethod,lastSuccessfulBackupByMethod,lastFailedBackup}
         spec.externalClusters.name spec.bootstrap.recovery.source status.pluginStatus.{name,capabilities}
         status.{instancesReportedState,currentPrimaryFailingSinceTimestamp}
         spec.postgresql.{shared_preload_libraries,enableAlterSystem,synchronous,syncReplicaElectionConstraint}
@@ -124,6 +128,10 @@ class Redactor:
         self._parameters = {name: self.setting(name, value) for name, value in postgres.parameters.items()}
         cluster = replace(snapshot.cluster, postgres=replace(postgres, parameters=self._parameters))
         before, after = rebuild_all(snapshot).by_pod, rebuild_all(replace(snapshot, cluster=cluster)).by_pod
+        ledger = ledger_of(snapshot)
+        self._failures_told = [
+            each.name for method in ledger.methods for each in ledger.failures(method)[-1:]
+        ]
         self._hashes = {before[pod].hash: after[pod].hash for pod in before}
 
     def _digest(self, text: str) -> str:
@@ -172,6 +180,8 @@ class Redactor:
         for condition in _mappings(_mapping(kept, "status"), "conditions"):
             if not _is_quoted(kind, condition):
                 condition.pop("message", None)
+        if kind == "Backup" and _mapping(kept, "metadata").get("name") not in self._failures_told:
+            _mapping(kept, "status").pop("error", None)
         if kind == "Event":
             told = _mapping(kept, "involvedObject").get("name"), kept.get("reason")
             if all((event.about, event.reason) != told for event in self._snapshot.events or ()):

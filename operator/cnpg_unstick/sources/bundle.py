@@ -13,6 +13,7 @@ from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.repair.guards.table import WAIVABLE
+from cnpg_unstick.sources.backups import stored_backups
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
 from cnpg_unstick.sources.objects import Objects
 from cnpg_unstick.sources.record import LaterRecordError, read_record
@@ -49,6 +50,7 @@ class Bundle(Objects):
             now_is_inferred=self.now_is_inferred,
             kept_pvcs=tuple(detached_pvcs(self.objects.get(Subject.PVCS, ()))),
             volume_handles=read_volume_handles(self.objects.get(Subject.VOLUMES, ())),
+            stored_backups=stored_backups(self.objects.get(Subject.OBJECT_STORES, ()), cluster.backup),
             node_loads=dict(self.node_loads),
             operator=self._operator(gaps, now),
             record=record,

@@ -21,6 +21,8 @@ from cnpg_unstick.model.cluster import (
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.units import parse_duration
+from cnpg_unstick.sources.backups import read_backup_setup
+from cnpg_unstick.sources.certificates import read_certificates
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.scheduling import read_placement, read_resources
 
@@ -44,6 +46,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
     source = externals.get(spec["replica"].text("source"), Fields({}, ""))
     reported = status["instancesReportedState"]
     fenced = _fenced(annotations.get("cnpg.io/fencedInstances") or "[]")
+    woken_at = _woken_at(metadata) if annotations.get("cnpg.io/hibernation") == "off" else None
     return Cluster(
         namespace=metadata.text("namespace", "default"),
         name=name,
@@ -61,6 +64,8 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         streams_from_source="connectionParameters" in source,
         fetches_from_source="barmanObjectStore" in source or "plugin" in source,
         has_object_store="barmanObjectStore" in spec["backup"],
+        backup=read_backup_setup(fields, woken_at),
+        certificates=read_certificates(fields),
         cold_snapshots=not spec["backup"]["volumeSnapshot"].flag("online", default=True),
         supervised=spec.text("primaryUpdateStrategy") == "supervised",
         restarts_primary=spec.text("primaryUpdateMethod") != "switchover",
@@ -88,7 +93,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         fenced=fenced or frozenset(),
         fencing_is_malformed=fenced is None,
         hibernation_requested=annotations.get("cnpg.io/hibernation") == "on",
-        woken_at=_woken_at(metadata) if annotations.get("cnpg.io/hibernation") == "off" else None,
+        woken_at=woken_at,
         loop_disabled=annotations.get("cnpg.io/reconciliationLoop") == "disabled",
         pod_spec_frozen=annotations.get("cnpg.io/reconcilePodSpec") == "disabled",
         restart_requested_at=annotations.get(RESTARTED_AT),

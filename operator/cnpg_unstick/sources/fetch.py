@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cnpg_unstick.cnpg.pod_spec import POSTGRES
 from cnpg_unstick.kube import resources
-from cnpg_unstick.kube.api import ApiError, Json, list_items
+from cnpg_unstick.kube.api import ApiError, Json, each_item, list_items
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.policy import Policy
 from cnpg_unstick.model.related import Job
@@ -14,7 +14,7 @@ from cnpg_unstick.sources.archive_logs import lines_in, logs_about_the_archive
 from cnpg_unstick.sources.controllers import homes_of_controllers, strictest
 from cnpg_unstick.sources.logs import operator_lines
 from cnpg_unstick.sources.objects import Objects, PartlyReadError
-from cnpg_unstick.sources.related import read_job, read_pvc
+from cnpg_unstick.sources.related import cluster_named_by, read_job, read_pvc
 
 if TYPE_CHECKING:  # it imports asyncio, which a command on files does without
     from cnpg_unstick.sources.access import Access
@@ -57,6 +57,19 @@ async def backups(reader: "Access", bundle: Objects) -> list[Json]:
         if error.status == 404:
             return []  # without their CRD there are none
         raise
+
+
+async def naming_the_cluster(resource: resources.Resource, reader: "Access", bundle: Objects) -> list[Json]:
+    """They show only risks, and a stall must be reported without them."""
+    try:
+        bodies = each_item(reader.api, resource.path(bundle.cluster.namespace))
+        return [body async for body in bodies if cluster_named_by(body) == bundle.cluster.name]
+    except ApiError as error:
+        if error.status == 404:
+            return []  # without their CRD there are none
+        if error.not_passed_on:
+            raise
+        raise PartlyReadError(error.message) from error
 
 
 async def events(reader: "Access", bundle: Objects) -> list[Json]:

@@ -4,17 +4,20 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from cnpg_unstick.diagnosis.checks import checks_of
 from cnpg_unstick.diagnosis.quiet import may_be_stuck
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, each_item
 from cnpg_unstick.kube.pods import PodAccess
+from cnpg_unstick.model.backups import BaseBackups
 from cnpg_unstick.model.check import Check, CheckName
 from cnpg_unstick.model.instance import Instance, PgStatus
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.units import is_less
+from cnpg_unstick.sources.backups import listed_in
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
 from cnpg_unstick.sources.pg_status import read_pg_status
 from cnpg_unstick.sources.scheduling import read_node
@@ -50,6 +53,9 @@ class ListPoll:
     suspects: set[str] = field(default_factory=set)
     gaps: dict[Subject, str] = field(default_factory=dict)
     failed: set[Subject] = field(default_factory=set)  # the gaps that no missing right explains
+    stored: dict[tuple[str, str, str], BaseBackups] = field(
+        default_factory=dict
+    )  # by namespace, store and server
 
 
 async def _short_pvcs(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
@@ -68,7 +74,9 @@ async def _short_pvcs(api: Api, namespace: str | None, members: Members) -> Asyn
             yield key
 
 
-async def _missing_stores(api: Api, namespace: str | None, members: Members) -> AsyncIterator[str]:
+async def _missing_stores(
+    listed: ListPoll, api: Api, namespace: str | None, members: Members
+) -> AsyncIterator[str]:
     missing = {
         f"{key.partition('/')[0]}/{store}"
         for key, member in members.items()
@@ -77,7 +85,9 @@ async def _missing_stores(api: Api, namespace: str | None, members: Members) -> 
     if missing:
         try:
             async for body in each_item(api, resources.OBJECT_STORES.path(namespace)):
-                missing.discard(f"{body['metadata']['namespace']}/{body['metadata']['name']}")
+                home, name = body["metadata"]["namespace"], body["metadata"]["name"]
+                missing.discard(f"{home}/{name}")
+                listed.stored.update({(home, name, server): each for server, each in listed_in(body).items()})
         except ApiError as error:
             if error.status != 404:  # without their CRD there are none
                 raise
@@ -96,7 +106,6 @@ async def _primaries_on_draining_nodes(api: Api, _: str | None, members: Members
 
 _SUSPECTS_IN: dict[Subject, Callable[[Api, str | None, Members], AsyncIterator[str]]] = {
     Subject.PVCS: _short_pvcs,
-    Subject.OBJECT_STORES: _missing_stores,
     Subject.NODES: _primaries_on_draining_nodes,
 }
 
@@ -104,7 +113,9 @@ _SUSPECTS_IN: dict[Subject, Callable[[Api, str | None, Members], AsyncIterator[s
 async def poll_lists(api: Api, namespaces: tuple[str, ...], members: Members) -> ListPoll:
     """One list of each kind serves all, and no object of it is kept. No `namespaces`: all."""
     listed = ListPoll()
-    for subject, find in _SUSPECTS_IN.items():
+    finders = dict(_SUSPECTS_IN)
+    finders[Subject.OBJECT_STORES] = partial(_missing_stores, listed)
+    for subject, find in finders.items():
         for namespace in namespaces if namespaces and subject is not Subject.NODES else [None]:
             there = {k: m for k, m in members.items() if namespace in (None, k.partition("/")[0])}
             try:

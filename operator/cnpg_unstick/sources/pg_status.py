@@ -59,6 +59,7 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
             if slot.text("walStatus") == "lost"
         ),
         waiting_wal_files=fields.integer("readyWalFiles"),
+        archived_wal=excerpt(fields.text("lastArchivedWAL"), 60),
         archived_at=fields.time("lastArchivedWALTime") if fields.text("lastArchivedWAL") else None,
         serving_base_backup=bool(fields.each("pgStatBasebackupsInfo")),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.backups import OBJECT_STORE
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.related import PVC, Backup, Budget, Event, Job, Operator, Quota, Webhook
 from cnpg_unstick.model.scheduling import Selector
@@ -209,6 +210,11 @@ def read_volume_handles(volumes: Iterable[Json]) -> dict[str, str]:
     }
 
 
+def cluster_named_by(body: Json) -> str:
+    """Of a Backup, a ScheduledBackup or a Pooler."""
+    return fields_of(str(body.get("kind", "Object")), body)["spec"]["cluster"].text("name")
+
+
 def read_backups(bodies: Iterable[Json], cluster: Cluster) -> Iterator[Backup]:
     for backup in (fields_of("Backup", body) for body in bodies):
         spec, status = backup["spec"], backup["status"]
@@ -222,6 +228,13 @@ def read_backups(bodies: Iterable[Json], cluster: Cluster) -> Iterator[Backup]:
                 completed=phase == "completed",
                 pending=phase == "pending",
                 is_snapshot=is_snapshot,
+                phase=excerpt(phase, 40),
+                method=spec.text("method", OBJECT_STORE),
+                schedule=backup["metadata"]["labels"].text("cnpg.io/scheduled-backup"),
+                started_at=status.time("startedAt"),
+                stopped_at=status.time("stoppedAt"),
+                end_wal=excerpt(status.text("endWal"), 24),
+                error=excerpt(status.text("error"), 300),
                 is_cold=is_snapshot and not spec.flag("online", default=not cluster.cold_snapshots),
             )
 

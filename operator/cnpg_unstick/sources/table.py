@@ -1,13 +1,17 @@
 """Every source of evidence. A source may go by the names in those above it."""
 
+from functools import partial
+
 from cnpg_unstick.kube import resources as r
 from cnpg_unstick.kube.rights import OWN_RIGHTS, Purpose, Right
 from cnpg_unstick.model.related import Fleet
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources import fetch, related
+from cnpg_unstick.sources.backups import read_schedule
 from cnpg_unstick.sources.fields import fields_of
 from cnpg_unstick.sources.instance_logs import read_instance_lines
 from cnpg_unstick.sources.logs import read_line
+from cnpg_unstick.sources.poolers import read_pooler
 from cnpg_unstick.sources.record import cluster_key, lease_name
 from cnpg_unstick.sources.scheduling import read_node
 from cnpg_unstick.sources.source import IfAbsent, Source, Where
@@ -41,8 +45,24 @@ SOURCES = {source.subject: source for source in (
         subject=Subject.BACKUPS, stored_as="backups", resource=r.BACKUPS, where=Where.OWN, fetch=fetch.backups,
         purpose=Purpose.BACKUPS,
         field="backups", parse=lambda bodies, bundle: tuple(related.read_backups(bodies, bundle.cluster)),
-        kind="Backup", kept_fields="spec.{cluster,method,online} status.phase status.instanceID.podName",
+        kind="Backup",
+        kept_fields="spec.{cluster,method,online} status.{phase,instanceID.podName,startedAt,stoppedAt,endWal,error}",
         if_absent=IfAbsent.NONE_EXIST,
+    ),
+    Source(
+        subject=Subject.SCHEDULES, stored_as="schedules", resource=r.SCHEDULES, where=Where.OWN,
+        fetch=partial(fetch.naming_the_cluster, r.SCHEDULES), purpose=Purpose.FIND_RISKS,
+        field="schedules", parse=lambda bodies, _: tuple(map(read_schedule, bodies)),
+        kind="ScheduledBackup", if_absent=IfAbsent.UNREMARKABLE,
+        kept_fields="""
+            spec.{cluster,schedule,method,pluginConfiguration.name,suspend} status.{lastCheckTime,nextScheduleTime}""",
+    ),
+    Source(
+        subject=Subject.POOLERS, stored_as="poolers", resource=r.POOLERS, where=Where.OWN,
+        fetch=partial(fetch.naming_the_cluster, r.POOLERS), purpose=Purpose.FIND_RISKS,
+        field="poolers", parse=lambda bodies, b: tuple(read_pooler(x, b.objects.get(Subject.PODS, ())) for x in bodies),
+        kind="Pooler", kept_fields="spec.{cluster,instances} status.{instances,phaseReason}",
+        if_absent=IfAbsent.UNREMARKABLE,
     ),
     Source(
         subject=Subject.RECORD, stored_as="record", resource=r.LEASES, purpose=Purpose.DIAGNOSE,
@@ -110,7 +130,7 @@ SOURCES = {source.subject: source for source in (
         names=lambda bundle: bundle.cluster.object_stores,
         field="object_stores",
         parse=lambda bodies, _: tuple(fields_of("ObjectStore", body)["metadata"].text("name") for body in bodies),
-        kind="ObjectStore", if_absent=IfAbsent.UNREMARKABLE,
+        kind="ObjectStore", kept_fields="status.serverRecoveryWindow", if_absent=IfAbsent.UNREMARKABLE,
     ),
     Source(
         subject=Subject.OPERATOR_LOG, stored_as="operator_log", resource=r.PODS, subresource="log",
