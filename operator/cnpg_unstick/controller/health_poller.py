@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from math import inf
 from typing import NoReturn
 
 from cnpg_unstick.controller.logs import Complaints
@@ -27,6 +28,7 @@ class HealthPoller:
         self._lagging: dict[str, InstancePoll] = {}
         self._at_risk: dict[str, frozenset[CheckName]] = {}
         self._risks = RiskPoll()  # of the last round
+        self._measured: dict[str, tuple[int, float]] = {}  # the tenths written by then, and when
         self._complaints = Complaints()
         self._retry_after = 0.0  # as the API server has asked
 
@@ -69,6 +71,7 @@ class HealthPoller:
         """On a timetable, so that neither a pod that hangs nor a busy process makes the round longer."""
         self._lagging = {key: asked for key, asked in self._lagging.items() if key in members}
         self._at_risk = {key: failing for key, failing in self._at_risk.items() if key in members}
+        self._measured = {key: mark for key, mark in self._measured.items() if key in members}
         calls = {key: len(member.pods_to_poll) or 1 for key, member in members.items()}
         gap = max(
             self._timings.health_poll_seconds / sum(calls.values()),
@@ -103,5 +106,21 @@ class HealthPoller:
         if failing:
             self._at_risk[key] = failing
         # Of a Cluster that is Unknown, any answer is more than was known.
-        if asked.is_suspect or failing != before or state is State.UNKNOWN:
+        if (
+            self._may_have_filled(key, asked)
+            or asked.is_suspect
+            or failing != before
+            or state is State.UNKNOWN
+        ):
             self._reconciler.queue.add(key)
+
+    def _may_have_filled(self, key: str, asked: InstancePoll) -> bool:
+        """Only a full reading has the sizes. A Cluster at rest gets none for them, and a busy one few."""
+        if asked.tenths_written is None:
+            return False
+        now = time.monotonic()
+        tenths, at = self._measured.setdefault(key, (asked.tenths_written, -inf))
+        if asked.tenths_written == tenths or now - at < self._timings.resync_seconds:
+            return False
+        self._measured[key] = asked.tenths_written, now
+        return True

@@ -53,6 +53,15 @@ def size_of(snapshot: Snapshot, instance: str, storage: Storage) -> int | None:
     return None
 
 
+def tenths_written(snapshot: Snapshot) -> int | None:
+    """All WAL so far, in tenths of the data's volume. Data seldom grows by more than the WAL that it takes."""
+    primary = snapshot.primary
+    if primary is None or primary.status is None or primary.status.lsn is None:
+        return None
+    size = size_of(snapshot, primary.name, snapshot.cluster.storage[0])
+    return 10 * primary.status.lsn // size if size else None
+
+
 def usage_of(snapshot: Snapshot, instance: str) -> Usage | None:
     return next((usage for usage in snapshot.usage or () if usage.instance == instance), None)
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from cnpg_unstick.diagnosis.checks import checks_of
 from cnpg_unstick.diagnosis.quiet import may_be_stuck
+from cnpg_unstick.diagnosis.space import tenths_written
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, each_item
 from cnpg_unstick.kube.pods import PodAccess
@@ -133,6 +134,7 @@ class InstancePoll:
     is_suspect: bool
     checks: Mapping[CheckName, Check] = field(default_factory=dict)
     behind_at: frozenset[int] = frozenset()  # the replay positions of the standbys that lag
+    tenths_written: int | None = None
 
 
 async def poll_instances(
@@ -167,7 +169,9 @@ def judge(
     )
     # On an idle primary, a standby that has stopped replaying falls behind by only a little.
     has_stopped = earlier is not None and not behind.isdisjoint(earlier.behind_at)
-    return InstancePoll(has_stopped or may_be_stuck(snapshot, checks), checks, behind)
+    return InstancePoll(
+        has_stopped or may_be_stuck(snapshot, checks), checks, behind, tenths_written(snapshot)
+    )
 
 
 def _as_their_primary_sees_them(primary: PgStatus) -> dict[str, PgStatus]:

@@ -9,6 +9,8 @@ from cnpg_unstick.cli.main import cli
 from cnpg_unstick.model.snapshot import Subject
 from tests.cases import commands_of, folder_of, gist, recorded, words_of
 from tests.edits import spec
+from tests.recorded_controller import Controller
+from tests.recorded_server import POD_OUT_OF_REACH, RecordedServer
 
 LOST = {
     "standby-node-notready": ("Degraded", "node1", "does not replace a lost instance"),
@@ -180,3 +182,13 @@ def test_status_names_a_lost_node_once_with_the_clusters_that_it_touches():
     shown = CliRunner().invoke(cli, ["status", "-A", *files, "--stall-after", "30s"]).output
     assert shown.count("Node node2") == 1
     assert "Node node2 is lost, and holds up lone/pg (Down) and lost/pg (Degraded)." in shown
+
+
+@pytest.mark.parametrize("recording", ["primary-node-off-lone", "primary-node-deleted-lone"])
+def test_the_controller_reports_a_lone_primarys_node_within_four_minutes(recording, tmp_path):
+    case = moment(recording).annotate({"cnpg-unstick.io/stall-after": "5m"})
+    with RecordedServer(case, recording).listening(tmp_path) as server:
+        server.failing = {"/proxy/": POD_OUT_OF_REACH, "/pg-1/log": POD_OUT_OF_REACH}
+        controller = Controller(server)
+        controller.look(5)  # a hundred seconds, from little more than a minute after it went
+        assert controller.says == (("True", "NodeLost"), "Stalled", "NodeLost")

@@ -1,0 +1,51 @@
+"""The controller sees a volume fill on a Cluster that sends no event, and asks nothing more of one at rest."""
+
+import pytest
+
+from cnpg_unstick.controller.health_poller import HealthPoller
+from tests.cases import recorded
+from tests.diagnosis.storage.test_filling import SOUND, metrics, sound
+from tests.recorded_controller import Controller
+from tests.recorded_server import POD_OUT_OF_REACH, RecordedServer
+
+
+@pytest.fixture
+def controller(tmp_path):
+    with RecordedServer(sound(), SOUND).listening(tmp_path) as server:
+        yield Controller(server)
+
+
+def readings_after(controller, *positions):
+    poller, made = HealthPoller(controller.reconciler, controller.reader), []
+    for lsn in positions:
+        controller.server.case.answers["pg-1"]["currentLsn"] = lsn
+        controller.server.case.link("pg-2")["replayLsn"] = lsn
+        controller.server.case.answers["pg-1"]["replicationSlotsInfo"][0]["restartLsn"] = lsn
+        controller.run(poller._ask(controller.key))
+        made.append(len(controller.requeues))
+    return made
+
+
+def risks_of(controller):
+    controller.look()
+    return [risk.reason for risk in controller.reconciler.risks_of(controller.key) if "Volume" in risk.reason]
+
+
+def test_a_slot_that_piles_up_wal_calls_for_one_reading(controller):
+    controller.server.case.answers = recorded(SOUND).answers
+    assert readings_after(controller, "0/2D007DC0", "0/2D007DC0") == [1, 0]
+
+
+def test_sizes_are_read_after_a_tenth_of_the_volume_is_written_and_not_at_every_round(controller):
+    assert readings_after(controller, "1/0", "1/1000", "1/8000000", "1/18000000") == [0, 0, 1, 0]
+    assert not any(path.endswith("/metrics") for path in controller.server.requests)
+
+
+def test_a_nearly_full_volume_stays_a_risk_until_its_size_is_seen_again(controller):
+    server = controller.server
+    server.metrics = dict.fromkeys(("pg-1", "pg-2"), metrics(data=850))
+    assert risks_of(controller) == ["VolumeNearlyFull"]
+    server.metrics, server.failing = dict.fromkeys(server.metrics, metrics()), {"/metrics": POD_OUT_OF_REACH}
+    assert risks_of(controller) == ["VolumeNearlyFull"]
+    server.failing = {}
+    assert risks_of(controller) == []
