@@ -116,6 +116,7 @@ class Fleet(Network):
     async def _add(self, number: int, recording: str, last_pod_ready: bool, stall_after: str) -> None:
         cluster, *others = json.loads(renamed(recorded(recording, "objects.yaml"), number))
         cluster["metadata"]["annotations"]["cnpg-unstick.io/stall-after"] = stall_after
+        cluster["status"].pop("certificates", None)  # by the real clock they expire
         owner = await self._create(cluster)
         for serial, pod in enumerate((each for each in others if each["kind"] == "Pod"), 1):
             address = f"198.18.{number // 60}.{number % 60 * 4 + serial}"

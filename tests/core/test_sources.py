@@ -43,10 +43,17 @@ STORED_AS = {
     "operator_log": Subject.OPERATOR_LOG,
     "instance_logs": Subject.INSTANCE_LOGS,
     "budgets": Subject.BUDGETS,
+    "schedules": Subject.SCHEDULES,
+    "poolers": Subject.POOLERS,
 }
 # What the API server has besides the objects of the released bundle. A new source adds a sample here.
 OWN = {"namespace": "shop", "labels": {"cnpg.io/cluster": "pg"}}
+OF_PG = {"cluster": {"name": "pg"}}
 LATER_OBJECTS = {
+    Subject.SCHEDULES: [
+        {"metadata": {"name": "nightly", **OWN}, "spec": {**OF_PG, "schedule": "@daily", "suspend": True}}
+    ],
+    Subject.POOLERS: [{"metadata": {"name": "pool", **OWN}, "spec": {**OF_PG, "instances": 2}}],
     Subject.OBJECT_STORES: [{"metadata": {"name": "backups", "namespace": "shop"}}],
     Subject.BUDGETS: [{"metadata": {"name": "pg-primary", **OWN}, "status": {"expectedPods": 1}}],
 }

@@ -54,3 +54,7 @@ def test_a_line_of_the_sidecar_does_not_rule_out_a_rewind():
     )
     snapshot = case.snapshot()
     assert may_be_rewinding(snapshot, snapshot.instance("pg-3"))
+
+
+def test_preflight_foresees_an_archiver_that_hangs(serve):
+    assert "WillStall: ArchivingFailing" in serve("s3-hangs").run("preflight").out

@@ -62,3 +62,10 @@ def test_a_pooler_is_no_risk_unless_it_is_seen_to_stay_down(edit):
     case = recorded("pooler-wrong-setting")
     edit(case)
     assert (case.verdict().state, risks_of(case)) == ("Healthy", [])
+
+
+@pytest.mark.parametrize(("year", "risks"), [("0001", ["CertificateExpiring"]), ("9999", [])])
+def test_a_certificate_may_end_in_any_year(year, risks):
+    case = recorded("server-cert-expires-soon")
+    case.status["certificates"]["expirations"] = {"my-tls": f"{year}-01-01 00:00:00 +0000 UTC"}
+    assert risks_of(case) == risks

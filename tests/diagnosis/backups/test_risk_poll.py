@@ -15,6 +15,7 @@ from cnpg_unstick.sources.summary import summarize_cluster
 from tests.cases import recorded
 from tests.diagnosis.backups import setups
 from tests.diagnosis.backups.setups import LAPSES, edited, nightly
+from tests.recorded_controller import Controller
 from tests.recorded_server import LISTS, refusal
 
 
@@ -100,3 +101,16 @@ def test_the_backups_of_a_sound_cluster_are_not_read_and_status_shows_the_age_of
     ][4].items()
     assert " 5h " in server.run("status", "-owide").out
     assert not any(path.endswith("/backups") and "objectstores" not in path for path in server.requests)
+
+
+@pytest.mark.parametrize("reason", LAPSES)
+def test_the_controller_reports_each_lapse_and_ends_it_once_it_is_mended(serve, reason):
+    server = serve("backups-working")
+    server.case = edited(LAPSES[reason])
+    controller = Controller(server)
+    controller.look()
+    assert [risk.reason for risk in controller.reconciler.risks_of(controller.key)] == [reason]
+    server.case, conditions = nightly(), server.case.status["conditions"]
+    server.case.status["conditions"] = conditions
+    controller.look()
+    assert controller.reconciler.risks_of(controller.key) == ()

@@ -1,6 +1,7 @@
 """CertificateExpiring, and CertificateExpired once that stops the operator or a standby."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis.certificates import NOTICE, end_of, near_their_end
@@ -14,6 +15,7 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason, Ref
 
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 # The operator's own name for each Secret, after the Cluster's.
 _OWN_SUFFIXES = {
     "serverCASecret": "-ca",
@@ -75,7 +77,7 @@ def expiring(snapshot: Snapshot) -> Iterator[Finding]:
         reason=Reason.CERTIFICATE_EXPIRING,
         subject=Ref("Secret", first.secret),
         confidence=Confidence.PROVEN,
-        onset=AtOnce(first.expires_at - NOTICE),
+        onset=AtOnce(max(first.expires_at, _LONG_AGO) - NOTICE),
         message=f"{end_of(snapshot, first)} Past that, standbys and clients that verify it cannot connect again, and "
         "the operator stops failing over.",
         evidence=(f"{who}.", *(end_of(snapshot, each) for each in ending[1:])),

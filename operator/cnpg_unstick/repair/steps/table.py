@@ -84,8 +84,8 @@ KINDS: Mapping[Action, StepKind] = {
     Action.ALLOW_EVICTION: StepKind(guards=_FREES_OPERATOR | {G.CONFIGURATION_LOADS}, needs_owner=True),
     Action.DROP_SLOT: StepKind(guards=frozenset(), needs_owner=True),
     # They free no wait of the Cluster's loop. Whatever may start a cold snapshot is only offered.
-    Action.TAKE_BACKUP: StepKind(guards=frozenset()),
-    Action.DELETE_BACKUP: StepKind(guards=frozenset()),
+    Action.TAKE_BACKUP: StepKind(guards=frozenset({G.OPERATOR_RUNNING})),
+    Action.DELETE_BACKUP: StepKind(guards=frozenset({G.OPERATOR_RUNNING})),
     # These only keep something from happening.
     Action.FENCE: StepKind(guards=frozenset({G.VOLUMES_SAFE}), after=advised.fenced),
     Action.REUSE_PVCS: StepKind(guards=frozenset(), after=advised.reusing_pvcs),
