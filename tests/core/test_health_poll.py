@@ -3,7 +3,7 @@
 import pytest
 
 from cnpg_unstick.model.snapshot import Subject
-from tests.cases import node, recordings_of_1_30
+from tests.cases import every_recording, node, recordings_of_1_30
 from tests.edits import answer, both, objects, spec, status
 from tests.watched import Watched
 
@@ -108,3 +108,30 @@ def test_pods_are_missed_only_once_they_have_been_listed():
 def test_every_recorded_stall_is_noticed(recording):
     watched = Watched(recording)
     assert watched.case.verdict().state != "Stalled" or watched.noticed_by()
+
+
+@pytest.mark.parametrize("recording", every_recording())
+def test_the_watches_alone_show_which_recorded_clusters_are_down(recording):
+    watched = Watched(recording)
+    watched.finish_listing()
+    has_had_a_primary = bool(watched.case.status.get("currentPrimary"))
+    is_down = watched.case.verdict().impact == "Down"
+    assert watched.cache.looks_down(watched.key) == (is_down and has_had_a_primary)
+
+
+@pytest.mark.parametrize(("durability", "is_down"), [("required", True), ("preferred", False)])
+def test_a_primary_that_lacks_the_standbys_for_a_commit_looks_down(durability, is_down):
+    def edit(case):
+        case.spec["postgresql"]["synchronous"] = {"method": "any", "number": 2, "dataDurability": durability}
+        case.make_unready("pg-2")
+
+    watched = Watched("healthy-1.30", edit)
+    assert watched.cache.looks_down(watched.key) == is_down
+
+
+def test_a_cluster_does_not_look_down_just_because_its_pods_are_still_to_be_listed():
+    watched = Watched("healthy-1.30")
+    watched.cache.see_pod(watched.key, "pg-1", None)
+    assert not watched.cache.looks_down(watched.key)
+    watched.finish_listing()
+    assert watched.cache.looks_down(watched.key)

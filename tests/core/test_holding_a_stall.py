@@ -1,6 +1,7 @@
 """The controller takes nothing back because a read failed."""
 
 from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 
@@ -150,3 +151,17 @@ def test_resolved_is_not_written_while_it_is_down_or_unknown(state, impact, befo
     verdict = Verdict(namespace="shop", name="pg", state=state, impact=impact, message="")
     held = held_condition(verdict, before, Condition("False", "Resolved"))
     assert ((held.status, held.reason), "old advice" in held.message) == (after, False)
+
+
+def test_an_outage_goes_first_when_it_begins_and_when_it_becomes_a_stall_and_at_no_other_time(start):
+    controller = start("healthy-1.30")
+    case, goes_first = controller.server.case, []
+    case.annotate({"cnpg-unstick.io/stall-after": "70s"}).make_unready("pg-1", since=0)
+    controller.restart()
+    for _ in range(7):
+        case.now += timedelta(seconds=20)
+        goes_first.append(controller.reconciler.queue._goes_first(controller.key))
+        case.now -= timedelta(seconds=20)
+        controller.look()
+    assert (goes_first[:4], goes_first[-2:]) == ([True, False, False, True], [False, False])
+    assert controller.says[0][0] == "True"

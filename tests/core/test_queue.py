@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import pytest
 
@@ -16,7 +17,7 @@ def passes_started(arrange, count, hanging=()):
             if key in hanging:
                 await asyncio.Event().wait()
 
-        done, work = asyncio.Event(), WorkQueue(handle)
+        done, work = asyncio.Event(), WorkQueue(handle, lambda key: key.startswith("down"))
         await arrange(work)
         dispatcher = asyncio.create_task(work.run())
         await asyncio.wait_for(done.wait(), 30)
@@ -62,6 +63,29 @@ def test_a_pass_that_hangs_holds_up_only_its_own_cluster():
     assert passes_started(arrange, 3, hanging=["hangs"]) == ["hangs", "a", "b"]
 
 
+def test_an_outage_goes_ahead_of_all_that_wait_even_if_its_look_is_routine(monkeypatch):
+    async def arrange(work):
+        for key in ("a", "b", "down"):
+            work.add(key)
+        work.add("down too", 0.002)
+        await asyncio.sleep(0.01)
+
+    monkeypatch.setattr(queue, "_ROUTINE_AFTER", 0.001)
+    assert passes_started(arrange, 4) == ["down", "down too", "a", "b"]
+
+
+def test_the_others_wait_for_an_outage_to_be_read_but_not_for_ever(monkeypatch):
+    async def arrange(work):
+        work.add("a")
+        work.add("down")
+        await asyncio.sleep(0.01)
+
+    monkeypatch.setattr(queue, "_HEAD_START", 0.3)
+    began = time.monotonic()
+    assert passes_started(arrange, 2, hanging=["down"]) == ["down", "a"]
+    assert time.monotonic() - began >= 0.3
+
+
 def test_requests_beyond_the_rate_are_paid_for_by_waiting_and_idle_time_saves_up_little():
     rate_limiter = RateLimiter(per_second=100)
     for _ in range(60):
@@ -80,7 +104,7 @@ def test_only_the_requests_of_a_pass_that_waited_in_line_slow_the_line_down(monk
             await asyncio.gather(request(), request())
             done.set()
 
-        done, work = asyncio.Event(), WorkQueue(handle)
+        done, work = asyncio.Event(), WorkQueue(handle, lambda _: False)
         dispatcher = asyncio.create_task(work.run())
         work.add("shop/pg", urgent=urgent)
         await asyncio.wait_for(done.wait(), 30)

@@ -84,8 +84,10 @@ class Server:
                 return [node for node in nodes if not fields or fields.endswith(node["metadata"]["name"])]
             case "deployments":
                 return [related.operator_deployment(self.world.environment.operator, self.world.now)]
-            case "leases":
-                return [self.lease] if self.lease and self.stage in ("active", "failed") else []
+            case "leases":  # by `fields` it is a search for the operator or the controller
+                return (
+                    [self.lease] if self.lease and not fields and self.stage in ("active", "failed") else []
+                )
             case "backups" | "scheduledbackups" | "poolers" | "mutatingwebhookconfigurations":
                 return []
         raise NotImplementedError(plural)

@@ -38,6 +38,7 @@ _PURE = (
     ("sources.objects._with_stale_parts", lambda pod, parts: (id(pod), parts)),
     ("sources.objects._is_instance", _by_identity),
     ("sources.objects._with_answers", _by_identity),
+    ("sources.live.trimmed", lambda body, paths: (id(body), paths)),
     ("sources.table.read_node", _by_identity),
     ("sources.bundle.read_record", _by_identity),
     ("sources.objects.operators_in", _by_identity),

@@ -101,7 +101,8 @@ def test_a_repair_whose_end_cannot_be_read_does_not_exit_as_a_success(monkeypatc
     monkeypatch.setattr(follow, "repair_events", lambda *_: ())
     for _ in range(8):
         scenario.look("terminal", after=20)
-    assert (scenario.server.stage, terminal.follow(None, None)) == ("succeeded", Exit.FINE)
+    assert scenario.server.stage == "succeeded"  # or it would be followed for ever, as no time passes
+    assert terminal.follow(None, None) is Exit.FINE
     monkeypatch.setattr(scenario.server, "pg_status", silence)
     reader = scenario.process("terminal").repairer.reader
     reader.timings = replace(reader.timings, step_poll_seconds=0)

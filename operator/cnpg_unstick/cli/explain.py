@@ -15,7 +15,7 @@ from cnpg_unstick.saved.limits import InputError
 
 
 def explain(target: Target, output: str, save_to: Path | None) -> Exit:
-    reports, place = (from_files(target), None) if target.is_of_files else _live(target)
+    reports, place = (from_files(target), None) if target.is_of_files else _live(target, saving=bool(save_to))
     if output in FOR_PEOPLE:
         _show(reports, place, target.shell)
     else:
@@ -25,10 +25,10 @@ def explain(target: Target, output: str, save_to: Path | None) -> Exit:
     return exit_of(reports, target)
 
 
-def _live(target: Target) -> tuple[list[Report], Whereabouts | None]:
-    from cnpg_unstick.cli.survey import survey_live, thoroughly
+def _live(target: Target, *, saving: bool) -> tuple[list[Report], Whereabouts | None]:
+    from cnpg_unstick.cli.survey import survey_live, thoroughly, whole, without_objects
 
-    reports, connection = survey_live(target, thoroughly)
+    reports, connection = survey_live(target, thoroughly, whole if saving else without_objects)
     return reports, connection.place
 
 

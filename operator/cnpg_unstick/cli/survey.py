@@ -63,11 +63,18 @@ async def thoroughly(look: Evaluator) -> None:
     await look.evaluate()
 
 
-def _whole(report: Report) -> Report:
+def whole(report: Report) -> Report:
     return report
 
 
-def survey_live(target: Target, deepen: Deepen, keep: Keep = _whole) -> tuple[list[Report], Connection]:
+def without_objects(report: Report) -> Report:
+    """The JSON is most of a Report, and only --save needs it."""
+    return replace(report, bundle=None)
+
+
+def survey_live(
+    target: Target, deepen: Deepen, keep: Keep = without_objects
+) -> tuple[list[Report], Connection]:
     async def work(connection: Connection) -> tuple[list[Report], Connection]:
         return await survey(connection, target, deepen, keep=keep), connection
 
@@ -75,11 +82,17 @@ def survey_live(target: Target, deepen: Deepen, keep: Keep = _whole) -> tuple[li
 
 
 async def survey(
-    connection: Connection, target: Target, deepen: Deepen, *, sparingly: bool = False, keep: Keep = _whole
+    connection: Connection,
+    target: Target,
+    deepen: Deepen,
+    *,
+    sparingly: bool = False,
+    keep: Keep = without_objects,
 ) -> list[Report]:
     """`sparingly`: a Cluster that looks quiet in the lists and to its primary needs no reading of its own."""
     if target.name and not target.all_namespaces and not target.selector:
         return [keep(await examine(connection, target, f"{connection.namespace}/{target.name}", deepen))]
+    began = connection.api.monotonic()
     clusters = await _list_clusters(connection, target)
     if target.name and not clusters:
         raise NoSuchClusterError(f"No Cluster named {target.name} matches.")
@@ -89,7 +102,7 @@ async def survey(
     async def add(key: str, tick: Callable[[], None]) -> None:
         async with slots:
             try:
-                reports[key] = keep(await examine(connection, target, key, deepen))
+                reports[key] = keep(await examine(connection, target, key, deepen, began))
             except NoSuchClusterError:
                 pass  # deleted since the list
             except (ApiError, BadObjectError) as error:
@@ -103,10 +116,14 @@ async def survey(
     return worst_first(reports.values())
 
 
-async def examine(connection: Connection, target: Target, key: str, deepen: Deepen) -> Report:
+async def examine(
+    connection: Connection, target: Target, key: str, deepen: Deepen, share_since: float | None = None
+) -> Report:
+    namespace, name = key.split("/")
+
     async def read() -> Evaluator:
         began = connection.api.monotonic()
-        bundle = await connection.reader.survey(*key.split("/"))
+        bundle = await connection.reader.survey(namespace, name, share_since)
         return Evaluator(
             reader=connection.reader,
             effects=connection.effects,

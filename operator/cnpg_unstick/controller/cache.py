@@ -14,6 +14,7 @@ from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, is_at_rest,
 class Entry:
     cluster: ClusterSummary | None = None
     seen_at: float = 0.0
+    changed_at: float = 0.0  # it, one of its pods, or what the health poller lists
     pods: dict[str, tuple[PodSummary, float]] = field(default_factory=dict)
 
 
@@ -47,6 +48,25 @@ class Cache:
     def risks(self, key: str) -> tuple[Risk, ...]:
         entry = self._entries.get(key)
         return entry.cluster.risks if entry and entry.cluster else ()
+
+    def changed_at(self, key: str) -> float | None:
+        entry = self._entries.get(key)
+        return entry.changed_at if entry else None
+
+    def note_change(self, key: str) -> None:
+        """Of something that no watch shows, so that its next reading uses no list from before now."""
+        if entry := self._entries.get(key):
+            entry.changed_at = time.monotonic()
+
+    def looks_down(self, key: str) -> bool:
+        """Its primary is not up, or too few standbys are for a commit to return."""
+        entry = self._entries.get(key)
+        if entry is None or entry.cluster is None or not entry.cluster.should_take_writes:
+            return False
+        up = {name for name, (pod, _) in entry.pods.items() if pod.up}
+        if not self._knows_pods_of(key):  # the operator's word stands in for the pods still to come
+            up.update(name for name in entry.cluster.healthy_names if name not in entry.pods)
+        return entry.cluster.primary not in up or len(up) <= entry.cluster.standbys_for_a_commit
 
     def members(self) -> dict[str, Member]:
         return {key: member for key in self._entries if (member := self.member(key))}
@@ -117,4 +137,5 @@ class Cache:
         if entry.cluster is None and not entry.pods:
             del self._entries[key]
         if changed:
+            entry.changed_at = time.monotonic()
             self._on_change(key)

@@ -54,6 +54,7 @@ class HealthPoller:
                 self._complaints.clear(subject)
         for key in listed.suspects:
             if self._reconciler.state_of(key) is State.HEALTHY:
+                self._reconciler.cache.note_change(key)
                 self._reconciler.queue.add(key)
         if not risks.failed and Subject.OBJECT_STORES not in listed.failed:
             self._follow_up(risks)
@@ -61,6 +62,7 @@ class HealthPoller:
     def _follow_up(self, risks: RiskPoll) -> None:
         """A whole fleet may have a risk, and must delay no stall."""
         for number, key in enumerate(changed(self._risks.signs, risks.signs)):
+            self._reconciler.cache.note_change(key)
             self._reconciler.queue.add(key, number * self._timings.risk_reading_gap_seconds)
         self._risks = risks
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
+from itertools import chain
 from typing import Any, NoReturn
 
 from cnpg_unstick.controller.rate_limiter import RateLimiter
@@ -11,19 +12,23 @@ from cnpg_unstick.controller.rate_limiter import RateLimiter
 _REQUESTS_PER_SECOND = 94
 _PASSES_PER_SECOND = 12
 _ROUTINE_AFTER = 5  # seconds: a reconcile planned that far ahead gives way to one that a change asks for
+_HEAD_START = 10  # seconds at most
 _AT_ONCE = 64  # enough to keep that pace while every reconcile waits out a pod that hangs
 
 _waited_in_line = ContextVar("waited_in_line", default=False)
 
 
 class WorkQueue:
-    def __init__(self, handle: Callable[[str], Coroutine[Any, Any, None]]) -> None:
-        self._handle = handle
+    def __init__(
+        self, handle: Callable[[str], Coroutine[Any, Any, None]], goes_first: Callable[[str], bool]
+    ) -> None:
+        self._handle, self._goes_first = handle, goes_first
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._due: dict[str, None] = {}  # both in order
         self._routine: dict[str, None] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
         self._urgent: set[str] = set()  # among those with a timer
+        self._head_starts: dict[str, float] = {}  # until when, among those that are running
         self._again: dict[str, bool] = {}
         self._changed = asyncio.Event()
         self._closed = False
@@ -73,6 +78,7 @@ class WorkQueue:
 
     def _finish(self, key: str) -> None:
         del self._running[key]
+        self._head_starts.pop(key, None)
         if key in self._again:
             self.add(key, urgent=self._again.pop(key))
         self._changed.set()
@@ -81,12 +87,22 @@ class WorkQueue:
         while True:
             if seconds := self._rate_limiter.seconds_to_wait(time.monotonic()):
                 await asyncio.sleep(seconds)
-            elif (waiting := self._due or self._routine) and len(self._running) < _AT_ONCE:
-                self._start(next(iter(waiting)), waited_in_line=True)
-                await asyncio.sleep(1 / _PASSES_PER_SECOND)
-            else:
+            elif not (self._due or self._routine) or len(self._running) >= _AT_ONCE:
                 self._changed.clear()
                 await self._changed.wait()
+            else:
+                self._start_next()
+                await asyncio.sleep(1 / _PASSES_PER_SECOND)
+
+    def _start_next(self) -> None:
+        """One that goes first also gets a head start, since it has more to read than those behind it."""
+        now = time.monotonic()
+        if key := next(filter(self._goes_first, chain(self._due, self._routine)), None):
+            self._head_starts[key] = now + _HEAD_START
+        elif max(self._head_starts.values(), default=now) <= now:
+            key = next(iter(self._due or self._routine))
+        if key:
+            self._start(key, waited_in_line=True)
 
     async def drain(self, seconds: float) -> None:
         """Starts nothing more, and gives the running passes that long to finish."""

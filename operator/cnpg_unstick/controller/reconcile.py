@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from cnpg_unstick.cnpg.releases import parse_version
 from cnpg_unstick.controller import risks
@@ -37,6 +37,7 @@ from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.summary import AT_RISK, has_bad_annotations
 
 _BLIND_AFTER = 3  # failed passes
+_NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(slots=True)
@@ -53,6 +54,7 @@ class Memory:
         None  # until each is seen to be over. None: as the Cluster's condition says
     )
     is_at_rest: bool = False  # it is remembered only for what has been reported
+    outage_known_until: datetime | None = None  # it looked down at the last pass, and is no news until then
     held: tuple[Record, Cluster] | None = None
     log_due_at: datetime | None = None  # the primary's, which alone shows a rejected reload
 
@@ -84,7 +86,7 @@ class Reconciler:
         self._memories: dict[str, Memory] = {}
         self.leading = leading
         self.cache = Cache(self.notice, self._expect_a_reload)
-        self.queue = WorkQueue(self._pass)
+        self.queue = WorkQueue(self._pass, self._may_be_an_outage_to_report)
         self.awaiting_a_slot: dict[str, None] = {}  # in order of arrival
         self.on_slot_freed: Callable[[], None] = lambda: None
 
@@ -111,6 +113,13 @@ class Reconciler:
     def _looks_troubled(self, key: str) -> bool:
         inherited = self.cache.namespace_annotations(key.partition("/")[0])
         return self.cache.needs_reconcile(key) or has_bad_annotations(inherited)
+
+    def _may_be_an_outage_to_report(self, key: str) -> bool:
+        """Once when it goes down and once when that becomes a stall, so that outages starve no other Cluster."""
+        if not self.cache.looks_down(key):
+            return False
+        memory = self._memories.get(key)
+        return not (memory and memory.outage_known_until and self._now() < memory.outage_known_until)
 
     def state_of(self, key: str) -> State:
         """As last seen. What gave no cause for a reconcile counts as healthy."""
@@ -139,6 +148,7 @@ class Reconciler:
         if not self.leading():
             return
         memory = self._memories.setdefault(key, Memory())
+        memory.outage_known_until = _NEVER if self.cache.looks_down(key) else None
         try:
             await self._reconcile(key, memory)
         except NoSuchClusterError:
@@ -160,7 +170,9 @@ class Reconciler:
         if rests_on_log or memory.is_log_due(began):
             also.add(Subject.INSTANCE_LOGS)
         try:
-            outcome = await self._repairer.advance(namespace, name, memory.history, also)
+            outcome = await self._repairer.advance(
+                namespace, name, memory.history, also, self.cache.changed_at(key)
+            )
         except RecordRefusedError as refusal:
             outcome = refusal.outcome
             memory.reported.complaints.add(
@@ -198,8 +210,12 @@ class Reconciler:
             )
         self._requeue_at(key, outcome.decision.due_at)
         self._requeue_at(key, memory.log_due_at)
+        report_at = None
         if not outcome.step_error:
-            self._requeue_at(key, await self._reporter.report(outcome, memory.risks or (), memory.reported))
+            report_at = await self._reporter.report(outcome, memory.risks or (), memory.reported)
+        self._requeue_at(key, report_at)
+        if memory.outage_known_until and (memory.reported.suspected_at or not memory.stalled_for):
+            memory.outage_known_until = min(filter(None, (report_at, outcome.decision.due_at, _NEVER)))
         memory.failures = 0
         memory.reported.complaints.clear("pass")
         is_over = not (
@@ -241,6 +257,8 @@ class Reconciler:
             self._metrics.count_abandoned(record)
 
     def _back_off(self, key: str, memory: Memory, error: Exception) -> None:
+        if memory.failures < _BLIND_AFTER:
+            memory.outage_known_until = None  # it has not been reported
         if isinstance(error, ApiError) and error.status == 409:
             self.queue.add(key, self._timings.gather_seconds, urgent=memory.held is not None)
             return

@@ -4,9 +4,10 @@ import asyncio
 import secrets
 import signal
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from cnpg_unstick import __version__
 from cnpg_unstick.controller.health_poller import HealthPoller
@@ -26,9 +27,18 @@ from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.kube.pods import Pods
+from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.sources.access import Reach
 from cnpg_unstick.sources.live import Reader
+
+
+async def _reconcile_once_listed(reconciler: Reconciler, watches: Watches, timings: Timings) -> NoReturn:
+    """Until the lists are in, an outage on their last page could not go first. A repair does not wait."""
+    give_up_at = time.monotonic() + timings.first_lists_seconds
+    while not watches.health.is_watching and time.monotonic() < give_up_at:  # noqa: ASYNC110
+        await asyncio.sleep(timings.gather_seconds)
+    await reconciler.queue.run()
 
 
 async def run(settings: Settings) -> None:
@@ -108,7 +118,7 @@ async def run(settings: Settings) -> None:
                 server=credentials.server,
             )
             loops = [
-                reconciler.queue.run(),
+                _reconcile_once_listed(reconciler, watches, timings),
                 pollers.watch_related(),
                 pollers.hand_out_slots(),
                 pollers.resync(),

@@ -59,15 +59,20 @@ class Repairer:
     _claiming: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
     async def advance(
-        self, namespace: str, name: str, earlier: History | None, also: Collection[Subject] = ()
+        self,
+        namespace: str,
+        name: str,
+        earlier: History | None,
+        also: Collection[Subject] = (),
+        share_since: float | None = None,
     ) -> Outcome:
-        """`also` is read though nothing in the objects calls for it."""
-        began = self.reader.api.now()
+        """`also` is read though nothing in the objects calls for it. `share_since`: as in `Reader.survey`."""
+        began, started = self.reader.api.now(), self.reader.api.monotonic()
         evaluator = Evaluator(
             reader=self.reader,
             effects=self.effects,
             actor=self.actor,
-            bundle=await self.reader.survey(namespace, name),
+            bundle=await self.reader.survey(namespace, name, share_since),
             began_at=began,
             remembers=True,
             earlier=earlier,
@@ -78,6 +83,8 @@ class Repairer:
         step = (await evaluator.evaluate()).step_to_try
         if step:
             await self._dry_run(step, evaluator)
+        if evaluator.decision.step:
+            await evaluator.renew_shared(since=started)
         await self._confirm_any_withdrawal(evaluator)  # only now is it known whether a new claim replaces it
         if evaluator.decision.step:
             async with self._claiming:

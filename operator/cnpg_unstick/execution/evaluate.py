@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import assert_never
 
 from cnpg_unstick.cnpg.hashes import rebuild_all, reporting
@@ -72,6 +73,13 @@ class Evaluator:
         self._decision = replace(self.decision, first_seen={**self._first_seen, **self.decision.first_seen})
         return self._decision
 
+    async def renew_shared(self, since: float) -> None:
+        """Reads again each shared list that is older than that, and decides anew."""
+        self.bundle.share_since = since
+        if old := {need for (need, _), began in self.bundle.shared_at.items() if began < since}:
+            await self.read(old)
+            await self.evaluate()
+
     def lacks(self, needs: Iterable[Need]) -> set[Need]:
         return set(needs) - self._have
 
@@ -100,7 +108,8 @@ class Evaluator:
             case TryReplacement(pod):
                 await self.try_replacement(pod)
             case LoadOf(node):
-                self.bundle.node_loads[node] = await load_of(self.reader.api, node)
+                read = partial(load_of, self.reader.api, node)
+                self.bundle.node_loads[node] = await self.reader.share(self.bundle, need, None, read)
             case other:
                 assert_never(other)
 

@@ -9,6 +9,7 @@ Query = Mapping[str, str]
 
 NO_ANSWER = 0
 _PAGE = 500
+SMALL_PAGE = 100  # for large objects: a Node with its list of images can take 50 kB
 
 
 class ApiError(Exception):

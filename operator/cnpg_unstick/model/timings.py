@@ -14,6 +14,7 @@ class Timings:
     note_progress_every: timedelta = timedelta(seconds=30)
     operator_reading_seconds: float = 5  # it is kept that long; a step never relies on it
     operator_search_seconds: float = 60
+    shared_reading_seconds: float = 30  # of a list that many Clusters need; a step never relies on it
 
     # Taking a step
     claim_lifetime: timedelta = timedelta(seconds=20)
@@ -57,6 +58,7 @@ class Timings:
     health_poll_seconds: float = 60  # for one round of the primaries
     least_health_poll_gap_seconds: float = 0.27  # 2,000 of them in nine minutes
     risk_reading_gap_seconds: float = 3  # between two Clusters that show the signs of one
+    first_lists_seconds: float = 30  # the longest that reconciles wait for the watches to open
     watch_restart_seconds: float = 3
     watch_recheck_seconds: float = 15
     watch_exit_seconds: float = 10

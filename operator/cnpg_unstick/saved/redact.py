@@ -6,7 +6,6 @@ import re
 import secrets
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from cnpg_unstick.cnpg.diff import is_safe_to_show
@@ -23,9 +22,8 @@ from cnpg_unstick.sources.pod import filling_command
 from cnpg_unstick.sources.record import NOTE
 from cnpg_unstick.sources.related import OLM_TARGETS
 from cnpg_unstick.sources.table import SOURCES
+from cnpg_unstick.sources.trim import METADATA, trimmed
 
-_METADATA = """metadata.{name,namespace,uid,resourceVersion,generation,creationTimestamp,deletionTimestamp}
-    metadata.{deletionGracePeriodSeconds,labels,ownerReferences} apiVersion kind"""
 _CONTAINERS = "containers.{name,image,resources} initContainers.{name,image,resources,restartPolicy}"
 _KEPT = {
     "Cluster": """
@@ -63,32 +61,6 @@ _OPERATOR_VARIABLES = ("OPERATOR_IMAGE_NAME", "WATCH_NAMESPACE")
 _IDENTIFIER = re.compile(r"[\w./:@+-]*")
 _PROSE = ("message", "error", "phase", "phaseReason", "mightBeUnavailableMaskedError")
 _LONGEST_MESSAGE = 2000  # more than any reader quotes
-
-Tree = dict[str, "Tree"]
-
-
-def _expand(path: str) -> list[str]:
-    before, brace, rest = path.partition("{")
-    choices, _, after = rest.partition("}")
-    return [p for choice in choices.split(",") for p in _expand(before + choice + after)] if brace else [path]
-
-
-@cache
-def _tree(paths: str) -> Tree:
-    tree: Tree = {}
-    for path in (expanded for word in paths.split() for expanded in _expand(word)):
-        node = tree
-        for key in path.split("."):
-            node = node.setdefault(key, {})
-    return tree
-
-
-def _pruned(value: Any, tree: Tree) -> Any:
-    if isinstance(value, list):
-        return [_pruned(item, tree) for item in value]
-    if isinstance(value, dict):
-        return {k: _pruned(v, tree.get(k, {})) for k, v in value.items() if not tree or k in tree}
-    return value
 
 
 def _cleaned(value: Any, key: str = "", *, is_reported: bool = False) -> Any:
@@ -146,7 +118,7 @@ class Redactor:
     def answer(self, body: Json) -> Json:
         answer: Json = _cleaned(body, is_reported=True)
         if "pod" in answer:
-            answer["pod"] = _pruned(answer["pod"], _tree(_POD_OF_AN_ANSWER))
+            answer["pod"] = trimmed(answer["pod"], _POD_OF_AN_ANSWER)
         reported = answer.get("loadedConfigurationHash")
         hid_something = self._parameters != self._snapshot.cluster.postgres.parameters
         if reported and isinstance(reported, str) and hid_something:
@@ -154,7 +126,7 @@ class Redactor:
         return answer
 
     def object(self, kind: str, body: Json) -> Json:
-        kept: Json = {**_cleaned(_pruned(body, _tree(f"{_METADATA} {_KEPT[kind]}"))), "kind": kind}
+        kept: Json = {**_cleaned(trimmed(body, f"{METADATA} {_KEPT[kind]}")), "kind": kind}
         self._drop_unread_messages(kind, kept)
         metadata = kept["metadata"] = _mapping(kept, "metadata")
         if annotations := _annotations(_mapping(_mapping(body, "metadata"), "annotations")):
@@ -227,9 +199,7 @@ def _annotations(annotations: Json) -> Json:
     except (KeyError, TypeError, ValueError, RecursionError):
         return kept
     return kept | {
-        "cnpg.io/podSpec": json.dumps(
-            _cleaned(_pruned(pod_spec, _tree(f"{_CONTAINERS} nodeSelector tolerations")))
-        )
+        "cnpg.io/podSpec": json.dumps(_cleaned(trimmed(pod_spec, f"{_CONTAINERS} nodeSelector tolerations")))
     }
 
 

@@ -1,8 +1,8 @@
 """The way to the API server, and the reads that belong to no one Cluster."""
 
 import asyncio
-import re
-from collections.abc import Awaitable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there, list_items
 from cnpg_unstick.kube.logs import LogAccess
 from cnpg_unstick.kube.pods import PodAccess
+from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.related import CrashLoop
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
@@ -26,6 +27,7 @@ from cnpg_unstick.sources.operator_pods import (
 )
 from cnpg_unstick.sources.record import SLOT_HOLDERS
 from cnpg_unstick.sources.related import OPERATOR_LEASE
+from cnpg_unstick.sources.shared import SharedReads
 
 T = TypeVar("T")
 
@@ -44,7 +46,7 @@ class Reach:
     instance_logs: bool = True  # they can hold SQL and data, so the controller reads them only if told to
 
 
-class Access:
+class Access(ABC):
     def __init__(
         self,
         api: Api,
@@ -54,11 +56,19 @@ class Access:
         timings: Timings,
     ) -> None:
         self.api, self.pods, self.reach, self.logs, self.timings = api, pods, reach, logs, timings
-        self._operator: tuple[float, list[Json]] | None = None
-        self._operator_homes: tuple[float, list[str]] | None = None
         self._last_words: dict[str, tuple[CrashLoop, Json]] = {}  # by pod
-        self._reading_operator = asyncio.Lock()
-        self._controllers: tuple[float, Controllers] | None = None
+        self._shared = SharedReads(api.monotonic)
+
+    @abstractmethod
+    def trim(self, subject: Subject, body: Json) -> Json:
+        """Only the fields of it that are read."""
+
+    async def share(self, bundle: Objects, need: Need, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
+        """What `read` gives, for this Cluster and for any other that asks with the same `key`."""
+        seconds = self.timings.shared_reading_seconds
+        reading = await self._shared.get((need, key), read, since=bundle.share_since, keep_seconds=seconds)
+        bundle.shared_at[need, key] = reading.began
+        return reading.value
 
     async def put(self, bundle: Objects, subject: Subject, reading: Awaitable[list[Json]]) -> None:
         bundle.failures.pop(subject, None)
@@ -79,23 +89,22 @@ class Access:
             body for name in names if (body := await get_if_there(self.api, resource.path(namespace, name)))
         ]
 
-    async def lists(self, requests: Iterable[tuple[str, dict[str, str]]]) -> list[Json]:
-        listings = await all_of(*(list_items(self.api, path, query) for path, query in requests))
-        return [item for listing in listings for item in listing]
-
-    async def add_kubernetes_version(self, bundle: Objects) -> None:
-        version = re.match(r"v(\d+)\.(\d+)", (await self.api.get("/version")).get("gitVersion", ""))
-        bundle.kubernetes = (int(version[1]), int(version[2])) if version else None
+    @staticmethod
+    async def joined(*listings: Awaitable[list[Json]]) -> list[Json]:
+        return [item for listing in await all_of(*listings) for item in listing]
 
     async def slot_holders(self) -> list[Json]:
         """The records of the repairs that count towards the cap."""
         selector = {"labelSelector": SLOT_HOLDERS}
-        return await self.lists((resources.LEASES.path(n), selector) for n in self.reach.namespaces or [None])
+        paths = map(resources.LEASES.path, self.reach.namespaces or [None])
+        return await self.joined(*(list_items(self.api, path, selector) for path in paths))
+
+    async def _recent(self, key: str, read: Callable[[], Awaitable[T]], seconds: float) -> T:
+        since = self.api.monotonic() - seconds
+        return (await self._shared.get(key, read, since=since, keep_seconds=seconds)).value
 
     async def search_for_controllers(self) -> Controllers:
-        """A whole fleet shares one search."""
-        began = self.api.monotonic()
-        if self._controllers is None or began - self._controllers[0] > self.timings.operator_search_seconds:
+        async def search() -> Controllers:
             labelled = {"labelSelector": f"{NAME_LABEL}={NAME}"}
             named = {"fieldSelector": f"metadata.name={LEADER_LEASE}"}
             answers = await all_of(
@@ -103,41 +112,34 @@ class Access:
                 or_gap(list_items(self.api, resources.LEASES.path(), named)),
             )
             deployments, leases = (None if isinstance(answer, str) else answer for answer in answers)
-            self._controllers = began, (deployments, leases)
-        return self._controllers[1]
+            return deployments, leases
+
+        return await self._recent("controllers", search, self.timings.operator_search_seconds)
 
     def forget_operator(self) -> None:
-        self._operator = None
+        self._shared.forget("operator")
 
     async def operator_objects(self) -> list[Json]:
-        """The Deployments and the leader Lease of the operator's namespace. A whole fleet shares one reading."""
-        async with self._reading_operator:
-            began = self.api.monotonic()
-            if self._operator is None or began - self._operator[0] > self.timings.operator_reading_seconds:
-                homes = await self._find_operator()
-                self._operator = began, [body for home in homes for body in await self._objects_in(home)]
-            return self._operator[1]
+        """The Deployments and the leader Lease of the operator's namespace."""
+
+        async def read() -> list[Json]:
+            homes = await self._recent("homes", self._find_operator, self.timings.operator_search_seconds)
+            return [body for home in homes for body in await self._objects_in(home)]
+
+        return await self._recent("operator", read, self.timings.operator_reading_seconds)
 
     async def _find_operator(self) -> list[str]:
         if self.reach.operator_namespace:
             return [self.reach.operator_namespace]
-        began = self.api.monotonic()
-        if (
-            self._operator_homes is None
-            or began - self._operator_homes[0] > self.timings.operator_search_seconds
-        ):
-            # Helm's nameOverride changes the label, but nothing changes the name of the leader's Lease.
-            labelled, named = (
-                {"labelSelector": _OPERATOR_LABEL},
-                {"fieldSelector": f"metadata.name={OPERATOR_LEASE}"},
-            )
-            answers = await all_of(
-                list_items(self.api, resources.DEPLOYMENTS.path(), labelled),
-                or_gap(list_items(self.api, resources.LEASES.path(), named)),
-            )
-            found = [body for answer in answers if not isinstance(answer, str) for body in answer]
-            self._operator_homes = began, sorted({body["metadata"]["namespace"] for body in found})
-        return self._operator_homes[1]
+        # Helm's nameOverride changes the label, but nothing changes the name of the leader's Lease.
+        labelled = {"labelSelector": _OPERATOR_LABEL}
+        named = {"fieldSelector": f"metadata.name={OPERATOR_LEASE}"}
+        answers = await all_of(
+            list_items(self.api, resources.DEPLOYMENTS.path(), labelled),
+            or_gap(list_items(self.api, resources.LEASES.path(), named)),
+        )
+        found = [body for answer in answers if not isinstance(answer, str) for body in answer]
+        return sorted({body["metadata"]["namespace"] for body in found})
 
     async def _objects_in(self, namespace: str) -> list[Json]:
         deployments, leases = await all_of(

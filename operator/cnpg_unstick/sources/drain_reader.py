@@ -5,7 +5,7 @@ from collections import defaultdict
 from fractions import Fraction
 
 from cnpg_unstick.kube import resources
-from cnpg_unstick.kube.api import ApiError, Json, each_item, list_items
+from cnpg_unstick.kube.api import SMALL_PAGE, ApiError, Json, each_item, list_items
 from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
@@ -17,7 +17,6 @@ from cnpg_unstick.sources.fields import Fields, fields_of
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.scheduling import read_amounts, read_node
 
-_PAGE = 100  # a Node with its list of images can take 50 kB
 _UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 _SHARED = (Subject.NODES, Subject.VOLUMES, Subject.BUDGETS)
 
@@ -33,7 +32,7 @@ class DrainReader(Reader):
 
     async def list_nodes(self) -> None:
         nodes = []
-        async for body in each_item(self.api, resources.NODES.path(), page_size=_PAGE):
+        async for body in each_item(self.api, resources.NODES.path(), page_size=SMALL_PAGE):
             nodes.append(node := read_node(body))
             self._allocatable[node.name] = read_amounts(fields_of("Node", body)["status"], "allocatable")
         self.nodes = tuple(nodes)
@@ -75,7 +74,7 @@ class DrainReader(Reader):
     async def _count_pods(self, drained: frozenset[str]) -> Room:
         free = {name: defaultdict(Fraction, amounts) for name, amounts in self._allocatable.items()}
         displaced: dict[str, Fraction] = defaultdict(Fraction)
-        async for body in each_item(self.api, resources.PODS.path(), _UNFINISHED, page_size=_PAGE):
+        async for body in each_item(self.api, resources.PODS.path(), _UNFINISHED, page_size=SMALL_PAGE):
             pod = fields_of("Pod", body)
             node = pod["spec"].text("nodeName")
             for name, amount in read_requests(pod["spec"]).items() if node in free else ():

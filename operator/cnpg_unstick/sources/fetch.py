@@ -1,20 +1,25 @@
 """The live reads that take more than one list or a GET by name."""
 
+import re
+from collections import defaultdict
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cnpg_unstick.cnpg.pod_spec import POSTGRES
 from cnpg_unstick.kube import resources
-from cnpg_unstick.kube.api import ApiError, Json, each_item, list_items
+from cnpg_unstick.kube.api import SMALL_PAGE, ApiError, Json, Query, each_item
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.policy import Policy
 from cnpg_unstick.model.related import Job
+from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.sources.archive_logs import lines_in, logs_about_the_archive
 from cnpg_unstick.sources.controllers import homes_of_controllers, strictest
 from cnpg_unstick.sources.logs import operator_lines
 from cnpg_unstick.sources.objects import Objects, PartlyReadError
 from cnpg_unstick.sources.related import cluster_named_by, read_job, read_pvc
+from cnpg_unstick.sources.scheduling import read_node
 
 if TYPE_CHECKING:  # it imports asyncio, which a command on files does without
     from cnpg_unstick.sources.access import Access
@@ -50,23 +55,42 @@ async def own_namespace(reader: "Access", bundle: Objects) -> list[Json]:
     return strictest(found)
 
 
+async def _trimmed_list(
+    reader: "Access", subject: Subject, path: str, query: Query | None = None
+) -> list[Json]:
+    return [reader.trim(subject, body) async for body in each_item(reader.api, path, query, SMALL_PAGE)]
+
+
+async def naming_the_cluster(
+    subject: Subject, resource: resources.Resource, reader: "Access", bundle: Objects
+) -> list[Json]:
+    """No label or field selector picks those of one Cluster, so one list serves its whole namespace."""
+    path = resource.path(bundle.cluster.namespace)
+
+    async def read() -> dict[str, list[Json]]:
+        by_cluster = defaultdict(list)
+        try:
+            async for body in each_item(reader.api, path):
+                by_cluster[cluster_named_by(body)].append(reader.trim(subject, body))
+        except ApiError as error:
+            if error.status != 404:  # without their CRD there are none
+                raise
+        return by_cluster
+
+    return (await reader.share(bundle, subject, path, read)).get(bundle.cluster.name, [])
+
+
 async def backups(reader: "Access", bundle: Objects) -> list[Json]:
-    try:
-        return await list_items(reader.api, resources.BACKUPS.path(bundle.cluster.namespace))
-    except ApiError as error:
-        if error.status == 404:
-            return []  # without their CRD there are none
-        raise
+    return await naming_the_cluster(Subject.BACKUPS, resources.BACKUPS, reader, bundle)
 
 
-async def naming_the_cluster(resource: resources.Resource, reader: "Access", bundle: Objects) -> list[Json]:
-    """They show only risks, and a stall must be reported without them."""
+async def showing_risks(
+    subject: Subject, resource: resources.Resource, reader: "Access", bundle: Objects
+) -> list[Json]:
+    """A stall must be reported without them."""
     try:
-        bodies = each_item(reader.api, resource.path(bundle.cluster.namespace))
-        return [body async for body in bodies if cluster_named_by(body) == bundle.cluster.name]
+        return await naming_the_cluster(subject, resource, reader, bundle)
     except ApiError as error:
-        if error.status == 404:
-            return []  # without their CRD there are none
         if error.not_passed_on:
             raise
         raise PartlyReadError(error.message) from error
@@ -78,10 +102,11 @@ async def events(reader: "Access", bundle: Objects) -> list[Json]:
     selectors = [f"reason=UpgradingInstance,involvedObject.name={cluster.name}"]
     if cluster.updates_in_place:
         selectors.append(f"reason=InstanceManagerUpgradeFailed,involvedObject.name={cluster.name}")
+    of_the_namespace = []
     if bundle.objects.get(Subject.JOBS):
-        selectors.append("reason=FailedCreate,involvedObject.kind=Job")
+        of_the_namespace.append("reason=FailedCreate,involvedObject.kind=Job")
     if "projectedVolumeTemplate" in cluster.pod_fields:  # a running pod shows that a source of it is gone
-        selectors.append("reason=FailedMount")
+        of_the_namespace.append("reason=FailedMount")
     ready = {pod.name for pod in bundle.pods if pod.ready}
     troubled = [name for name in cluster.instance_names if name not in ready]
     troubled += [job.pod for job in _unfinished_jobs(bundle) if job.pod and not job.running]
@@ -90,7 +115,14 @@ async def events(reader: "Access", bundle: Objects) -> list[Json]:
     names = [*dict.fromkeys((*troubled, *cluster.resizing_claims))][:_MOST_SUSPECTS]
     selectors += [f"involvedObject.name={name}" for name in names]
     path = resources.EVENTS.path(cluster.namespace)
-    return await reader.lists((path, {"fieldSelector": selector}) for selector in selectors)
+
+    async def read(selector: str) -> list[Json]:
+        return await _trimmed_list(reader, Subject.EVENTS, path, {"fieldSelector": selector})
+
+    return await reader.joined(
+        *map(read, selectors),
+        *(reader.share(bundle, Subject.EVENTS, (path, s), partial(read, s)) for s in of_the_namespace),
+    )
 
 
 def _unfinished_jobs(bundle: Objects) -> list[Job]:
@@ -99,10 +131,16 @@ def _unfinished_jobs(bundle: Objects) -> list[Job]:
 
 
 async def own_nodes(reader: "Access", bundle: Objects) -> list[Json]:
-    names = sorted({pod.node for pod in bundle.pods if pod.node})
-    return await reader.lists(
-        (resources.NODES.path(), {"fieldSelector": f"metadata.name={n}"}) for n in names
-    )
+    """Those of its pods are never shared. Any others that were read for it stay."""
+    names, path = {pod.node for pod in bundle.pods if pod.node}, resources.NODES.path()
+    selectors = ({"fieldSelector": f"metadata.name={name}"} for name in sorted(names))
+    own = await reader.joined(*(_trimmed_list(reader, Subject.NODES, path, each) for each in selectors))
+    if not bundle.every_node:
+        return own
+    found = [each for each in bundle.every_node if each[0].name not in names]
+    found = sorted((*found, *((read_node(body), body) for body in own)), key=lambda each: each[0].name)
+    bundle.nodes = tuple(node for node, _ in found)
+    return [body for _, body in found]
 
 
 def volume_names(bundle: Objects) -> list[str]:
@@ -111,28 +149,45 @@ def volume_names(bundle: Objects) -> list[str]:
 
 async def volumes(reader: "Access", bundle: Objects) -> list[Json]:
     """They matter only to a pod that has to move, and then so does every node."""
-    await reader.put(bundle, Subject.NODES, list_items(reader.api, resources.NODES.path()))
+
+    async def read() -> list[tuple[Node, Json]]:
+        bodies = await _trimmed_list(reader, Subject.NODES, resources.NODES.path())
+        return [(read_node(body), body) for body in bodies]
+
+    async def every_node() -> list[Json]:
+        bundle.every_node, bundle.nodes = (), None
+        bundle.every_node = await reader.share(bundle, Subject.VOLUMES, None, read)
+        return await own_nodes(reader, bundle)
+
+    await reader.put(bundle, Subject.NODES, every_node())
     return [await reader.api.get(resources.VOLUMES.path(name=name)) for name in volume_names(bundle)]
 
 
 async def webhooks(reader: "Access", bundle: Objects) -> list[Json]:
     """What a webhook is blamed for may be the API server's own doing, if that is old."""
-    await reader.add_kubernetes_version(bundle)
-    return await list_items(reader.api, resources.WEBHOOKS.path())
+    answer = await reader.share(bundle, Subject.WEBHOOKS, "version", partial(reader.api.get, "/version"))
+    version = re.match(r"v(\d+)\.(\d+)", answer.get("gitVersion", ""))
+    bundle.kubernetes = (int(version[1]), int(version[2])) if version else None
+    read = partial(_trimmed_list, reader, Subject.WEBHOOKS, resources.WEBHOOKS.path())
+    return await reader.share(bundle, Subject.WEBHOOKS, None, read)
 
 
 async def operator_log(reader: "Access", bundle: Objects) -> list[Json]:
     operator = next(iter(bundle.operators), None)
-    if reader.logs is None or operator is None or operator.leader is None:
+    if (logs := reader.logs) is None or operator is None or (leader := operator.leader) is None:
         raise ApiError(404, "cannot tell which of the operator's pods is the leader")
+
+    async def read() -> dict[str, list[Json]]:
+        return operator_lines(await logs.tail(operator.namespace, leader, "manager", _OPERATOR_LOG_LINES))
+
     try:
-        text = await reader.logs.tail(operator.namespace, operator.leader, "manager", _OPERATOR_LOG_LINES)
+        lines = await reader.share(bundle, Subject.OPERATOR_LOG, (operator.namespace, leader), read)
     except ApiError as error:
         if error.not_passed_on:
             raise
         # The kubelet serves it, and a stall must be reported even with that node gone.
         raise PartlyReadError(error.message, failed=_has_failed(error)) from error
-    return operator_lines(text).get(bundle.cluster.key, [])
+    return lines.get(bundle.cluster.key, [])
 
 
 def _has_failed(log_read: ApiError) -> bool:

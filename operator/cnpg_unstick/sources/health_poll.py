@@ -10,7 +10,7 @@ from cnpg_unstick.diagnosis.checks import checks_of
 from cnpg_unstick.diagnosis.quiet import may_be_stuck
 from cnpg_unstick.diagnosis.space import tenths_written
 from cnpg_unstick.kube import resources
-from cnpg_unstick.kube.api import Api, ApiError, each_item
+from cnpg_unstick.kube.api import SMALL_PAGE, Api, ApiError, each_item
 from cnpg_unstick.kube.pods import PodAccess
 from cnpg_unstick.model.backups import BaseBackups
 from cnpg_unstick.model.check import Check, CheckName
@@ -23,8 +23,6 @@ from cnpg_unstick.sources.fields import BadObjectError, fields_of
 from cnpg_unstick.sources.pg_status import read_pg_status
 from cnpg_unstick.sources.scheduling import read_node
 from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, owner_key
-
-_NODES_IN_A_PAGE = 100  # each lists its images
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +96,7 @@ async def _missing_stores(
 
 
 async def _primaries_on_draining_nodes(api: Api, _: str | None, members: Members) -> AsyncIterator[str]:
-    nodes = each_item(api, resources.NODES.path(), page_size=_NODES_IN_A_PAGE)
+    nodes = each_item(api, resources.NODES.path(), page_size=SMALL_PAGE)
     draining = {body["metadata"]["name"] async for body in nodes if read_node(body).draining}
     for key, member in members.items():
         if (primary := member.pods.get(member.cluster.primary)) and primary.node in draining:

@@ -14,6 +14,7 @@ from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.record import lease_name
 from cnpg_unstick.sources.source import Source, Where
 from cnpg_unstick.sources.table import SOURCES
+from cnpg_unstick.sources.trim import METADATA, trimmed
 
 
 class NoSuchClusterError(Exception):
@@ -21,6 +22,10 @@ class NoSuchClusterError(Exception):
 
 
 class Reader(Access):
+    def trim(self, subject: Subject, body: Json) -> Json:
+        kept: Json = trimmed(body, f"{METADATA} {SOURCES[subject].kept_fields}")
+        return kept
+
     async def core(self, namespace: str, name: str) -> Bundle:
         """The Cluster and its pods."""
         selector = {"labelSelector": f"cnpg.io/cluster={name}"}
@@ -31,11 +36,13 @@ class Reader(Access):
             raise NoSuchClusterError(f"There is no Cluster {name} in namespace {namespace}.")
         return Bundle(body=body, objects={Subject.PODS: pods})
 
-    async def survey(self, namespace: str, name: str) -> Bundle:
-        """Enough to diagnose most Clusters."""
+    async def survey(self, namespace: str, name: str, share_since: float | None = None) -> Bundle:
+        """Enough to diagnose most Clusters. Without `share_since`, no older list is used for it."""
+        began = self.api.monotonic()
         # The record comes first: set against pods that are older than itself, its steps would seem undone.
         record = await or_gap(self.by_name(resources.LEASES, namespace, [lease_name(name)]))
         bundle = await self.core(namespace, name)
+        bundle.share_since = began if share_since is None else share_since
         bundle.put(Subject.RECORD, record)
         subjects = sorted(ALWAYS_READ - {Subject.PODS, Subject.RECORD})
         await all_of(self.add(bundle, *subjects), *(self._ask(bundle, pod) for pod in bundle.pods))

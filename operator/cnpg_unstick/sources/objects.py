@@ -1,14 +1,16 @@
 """One Cluster's objects as JSON, and what a source must know of them to find its own."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import inf
 
 from cnpg_unstick.cnpg.pod_parts import stale_parts
 from cnpg_unstick.cnpg.recipe import parse_custom_conf
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance, Part
+from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import Subject
@@ -42,8 +44,12 @@ class Objects:
     files: dict[str, str] = field(default_factory=dict)  # custom.conf by pod
     kubernetes: tuple[int, int] | None = None
     nodes: tuple[Node, ...] | None = None  # its Nodes, if they were read once for many Clusters
+    every_node: Sequence[tuple[Node, Json]] = ()  # as a shared list gave them
     # Worked out before redaction took the pods' environment away.
     stale_parts: dict[str, tuple[Part, ...] | None] = field(default_factory=dict)
+    # By the monotonic clock: a reading made for another Cluster will do if it began after this.
+    share_since: float = inf
+    shared_at: dict[tuple[Need, Hashable], float] = field(default_factory=dict)  # when each one used began
 
     @cached_property
     def cluster(self) -> Cluster:

@@ -45,6 +45,9 @@ class ClusterSummary:
     wanted: int = 0  # what each pod's `made_from` should be
     updates_in_place: bool = False
     primary: str = ""
+    healthy_names: tuple[str, ...] = ()
+    should_take_writes: bool = False
+    standbys_for_a_commit: int = 0
     is_replica: bool = False
     plugins: tuple[str, ...] = ()
     object_stores: tuple[str, ...] = ()
@@ -73,7 +76,7 @@ def summarize_cluster(body: Mapping[str, Any]) -> ClusterSummary:
 def _summarize(cluster: Fields) -> ClusterSummary:
     metadata, spec, status = cluster["metadata"], cluster["spec"], cluster["status"]
     model = read_cluster(cluster.data)
-    annotations = model.annotations
+    annotations, sync = model.annotations, model.postgres.synchronous
     conditions = [(c.text("type"), c.text("status")) for c in status.each("conditions")]
     fingerprint = (
         [metadata.data.get(key) for key in ("uid", "generation", "deletionTimestamp")],
@@ -93,6 +96,9 @@ def _summarize(cluster: Fields) -> ClusterSummary:
         wanted=hash((status.text("image"), annotations.get(RESTARTED_AT))),
         updates_in_place=model.updates_in_place,
         primary=model.current_primary,
+        healthy_names=model.healthy_names,
+        should_take_writes=bool(model.current_primary) and not (model.is_hibernating or model.deleting),
+        standbys_for_a_commit=sync.number if sync and sync.required and not model.is_replica else 0,
         is_replica=model.is_replica,
         plugins=model.needed_plugins,
         object_stores=model.object_stores,

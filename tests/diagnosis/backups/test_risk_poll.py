@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from cnpg_unstick.controller.cache import Cache
 from cnpg_unstick.controller.health_poller import HealthPoller
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
@@ -24,7 +25,8 @@ class Polled:
         self.case, self.lists, self.readings, self.failure = case, [], 0, None
         queue = SimpleNamespace(add=self._read)
         reader = SimpleNamespace(api=self, timings=TIMINGS, reach=SimpleNamespace(namespaces=()))
-        self.poller = HealthPoller(SimpleNamespace(queue=queue, state_of=lambda _: None), reader)
+        reconciler = SimpleNamespace(queue=queue, state_of=lambda _: None, cache=Cache(lambda _: None))
+        self.poller = HealthPoller(reconciler, reader)
 
     def _read(self, *_):
         self.readings += 1
@@ -108,9 +110,12 @@ def test_the_controller_reports_each_lapse_and_ends_it_once_it_is_mended(serve, 
     server = serve("backups-working")
     server.case = edited(LAPSES[reason])
     controller = Controller(server)
+    poller = HealthPoller(controller.reconciler, controller.reader)
+    controller.run(poller._check_lists(controller.reconciler.cache.members()))
     controller.look()
     assert [risk.reason for risk in controller.reconciler.risks_of(controller.key)] == [reason]
     server.case, conditions = nightly(), server.case.status["conditions"]
     server.case.status["conditions"] = conditions
+    controller.run(poller._check_lists(controller.reconciler.cache.members()))
     controller.look()
     assert controller.reconciler.risks_of(controller.key) == ()
