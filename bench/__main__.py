@@ -3,25 +3,19 @@
 import argparse
 import asyncio
 
-from bench.commands import commands
-from bench.files import files
-from bench.healthy import healthy
 from bench.measure import Options
-from bench.preflight import preflight
-from bench.silent import silent
-from bench.stalled import stalled
-
-PARTS = {part.__name__: part for part in (commands, files, healthy, preflight, silent, stalled)}
+from bench.parts import PARTS
 
 parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
-parser.add_argument("--rest", type=int, default=600, help="seconds to watch a fleet at rest")
-parser.add_argument("--clusters", type=int, default=2000, help="in the fleet of the part silent")
+parser.add_argument("--rest", type=int, default=Options.rest, help="seconds to watch a fleet at rest")
+parser.add_argument("--clusters", type=int, default=Options.clusters, help="in the largest fleet")
 parser.add_argument(
-    "--baseline", metavar="PROGRAM", help="another release's cnpg-unstick, for the part silent"
+    "--nodes", type=int, default=Options.nodes, help="around the Clusters, with three times as many Backups"
 )
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"there is no part called {min(unknown)}")
+options = Options(rest=arguments.rest, clusters=arguments.clusters, nodes=arguments.nodes)
 for name in arguments.parts or PARTS:
-    asyncio.run(PARTS[name](Options(arguments.rest, arguments.clusters, arguments.baseline)))
+    asyncio.run(PARTS[name](options))

@@ -1,21 +1,19 @@
 """Whole processes, from start to exit."""
 
 from bench.fleet import RECORDINGS, STALLED, empty_fleet
-from bench.measure import UNSTICK, Options, busy_with, median_seconds, tell
-
-RUNS = 11
+from bench.measure import Options, busy_with, median_seconds, tell
 
 
-async def _measure(title: str, *arguments: object, status: int) -> None:
-    tell(title, f"{await median_seconds(*UNSTICK, *arguments, status=status, runs=RUNS):.2f} s")
+async def commands(options: Options) -> None:
+    async def measure(title: str, *arguments: object, status: int) -> None:
+        runs = 5 * options.runs - 4  # they are short, so it takes more of them
+        tell(title, f"{await median_seconds(*options.program, *arguments, status=status, runs=runs):.2f} s")
 
-
-async def commands(_: Options) -> None:
     busy_with("timing")
-    await _measure("--help", "--help", status=0)
-    await _measure("explain -f", "explain", "-f", RECORDINGS / STALLED, status=1)
-    async with empty_fleet() as fleet:
+    await measure("--help", "--help", status=0)
+    await measure("explain -f", "explain", "-f", RECORDINGS / STALLED, status=1)
+    async with empty_fleet(options) as fleet:
         await fleet.add(1, STALLED)
         busy_with("timing")
-        where = ("db0", "-n", "team0", f"--kubeconfig={fleet.plane.kubeconfig}")
-        await _measure("explain, live", "explain", *where, status=1)
+        where = ("db0", "-n", "team0", f"--kubeconfig={fleet.kubeconfig}")
+        await measure("explain, live", "explain", *where, status=1)

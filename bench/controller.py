@@ -13,13 +13,14 @@ from datetime import UTC, datetime
 import aiohttp
 
 from bench.fleet import Fleet
-from bench.measure import UNSTICK, busy_with, cpu_seconds, mebibytes, running, tell
+from bench.measure import busy_with, cpu_seconds, mebibytes, running, tell
 from cnpg_unstick.sandbox.control_plane.audit import AuditEntry
 from cnpg_unstick.sandbox.control_plane.plane import ADMIN
 from cnpg_unstick.sources.controllers import LEADER_LEASE
 
 _SCRAPE_SECONDS = 30
 _RATE_SECONDS = 5
+_PATIENCE = 900  # seconds
 
 
 @dataclass(frozen=True)
@@ -57,17 +58,29 @@ class Controller:
                 for text, total in expected.items()
             )
 
-        await _until(reached, every)
+        await _until(reached, every * self.fleet.options.pace)
 
     def requests_since(self, moment: datetime) -> list[AuditEntry]:
         return [entry for entry in self.fleet.plane.audit_log(ADMIN) if entry.time >= moment]
+
+    async def await_reports(self, since: datetime, count: int) -> list[AuditEntry]:
+        """The writes of a condition, once that many Clusters have had one. The metrics tell of them sooner."""
+
+        def reports() -> list[AuditEntry]:
+            return [e for e in self.requests_since(since) if e.resource == "clusters/status" and e.is_write]
+
+        async def are_written() -> bool:
+            return len({entry.name for entry in reports()}) >= count
+
+        await _until(are_written, 2 * self.fleet.options.pace)
+        return reports()
 
     async def _cpu_seconds_of_a_scrape(self) -> float:
         before = cpu_seconds(self.process)
         await self._get("/metrics")
         return cpu_seconds(self.process) - before
 
-    async def measure_at_rest(self, title: str, seconds: int) -> None:
+    async def measure_at_rest(self, title: str, seconds: float) -> None:
         busy_with("resting")
         since, began, cpu = datetime.now(UTC), time.monotonic(), cpu_seconds(self.process)
         scraping, memory = 0.0, []
@@ -95,16 +108,16 @@ def busiest_rate(requests: list[AuditEntry]) -> str:
 
 
 async def _until(holds: Callable[[], Awaitable[bool]], every: float) -> None:
-    async with asyncio.timeout(900):
+    async with asyncio.timeout(_PATIENCE):
         while not await holds():  # noqa: ASYNC110
             await asyncio.sleep(every)
 
 
 @asynccontextmanager
-async def controller(fleet: Fleet, program: tuple[str, ...] = UNSTICK) -> AsyncIterator[Controller]:
-    command = (*program, "run", "--listen=127.0.0.1:0", "--own-namespace=cnpg-system")
+async def controller(fleet: Fleet) -> AsyncIterator[Controller]:
+    command = (*fleet.options.program, "run", "--listen=127.0.0.1:0", "--own-namespace=cnpg-system")
     started_at = time.monotonic()
-    async with running(fleet.plane.kubeconfig, *command) as process:
+    async with running(fleet.kubeconfig, *command) as process:
         while (entry := json.loads(await process.stderr.readline()))["event"] != "started":
             pass
         draining = asyncio.create_task(process.stderr.read())

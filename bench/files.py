@@ -1,17 +1,15 @@
 """`status -f` on the dump of a whole fleet."""
 
 import json
-import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.bystanders import local_volume
 from bench.fleet import STALLED, recorded, renamed
-from bench.measure import ENVIRONMENT, UNSTICK, Options, busy_with, tell
+from bench.measure import Options, busy_with, run_to_its_end, tell
 from cnpg_unstick.sandbox.model.documents import Json
 
-SIZES = (500, 2000)
 PER_NODE = 10
 
 
@@ -26,11 +24,7 @@ def _objects(number: int) -> Iterator[Json]:
                 body["metadata"]["name"] += f".{number}"
             elif body["kind"] == "PersistentVolumeClaim":
                 name = body["spec"]["volumeName"] = f"pv-{body['metadata']['name']}"
-                on_node = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
-                spec = {
-                    "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}}
-                }
-                yield {"kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec}
+                yield local_volume(name, node)
             yield body
     if number % PER_NODE == 0:
         metadata = {"name": node, "labels": {"kubernetes.io/hostname": node}}
@@ -42,7 +36,6 @@ def _objects(number: int) -> Iterator[Json]:
 
 
 def _write(dump: Path, size: int) -> int:
-    """Piece by piece, since a child's peak memory is never less than that of its parent."""
     with dump.open("w") as out:
         out.write('{"kind": "List", "items": ' + recorded(STALLED, "operator.yaml").removesuffix("]"))
         out.writelines(f",\n{json.dumps(body)}" for number in range(size) for body in _objects(number))
@@ -50,17 +43,14 @@ def _write(dump: Path, size: int) -> int:
         return out.tell()
 
 
-async def files(_: Options) -> None:
-    for size in SIZES:
+async def files(options: Options) -> None:
+    for size in (options.share(1 / 4), options.clusters):
         with TemporaryDirectory() as folder:
             busy_with(f"{size} Clusters")
             length = _write(dump := Path(folder, "dump.json"), size)
-            tell(f"status -f, {size} Clusters in {length >> 20} MiB", _cost(dump, size))
-
-
-def _cost(dump: Path, size: int) -> str:
-    command = [*UNSTICK, "status", "-f", str(dump), "--stall-after=30s"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=ENVIRONMENT) as process:
-        assert process.stdout.read().count("ConfigurationSplit") == size
-        usage = os.wait4(process.pid, 0)[2]
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss >> 10} MiB"
+            ended = run_to_its_end(*options.program, "status", "-f", dump, "--stall-after=30s")
+            assert ended.output.count("ConfigurationSplit") == size
+            tell(
+                f"status -f, {size} Clusters in {length >> 20} MiB",
+                f"{ended.cpu:.1f} s of CPU, {ended.peak:.0f} MiB",
+            )

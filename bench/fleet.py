@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import json
 import re
-from collections.abc import AsyncIterator, Awaitable, Iterable
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
@@ -13,10 +13,11 @@ from pathlib import Path
 import yaml
 from aiohttp import web
 
-from bench.measure import busy_with
+from bench.measure import Options, busy_with
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.sandbox.control_plane import ControlPlane
+from cnpg_unstick.sandbox.control_plane import ApiError, ControlPlane
 from cnpg_unstick.sandbox.model.documents import Json
+from cnpg_unstick.sandbox.model.related import KUBELET_PORT
 from cnpg_unstick.sandbox.simulator.client import Client, object_path
 from cnpg_unstick.sandbox.simulator.network import Handler, Network
 
@@ -26,6 +27,10 @@ PER_NAMESPACE = 10
 LAST_POD = "pg-3"
 
 _OPERATOR_LEASE = "/apis/coordination.k8s.io/v1/namespaces/cnpg-system/leases/db9c8771.cnpg.io"
+_NODE_ADDRESS = "198.19.0.1"  # reached through the egress socket, as the pods are
+_OUR_LEASE = "/apis/coordination.k8s.io/v1/namespaces/cnpg-system/leases/cnpg-unstick"
+
+Edit = Callable[[Json, list[Json]], None]  # of a Cluster and its pods
 
 
 @cache
@@ -34,9 +39,13 @@ def recorded(recording: str, file: str) -> str:
     return json.dumps(yaml.safe_load(text)["items"]) if file.endswith(".yaml") else text
 
 
-def renamed(text: str, number: int) -> str:
+def _team(number: int) -> str:
+    return f"team{number // PER_NAMESPACE}"
+
+
+def renamed(text: str, number: int, namespace: str | None = None) -> str:
     renamed = re.sub(r"""(?<=["'/])pg(?=["'\\]|-\d)""", f"db{number}", text)
-    return renamed.replace('"shop"', f'"team{number // PER_NAMESPACE}"')
+    return renamed.replace('"shop"', f'"{namespace or _team(number)}"')
 
 
 def _answer(recording: str, pod: str, number: int) -> Json:
@@ -46,7 +55,7 @@ def _answer(recording: str, pod: str, number: int) -> Json:
     return {**answer, "loadedConfigurationHash": hashlib.sha256(lines.encode()).hexdigest()}
 
 
-def _with_readiness(status: Json, ready: bool) -> Json:
+def with_readiness(status: Json, ready: bool) -> Json:
     changed = {"status": str(ready), "lastTransitionTime": format_time(datetime.now(UTC))}
     return {
         **status,
@@ -64,12 +73,15 @@ async def _a_few_at_a_time(work: Iterable[Awaitable[object]]) -> None:
 
 
 class Fleet(Network):
-    def __init__(self, plane: ControlPlane, client: Client) -> None:
+    def __init__(self, plane: ControlPlane, client: Client, options: Options) -> None:
         super().__init__(list, plane.certificate, plane.key)
         self.plane, self.client, self.size = plane, client, 0
+        self.options, self.kubeconfig = options, plane.kubeconfig
+        self.namespace: str | None = None  # for the next Clusters, in place of one for every ten
         self.pods_hang = False
         self.in_full = False  # with the claims and the ServiceAccount that a new pod needs
         self._answers: dict[str, Json] = {}
+        self._created: list[str] = []
         self._unready: list[Json] = []
         self._waiting_for_a_call: list[asyncio.Future[Json]] = []
 
@@ -81,6 +93,11 @@ class Fleet(Network):
                 self._waiting_for_a_call.pop().set_result(answer)
             return web.json_response(answer)
 
+        async def empty_log(_: web.BaseRequest) -> web.StreamResponse:
+            return web.Response(text="")
+
+        if address == f"{_NODE_ADDRESS}:{KUBELET_PORT}":
+            return empty_log
         return partial(respond, self._answers[address]) if address in self._answers else None
 
     async def next_asked(self) -> Json:
@@ -104,45 +121,60 @@ class Fleet(Network):
         *,
         last_pod_ready: bool = True,
         stall_after: str = "1h",  # set-up takes minutes
+        edit: Edit = lambda cluster, pods: None,
     ) -> None:
         busy_with(f"creating {count} Clusters")
         numbers, self.size = range(self.size, self.size + count), self.size + count
-        for team in {number // PER_NAMESPACE for number in numbers}:
-            self.plane.create_namespace(f"team{team}")
+        for namespace in {self.namespace or _team(number) for number in numbers}:
+            self.plane.create_namespace(namespace)
         await _a_few_at_a_time(
-            self._add(number, recording, last_pod_ready, stall_after) for number in numbers
+            self._add(number, recording, last_pod_ready, stall_after, edit) for number in numbers
         )
 
-    async def _add(self, number: int, recording: str, last_pod_ready: bool, stall_after: str) -> None:
-        cluster, *others = json.loads(renamed(recorded(recording, "objects.yaml"), number))
+    async def _add(
+        self, number: int, recording: str, last_pod_ready: bool, stall_after: str, edit: Edit
+    ) -> None:
+        cluster, *others = json.loads(renamed(recorded(recording, "objects.yaml"), number, self.namespace))
         cluster["metadata"]["annotations"]["cnpg-unstick.io/stall-after"] = stall_after
         cluster["status"].pop("certificates", None)  # by the real clock they expire
+        pods = [each for each in others if each["kind"] == "Pod"]
+        edit(cluster, pods)
         owner = await self._create(cluster)
-        for serial, pod in enumerate((each for each in others if each["kind"] == "Pod"), 1):
+        for serial, pod in enumerate(pods, 1):
             address = f"198.18.{number // 60}.{number % 60 * 4 + serial}"
             pod["metadata"]["ownerReferences"][0]["uid"] = owner["metadata"]["uid"]
             pod["spec"] |= {"serviceAccount": "default", "serviceAccountName": "default"}
             pod["status"] |= {"podIP": address, "podIPs": [{"ip": address}]}
             if f"pg-{serial}" == LAST_POD and not last_pod_ready:
-                pod["status"] = _with_readiness(pod["status"], False)
+                pod["status"] = with_readiness(pod["status"], False)
                 self._unready.append(pod)
             self._answers[f"{address}:8000"] = _answer(recording, f"pg-{serial}", number)
             await self._create(pod)
         if not self.in_full:
             return
         names = {key: cluster["metadata"][key] for key in ("name", "namespace")}
-        await self.client.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": names})
+        await self._create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": names})
         for claim in (each for each in others if each["kind"] == "PersistentVolumeClaim"):
             claim["metadata"]["ownerReferences"][0]["uid"] = owner["metadata"]["uid"]
             await self._create(claim)
 
     async def add_node(self) -> None:
-        """The one that the recorded pods run on. Its kubelet is not played, so no log can be read."""
-        ready = {"conditions": [{"type": "Ready", "status": "True"}]}
-        await self._create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "lab"}, "status": ready})
+        """The one that the recorded pods run on. Their logs are empty."""
+        status = {
+            "conditions": [{"type": "Ready", "status": "True"}],
+            "addresses": [{"type": "InternalIP", "address": _NODE_ADDRESS}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": KUBELET_PORT}},
+        }
+        await self._create(
+            {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "lab"}, "status": status}
+        )
 
     async def _create(self, document: Json) -> Json:
-        await self.client.create(document)
+        if self.options.plane:
+            self._created.append(object_path(document))
+        created = await self.client.create(document)
+        if "status" not in document:
+            return created
         return await self.client.patch(f"{object_path(document)}/status", {"status": document["status"]})
 
     async def remove(self, count: int) -> None:
@@ -153,10 +185,17 @@ class Fleet(Network):
                 if document["kind"] in ("Pod", "Cluster"):
                     await self.client.delete(object_path(document), gracePeriodSeconds=0)
 
+    async def clear(self) -> None:
+        """Of a control plane that the next fleet will use."""
+        for path in (*reversed(self._created), _OUR_LEASE):
+            with suppress(ApiError):  # it is gone already
+                await self.client.patch(path, {"metadata": {"finalizers": None}})
+                await self.client.delete(path, gracePeriodSeconds=0)
+
     async def turn_ready(self, count: int) -> None:
         pods, self._unready = self._unready[:count], self._unready[count:]
         patches = (
-            (f"{object_path(pod)}/status", {"status": _with_readiness(pod["status"], True)}) for pod in pods
+            (f"{object_path(pod)}/status", {"status": with_readiness(pod["status"], True)}) for pod in pods
         )
         await _a_few_at_a_time(self.client.patch(*patch) for patch in patches)
 
@@ -173,12 +212,12 @@ class Fleet(Network):
         busy_with(f"creating {count} pods")
         self.plane.create_namespace("web")
         container = {"name": "web", "image": "web"}
-        await _a_few_at_a_time(self.client.create(pod(number)) for number in range(count))
+        await _a_few_at_a_time(self._create(pod(number)) for number in range(count))
 
     async def play_operator(self) -> None:
         deployment, lease = json.loads(recorded(HEALTHY, "operator.yaml"))
         await self._create(deployment)
-        await self.client.create(lease)
+        await self._create(lease)
         while True:
             await self.client.patch(
                 _OPERATOR_LEASE, {"spec": {"renewTime": format_time(datetime.now(UTC), precise=True)}}
@@ -187,15 +226,19 @@ class Fleet(Network):
 
 
 @asynccontextmanager
-async def empty_fleet() -> AsyncIterator[Fleet]:
-    with ControlPlane() as plane:
+async def empty_fleet(options: Options) -> AsyncIterator[Fleet]:
+    with nullcontext(options.plane) if options.plane else ControlPlane() as plane:
+        plane.egress_socket.unlink(missing_ok=True)
         plane.create_namespace("cnpg-system")
         async with aclosing(Client(plane.simulator_api)) as client, asyncio.TaskGroup() as group:
-            fleet = Fleet(plane, client)
+            fleet = Fleet(plane, client, options)
             background = [
                 group.create_task(fleet.serve(plane.egress_socket)),
                 group.create_task(fleet.play_operator()),
             ]
-            yield fleet
-            for task in background:
-                task.cancel()
+            try:
+                yield fleet
+            finally:
+                for task in background:
+                    task.cancel()
+                await fleet.clear()

@@ -1,6 +1,5 @@
 """A healthy fleet: start-up and its growth, `status -A`, and the cost at rest."""
 
-import asyncio
 import statistics
 import sys
 import time
@@ -9,10 +8,7 @@ from typing import NamedTuple
 
 from bench.controller import controller
 from bench.fleet import HEALTHY, STALLED, Fleet, empty_fleet
-from bench.measure import UNSTICK, Options, busy_with, mebibytes, median_seconds, running, tell
-
-RUNS = 3
-UNRELATED_PODS = 20_000
+from bench.measure import Options, busy_with, mebibytes, median_seconds, running, tell
 
 
 class Start(NamedTuple):
@@ -43,45 +39,50 @@ async def _start_plain_kopf(fleet: Fleet) -> Start:
 
 async def _measure_start(fleet: Fleet, title: str = "") -> Start:
     busy_with("timing")
-    start = _median([await _start_ours(fleet) for _ in range(RUNS)])
+    start = _median([await _start_ours(fleet) for _ in range(fleet.options.runs)])
     tell(f"start to a verdict for each of {fleet.size}{title}", str(start))
     return start
 
 
 async def _measure_growth(fleet: Fleet) -> Start:
-    starts = []
-    for size in (1, 200, 2000):
+    starts, sizes = [], (1, fleet.options.share(1 / 10, 2), fleet.options.clusters)
+    for size in sizes:
         await fleet.add(size - fleet.size, HEALTHY)
         starts.append(await _measure_start(fleet))
     one, small, large = starts
-    memory = (large.peak - one.peak) / (small.peak - one.peak)
-    tell("growth from 200 to 2000", f"time {large.seconds / small.seconds:.1f}x, added memory {memory:.1f}x")
+    memory = (large.peak - one.peak) / max(small.peak - one.peak, 0.1)
+    tell(
+        f"growth from {sizes[1]} to {sizes[2]}",
+        f"time {large.seconds / small.seconds:.1f}x, added memory {memory:.1f}x",
+    )
     return large
 
 
 async def _measure_status(fleet: Fleet) -> None:
-    plane = fleet.plane
-    await fleet.add(20, STALLED)
+    plane, stalled = fleet.plane, fleet.options.share(1 / 100)
+    await fleet.add(stalled, STALLED)
     busy_with("timing")
     kubeconfig = f"--kubeconfig={plane.kubeconfig}"
-    ours = await median_seconds(*UNSTICK, "status", "-A", kubeconfig, status=1, runs=RUNS)
-    tell("status -A, of 2000 and 20 stalled", f"{ours:.1f} s")
+    ours = await median_seconds(
+        *fleet.options.program, "status", "-A", kubeconfig, status=1, runs=fleet.options.runs
+    )
+    tell(f"status -A, of {fleet.size - stalled} and {stalled} stalled", f"{ours:.1f} s")
     kubectl = (plane.bin / "kubectl", kubeconfig, f"--cache-dir={plane.folder}")
     theirs = await median_seconds(*kubectl, "get", "clusters,pods", "-A", "-ojson", status=0, runs=1)
     tell("  kubectl get clusters,pods -A -o json", f"{theirs:.1f} s")
-    await fleet.remove(20)
+    await fleet.remove(stalled)
 
 
 async def healthy(options: Options) -> None:
-    async with empty_fleet() as fleet:
+    async with empty_fleet(options) as fleet:
         ours = await _measure_growth(fleet)
-        plain = _median([await _start_plain_kopf(fleet) for _ in range(RUNS)])
+        plain = _median([await _start_plain_kopf(fleet) for _ in range(fleet.options.runs)])
         tell("  plain Kopf sees every object", f"{plain}, of which ours is {ours.peak / plain.peak:.0%}")
         await _measure_status(fleet)
 
-        await fleet.add_unrelated_pods(UNRELATED_PODS)
-        await _measure_start(fleet, f", among {UNRELATED_PODS} other pods")
+        await fleet.add_unrelated_pods(unrelated := 10 * options.clusters)
+        await _measure_start(fleet, f", among {unrelated} other pods")
         async with controller(fleet) as resting:
             await resting.await_totals({"cluster_instances": 3 * fleet.size}, 2)
-            await asyncio.sleep(20)
+            await options.wait(20)
             await resting.measure_at_rest(f"{fleet.size} healthy", options.rest)

@@ -11,9 +11,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from bench.fleet import HEALTHY, Fleet, empty_fleet
-from bench.measure import ENVIRONMENT, UNSTICK, Options, busy_with, tell
-
-SIZES = (500, 2000)
+from bench.measure import ENVIRONMENT, Options, busy_with, tell
 
 
 class Run(NamedTuple):
@@ -29,7 +27,7 @@ class Run(NamedTuple):
 
 
 def _run(fleet: Fleet) -> Run:
-    command = [*UNSTICK, "preflight", "-A", "-ojson", f"--kubeconfig={fleet.plane.kubeconfig}"]
+    command = [*fleet.options.program, "preflight", "-A", "-ojson", f"--kubeconfig={fleet.plane.kubeconfig}"]
     with TemporaryFile() as out:
         began = time.monotonic()
         with subprocess.Popen(command, stdout=out, stderr=subprocess.PIPE, env=ENVIRONMENT) as process:
@@ -41,21 +39,21 @@ def _run(fleet: Fleet) -> Run:
     doubts = Counter(cluster["message"] for cluster in clusters if cluster["verdict"] != "Safe")
     assert len(clusters) == fleet.size
     assert not doubts, doubts.most_common(3)
-    assert signs
+    assert signs or fleet.size < 100
     silence = max(later - earlier for earlier, later in pairwise((began, *signs, ended)))
     return Run(ended - began, usage.ru_utime + usage.ru_stime, silence)
 
 
-async def preflight(_: Options) -> None:
-    runs = []
-    async with empty_fleet() as fleet:
+async def preflight(options: Options) -> None:
+    runs, sizes = [], (options.share(1 / 4), options.clusters)
+    async with empty_fleet(options) as fleet:
         fleet.in_full = True
         await fleet.add_node()
-        for size in SIZES:
+        for size in sizes:
             await fleet.add(size - fleet.size, HEALTHY)
             busy_with("timing")
             runs.append(await asyncio.to_thread(_run, fleet))  # this loop answers for the pods meanwhile
             tell(f"preflight -A, {size} Clusters", str(runs[-1]))
     small, large = runs
     growth = f"time {large.seconds / small.seconds:.1f}x, CPU {large.cpu / small.cpu:.1f}x"
-    tell(f"growth from {SIZES[0]} to {SIZES[1]}", growth)
+    tell(f"growth from {sizes[0]} to {sizes[1]}", growth)

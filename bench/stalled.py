@@ -7,16 +7,13 @@ from bench.controller import Controller, busiest_rate, controller
 from bench.fleet import STALLED, Fleet, empty_fleet
 from bench.measure import Options, busy_with, cpu_seconds, tell
 
-AT_ONCE = (1, 500)
-
 
 async def _measure_stall(ours: Controller, count: int, total: int) -> None:
     since, cpu = datetime.now(UTC), cpu_seconds(ours.process)
     await ours.fleet.turn_ready(count)
     await ours.await_totals({'state="Stalled"': total}, 2)
-    await asyncio.sleep(2)
+    reports = await ours.await_reports(since, count)
     requests = ours.requests_since(since)
-    reports = [entry for entry in requests if entry.resource == "clusters/status" and entry.is_write]
     assert len({entry.name for entry in reports}) == count
     took = (max(entry.time for entry in reports) - since).total_seconds()
     tell(
@@ -37,13 +34,14 @@ async def _measure_hanging(fleet: Fleet) -> None:
 
 
 async def stalled(options: Options) -> None:
-    async with empty_fleet() as fleet:
-        await fleet.add(sum(AT_ONCE), STALLED, last_pod_ready=False)
+    at_once = (1, options.share(1 / 4))
+    async with empty_fleet(options) as fleet:
+        await fleet.add(sum(at_once), STALLED, last_pod_ready=False)
         async with controller(fleet) as ours:
             await ours.await_totals({'state="Progressing"': fleet.size}, 2)
             busy_with("timing")
             total = 0
-            for count in AT_ONCE:
+            for count in at_once:
                 total += count
                 await _measure_stall(ours, count, total)
             busy_with("waiting for the first routine looks")

@@ -48,7 +48,20 @@ FLEET = replace(
     round_seconds=TIMINGS.round_seconds,
 )
 
-_BY_NAME = {"quick": QUICK, "fleet": FLEET, "short-leases": SHORT_LEASES}
+# For tests that ask only whether something runs to its end.
+HASTY = replace(
+    QUICK,
+    rest=timedelta(seconds=0.2),
+    second_opinion=timedelta(seconds=0.1),
+    settling_poll_seconds=0.2,
+    stalled_seconds=0.5,
+    round_seconds=0.3,
+    health_poll_seconds=0.3,
+    watch_handling_seconds=0.5,
+    second_reading_seconds=0,
+)
+
+_BY_NAME = {"hasty": HASTY, "quick": QUICK, "fleet": FLEET, "short-leases": SHORT_LEASES}
 
 
 def command(timings=QUICK):

@@ -1,0 +1,14 @@
+"""The parts of the benchmark, by name."""
+
+from bench.commands import commands
+from bench.files import files
+from bench.healthy import healthy
+from bench.preflight import preflight
+from bench.silent import silent
+from bench.stalled import stalled
+from bench.surroundings import backups, nodes, outage
+
+PARTS = {
+    part.__name__: part
+    for part in (commands, files, healthy, preflight, silent, stalled, nodes, backups, outage)
+}
