@@ -168,10 +168,11 @@ def standing(case, *known):
     return risks.standing(outcome, known, set(Subject))
 
 
-def test_a_risk_ends_during_a_stall_unless_its_instance_is_the_one_that_is_down():
+@pytest.mark.parametrize("kind", ["Pod", "PersistentVolumeClaim"])
+def test_a_risk_ends_during_a_stall_unless_its_instance_is_the_one_that_is_down(kind):
     case = Case("env-reverted")
     [down] = [pod.name for pod in case.snapshot().instances if not pod.up]
-    unheard = replace(ARCHIVING, subject=Ref("Pod", down))
+    unheard = replace(ARCHIVING, subject=Ref(kind, down))
     assert standing(case, ARCHIVING, unheard) == (unheard,)
 
 

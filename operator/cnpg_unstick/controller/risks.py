@@ -7,10 +7,11 @@ from cnpg_unstick.diagnosis.reported import Risk, heading, risks_in
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.execution.events import PendingEvent
 from cnpg_unstick.model.cluster import Condition
+from cnpg_unstick.model.finding import pod_ref
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.verdict import State, Verdict
+from cnpg_unstick.model.verdict import Ref, State, Verdict
 
 _OR_ACCEPTED = f"or {PREFIX}ignore accepts it"
 
@@ -51,8 +52,10 @@ def _is_over(outcome: Outcome, risk: Risk, asked_for: Collection[Subject]) -> bo
 def _has_heard_its_instances(snapshot: Snapshot, risk: Risk) -> bool:
     cluster = snapshot.cluster
     names = {cluster.current_primary}
-    if risk.subject and risk.subject.kind == "Pod" and risk.subject.name in cluster.instance_names:
-        names.add(risk.subject.name)
+    for name in cluster.instance_names:
+        pvcs = (Ref("PersistentVolumeClaim", name + storage.suffix) for storage in cluster.storage)
+        if risk.subject in (pod_ref(name), *pvcs):
+            names.add(name)
     return cluster.is_hibernating or all(
         pod and pod.up and pod.status for pod in map(snapshot.instance, names)
     )
