@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Most of the sandbox tests' time is spent waiting, so there are more workers than a small machine has cores.
 WORKERS ?= -n 3 --dist loadfile --no-loadscope-reorder
+UNIT := $(addprefix tests/,diagnosis repair preflight sources controller kube execution cnpg model \
+	cli/test_output.py project/test_docs.py project/test_no_secret_in_any_output.py)
 
 # The tests start many processes, each of which would compile every library anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -14,7 +16,7 @@ demo: $(INSTALLED)
 
 # No API server, no download, and no generated cases.
 unit: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "not hypothesis" tests/core tests/project/test_docs.py tests/cli/test_output.py $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "not hypothesis" $(UNIT) $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(WORKERS) $(ARGS)

@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import shutil
 import signal
 import sys
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from click.testing import CliRunner
 
 from cnpg_unstick.cli.main import run_command
 from cnpg_unstick.model.timings import TIMINGS
+
+pytest.register_assert_rewrite("tests.diagnosis.making")
 
 
 def pytest_configure():
@@ -45,6 +48,12 @@ def pytest_make_collect_report():
 def recordings() -> Path:
     """The folder of moments recorded from real CloudNativePG Clusters."""
     return Path(__file__).parent / "data" / "recordings"
+
+
+@pytest.fixture
+def stalled(recordings, tmp_path):
+    """A copy of the founding stall's files, free to be changed."""
+    return shutil.copytree(recordings / "split-1-stalled", tmp_path / "stalled")
 
 
 @dataclass

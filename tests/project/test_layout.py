@@ -1,4 +1,5 @@
 import re
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -12,6 +13,13 @@ def modules_with(pattern):
 
 def test_nothing_shadows_the_standard_librarys_operator_module():
     assert list((ROOT / "operator").glob("*.py")) == []
+
+
+def test_every_test_lies_in_a_folder_that_is_run():
+    run = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["pytest"]["ini_options"]["testpaths"]
+    assert {"/".join(path.relative_to(ROOT).parts[:2]) for path in ROOT.glob("tests/**/test_*.py")} == set(
+        run
+    )
 
 
 def test_one_module_sends_every_write():

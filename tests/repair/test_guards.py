@@ -14,8 +14,8 @@ from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.guards import table
 from cnpg_unstick.sources.record import as_lease
 from tests.cases import Case, job, node
-from tests.core.test_no_harm import OF_DATA
 from tests.edits import annotate, answer, both, claim, forbid, objects, role, silence, spec, status
+from tests.repair.test_no_harm import OF_DATA
 
 FIRST_EVICTION, SWITCHOVER, LAST_EVICTION = (
     "split-1-stalled",

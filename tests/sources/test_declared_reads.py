@@ -17,8 +17,8 @@ from cnpg_unstick.repair.guards.table import GUARDS
 from cnpg_unstick.repair.plan import Plan
 from cnpg_unstick.sources.table import SOURCES
 from tests.cases import CONTROLLER, Case, every_recording
-from tests.core.test_guards import REFUSED, edited
 from tests.edits import forbid
+from tests.repair.test_guards import REFUSED, edited
 
 # Which read fills which field. A source with a `field` needs no row of its own.
 FILLED_BY = {(Snapshot, source.field): subject for subject, source in SOURCES.items() if source.field} | {

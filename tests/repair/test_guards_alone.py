@@ -11,8 +11,16 @@ from cnpg_unstick.repair.guards.context import CannotTell, GuardContext, Refuse
 from cnpg_unstick.repair.guards.table import GUARDS
 from cnpg_unstick.repair.plan import Plan
 from tests.cases import Case
-from tests.core.test_guards import BAD_IMAGE, BLOCKING_JOB, CORDONED, FIRST_EVICTION, HUNG, SUPERVISED, edited
 from tests.edits import annotate, answer, both, forbid, silence, spec, status
+from tests.repair.test_guards import (
+    BAD_IMAGE,
+    BLOCKING_JOB,
+    CORDONED,
+    FIRST_EVICTION,
+    HUNG,
+    SUPERVISED,
+    edited,
+)
 
 BY_NAME = {guard.name: guard for guard in GUARDS}
 

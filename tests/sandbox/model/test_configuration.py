@@ -10,7 +10,7 @@ from cnpg_unstick.sandbox.model import ClusterView, Shape, World, configuration
 from cnpg_unstick.sandbox.model.environment import ZONE_LABEL
 from cnpg_unstick.sandbox.model.releases import release
 
-RECORDINGS = Path(__file__).parents[1] / "data" / "recordings"
+RECORDINGS = Path(__file__).parents[2] / "data" / "recordings"
 # A pod in mid-failover, whose file trails a status that flaps.
 UNSETTLED = "primary-deleted-by-hand"
 SETTLED_PODS = [path for path in sorted(RECORDINGS.glob("*/*.status.json")) if path.parent.name != UNSETTLED]

@@ -10,8 +10,8 @@ from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.saved.load import load
 from cnpg_unstick.saved.save import save
 from tests.cases import RECORDINGS, Case, job
-from tests.core.test_guards import REFUSED, edited
-from tests.core.test_stalls_of_1_30 import RIGHT, gist
+from tests.diagnosis.test_stalls_of_1_30 import RIGHT, gist
+from tests.repair.test_guards import REFUSED, edited
 
 SECRET = "s3cret-value"
 
