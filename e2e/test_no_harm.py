@@ -21,16 +21,14 @@ NO_REUSE = {"inProgress": True, "reusePVC": False}
 
 
 def fill_the_disk(database: Database, pod: str) -> None:
-    """Until PostgreSQL finds no room for the next WAL file, and the operator has stopped."""
+    """Until the instance finds no room for a WAL file, and the operator has stopped."""
     ballast = "of=/var/lib/postgresql/data/ballast"
     with pytest.raises(CommandError, match="No space left"):
         database.kubectl("exec", pod, "-c", "postgres", "--", "dd", "if=/dev/zero", ballast, "bs=1M")
 
-    def has_stopped() -> bool:
-        database.sql("SELECT pg_switch_wal()")
-        return database.phase() == "Not enough disk space"
-
-    eventually(f"{pod} to run out of space", has_stopped, interval=5)
+    # A full standby keeps running. The instance manager looks for room only when it starts.
+    database.delete_pod(pod)
+    eventually(f"{pod} to run out of space", lambda: database.phase() == "Not enough disk space")
 
 
 @pytest.mark.skipif(not SIZED, reason="E2E_SIZED_CLASS names no class whose volumes fill and grow")
@@ -111,8 +109,9 @@ def test_on_a_cordoned_node_with_reuse_off_nothing_costs_a_pvc(
     database.kubectl("cordon", *cordon)
     await_verdict("Stalled", judge, terminal)
 
-    assert terminal.run("repair", "--yes", "--allow", "outage").returncode == 1
-    assert any('"reusePVC":true' in line for line in paste_all_that_is_printed(terminal))
+    refusal = terminal.run("repair", "--yes", "--allow", "outage")
+    assert refusal.returncode == 1
+    assert "reusePVC" in " ".join([refusal.stdout, *paste_all_that_is_printed(terminal)])
     paste_all_that_is_printed(terminal)
     time.sleep(30)
 

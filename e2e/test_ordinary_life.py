@@ -14,6 +14,7 @@ from e2e.harness.terminal import Terminal
 from e2e.harness.waiting import eventually
 
 LIFETIME = 600
+LONGEST_DOUBT = 60
 Done = Callable[[], bool]
 
 
@@ -75,11 +76,17 @@ def unborn(fleet: Fleet) -> Iterator[Database]:
 
 def test_ten_minutes_of_ordinary_life_are_never_called_a_stall(unborn: Database) -> None:
     terminal, states = Terminal(unborn, unborn.kube.kubeconfig), set()
+    last_certain = time.monotonic()
 
     def watched(done: Done) -> Done:
         def explain_and_look() -> bool:
+            nonlocal last_certain
             verdict = terminal.explain()
+            if verdict["state"] != "Unknown":
+                last_certain = time.monotonic()
             assert verdict["state"] != "Stalled"
+            assert time.monotonic() - last_certain < LONGEST_DOUBT
+            assert [each for each in verdict["findings"] if each["kind"] == "risk"] == []
             states.add(verdict["state"])
             return done()
 

@@ -185,6 +185,13 @@ SHOWN_ONLY_BY = {
     "DrainBlocked": {Subject.NODES, Subject.BUDGETS},
     "DiskFull": {Subject.INSTANCE_LOGS},  # of a primary that runs on
 }
+RETAINS = '"persistentVolumeReclaimPolicy":"Retain"'
+
+
+def changes_of(verdict):
+    """`repair` reads for itself, and to retain a volume is only more care."""
+    commands = {command for line in commands_of(verdict) for command in line.split(" && ")}
+    return {c for c in commands if not c.startswith("cnpg-unstick repair") and RETAINS not in c}
 
 
 def lacking(recording, subjects, pods, *, failed):
@@ -214,11 +221,19 @@ def test_no_read_that_is_missing_improves_a_verdict_or_adds_a_command(recording,
         assert partial.state not in GOOD_NEWS
     if whole.state != "Healthy" and not is_excused:
         assert partial.state != "Healthy"
-    # `repair` reads for itself, and meets the guards when it runs.
-    added = {c for c in commands_of(partial) if not c.startswith("cnpg-unstick repair")} - set(
-        commands_of(whole)
-    )
-    assert added == set()
+    assert changes_of(partial) <= changes_of(whole)
+
+
+@pytest.mark.parametrize("recording", ["split-2-standbys-replaced", "split-3-switched-over"])
+def test_a_rollout_is_not_progressing_when_no_pod_answers(recording):
+    case, _ = lacking(recording, (), range(3), failed=False)
+    assert case.verdict().state == "Unknown"
+
+
+def test_a_silent_standby_is_rebuilt_only_with_its_volume_retained():
+    case, _ = lacking("standby-wal-gone", (), {1}, failed=False)
+    (line,) = commands_of(case.verdict())
+    assert line.index(RETAINS) < line.index("unrecoverable")
 
 
 @pytest.mark.parametrize("recording", all_recordings())

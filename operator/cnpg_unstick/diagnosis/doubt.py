@@ -49,11 +49,12 @@ def doubt_of(
         )
     if state is State.PROGRESSING and not snapshot.now_is_inferred and (loops := may_loop_unseen(snapshot)):
         return Doubt(loops, advise("See how often a pod has been replaced.", look("get", "events")))
-    if state is State.PROGRESSING:
+    if state is State.PROGRESSING and snapshot.now_is_inferred:
         # The newest time in a stalled Cluster's objects is about when it stopped, so none seems to have passed.
         message = "That may have lasted seconds or days: the files do not say when they were saved."
-        advice = advise("Pass that time with --now, or gather a bundle.", gather)
-        return Doubt(message, advice) if snapshot.now_is_inferred else None
+        return Doubt(message, advise("Pass that time with --now, or gather a bundle.", gather))
+    if state is State.PROGRESSING:
+        return _none_answers(snapshot) if is_timed else None
     deciding = (check for name, check in checks.items() if name.decides_state)
     if has_unknown_phase(snapshot) and (loop := checks[CheckName.RECONCILING]).result is Result.UNKNOWN:
         return Doubt(
@@ -64,6 +65,17 @@ def doubt_of(
     if odd := suspicion(snapshot):
         return Doubt(odd, advise("Read the log as someone who may.", ask_us("explain", cluster.name)))
     return None
+
+
+def _none_answers(snapshot: Snapshot) -> Doubt | None:
+    """Of several ready pods, one may be silent in a rollout. If all are, the fault is on the way to them."""
+    silent = snapshot.silent
+    if len(silent) < 2 or len(silent) < sum(pod.up for pod in snapshot.instances):
+        return None
+    return Doubt(
+        f"No ready pod gives its /pg/status. {silent[0].name}: {silent[0].status_error}",
+        advise("Check your rights, and the way to the pods.", ask_us("doctor")),
+    )
 
 
 def not_ruled_out(snapshot: Snapshot) -> Iterator[str]:
