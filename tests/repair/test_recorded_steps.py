@@ -1,7 +1,13 @@
 """What is done about each recorded stall, once the owner has allowed everything, and how that is asked for."""
 
+from dataclasses import replace
+
 import pytest
 
+from cnpg_unstick.model.record import Claimed, Record, Stage
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import Reason
+from cnpg_unstick.repair.decide import decide
 from tests.cases import Case, commands_of, every_recording
 from tests.repair.allowed import allowed
 
@@ -44,3 +50,20 @@ def test_the_advice_names_the_consent_that_the_repair_takes(recording, options, 
 def test_the_advice_to_opt_in_keeps_what_is_allowed_already():
     case = Case("single-bad-image-reverted").annotate({"cnpg-unstick.io/repair": "supervised,switchover"})
     assert "repair=switchover,outage,supervised " in case.verdict().next_step
+
+
+def test_a_repair_does_not_wait_for_a_standby_that_has_lost_its_wal_and_frees_its_slot():
+    case = allowed("standby-wal-gone")
+    snapshot, at = case.snapshot(), case.now
+    eviction = Claimed(step=Step(Action.EVICT, "pg-2"), witness="the former pod", generation=1, at=at)
+    record = Record(
+        cluster_uid=snapshot.cluster.uid,
+        operator_hash=snapshot.cluster.operator_hash,
+        reason=Reason.OUTDATED_POD_BROKEN,
+        began_at=at,
+        steps=(eviction,),
+    )
+    decision = decide(replace(snapshot, record=record), case.actor)
+    assert (decision.record.stage, decision.step) == (Stage.CLOSED, None)
+    assert "will not catch up" in decision.record.failure
+    assert "unrecoverable" in decision.verdict.next_step

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import assert_never
 
-from cnpg_unstick.diagnosis.causes import reasons_of
+from cnpg_unstick.diagnosis.causes import Trait, has_trait, reasons_of
 from cnpg_unstick.diagnosis.detector import Detector
 from cnpg_unstick.diagnosis.progress import last_progress
 from cnpg_unstick.diagnosis.reported import reported_since
 from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, Since, SinceLastProgress
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.model.verdict import Impact
+from cnpg_unstick.model.verdict import Confidence, Impact
 
 _LONGEST_WAIT_WHEN_DOWN = timedelta(minutes=2)
 
@@ -53,4 +53,13 @@ def timing_of(snapshot: Snapshot, detector: Detector, finding: Finding, wait: ti
             since, is_dated = moved_at, snapshot.cluster.condition_is("Ready", "False")
         case other:
             assert_never(other)
-    return Timing(key, since, since + wait, is_dated)
+    return Timing(
+        key, since, snapshot.now if _outlived_a_repair(snapshot, finding) else since + wait, is_dated
+    )
+
+
+def _outlived_a_repair(snapshot: Snapshot, finding: Finding) -> bool:
+    """Our own step would restart the clock of a standby that is proven never to stream."""
+    steps = snapshot.record.steps if snapshot.record else ()
+    is_hopeless = finding.confidence is Confidence.PROVEN and has_trait(finding.reason, Trait.NEVER_STREAMS)
+    return is_hopeless and bool(steps) and steps[-1].step.pod == finding.subject.name
