@@ -71,9 +71,12 @@ def _past(snapshot: Snapshot, plan: Plan, refusals: list[Objection], *, lacks_op
         return offer(
             "Lift what holds the repair back, or accept the risk.", instruct_us(*repair, "--waive", waive)
         )
+    only_standbys = policy.repair is Scope.REPLICAS or any(
+        o.guard is GuardName.OPTED_IN and o.way_out for o in refusals
+    )  # as with --no-switchover
     if Scope.SUPERVISED in scopes:
         advice = advise("Switch over when it suits you.", instruct_us(*repair))
-    elif first.moves_primary and (cluster.supervised or policy.repair is Scope.REPLICAS):
+    elif first.moves_primary and (cluster.supervised or only_standbys):
         return advise("Switch over when it suits you, and the repair can go on.", promote(cluster, first.pod))
     else:
         advice = advise("Repair it from here.", instruct_us(*repair))
