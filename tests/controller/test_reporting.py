@@ -7,7 +7,7 @@ from cnpg_unstick.controller.idle import unless_idle
 from cnpg_unstick.controller.metrics import Gauges, summarize
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.sources.summary import STALLED
+from cnpg_unstick.sources.summary import REPAIRING, STALLED
 from tests.cases import Case
 
 
@@ -80,3 +80,10 @@ def test_only_a_cluster_that_has_had_no_primary_is_marked_as_never_up():
     assert not series_of("cnpg_unstick_cluster_never_up", case)
     del case.status["currentPrimary"]
     assert series_of("cnpg_unstick_cluster_never_up", case)
+
+
+def test_a_repair_that_waits_for_the_owners_switchover_gives_its_command():
+    case = Case.ready_to_repair("split-2-standbys-replaced", repair="replicas")
+    message = conditions.wanted(case.verdict(), {}, case.now)[REPAIRING].message
+    assert message.startswith("opted-in: ")
+    assert "kubectl cnpg promote pg pg-" in message

@@ -63,9 +63,17 @@ def _stalled(verdict: Verdict, before: Condition | None) -> Condition:
     return Condition("False", "Resolved", "The operator is moving again.")
 
 
+def _repair_message(verdict: Verdict) -> str:
+    """Where the repair waits for the owner's switchover, with the command for it."""
+    awaits_owner = {GuardName.OPTED_IN, GuardName.UNSUPERVISED}.intersection(verdict.held_back_by)
+    if awaits_owner and verdict.plan and verdict.plan[0].moves_primary:
+        return " ".join((verdict.repair_message, "Next:", *verdict.next_step.splitlines()))
+    return verdict.repair_message
+
+
 def _repairing(verdict: Verdict, before: Condition | None) -> Condition:
     if verdict.repairing:
-        return Condition(str(verdict.repairing.under_way), verdict.repairing, verdict.repair_message)
+        return Condition(str(verdict.repairing.under_way), verdict.repairing, _repair_message(verdict))
     if (
         before
         and before.status == "False"
