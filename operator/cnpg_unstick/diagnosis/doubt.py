@@ -47,14 +47,8 @@ def doubt_of(
         return Doubt(
             message, advise("Save that log again as kubectl logs prints it, or take it out of the files.")
         )
-    if state is State.PROGRESSING and not snapshot.now_is_inferred and (loops := may_loop_unseen(snapshot)):
-        return Doubt(loops, advise("See how often a pod has been replaced.", look("get", "events")))
-    if state is State.PROGRESSING and snapshot.now_is_inferred:
-        # The newest time in a stalled Cluster's objects is about when it stopped, so none seems to have passed.
-        message = "That may have lasted seconds or days: the files do not say when they were saved."
-        return Doubt(message, advise("Pass that time with --now, or gather a bundle.", gather))
     if state is State.PROGRESSING:
-        return _none_answers(snapshot) if is_timed else None
+        return _of_progress(snapshot, is_timed=is_timed)
     deciding = (check for name, check in checks.items() if name.decides_state)
     if has_unknown_phase(snapshot) and (loop := checks[CheckName.RECONCILING]).result is Result.UNKNOWN:
         return Doubt(
@@ -65,6 +59,17 @@ def doubt_of(
     if odd := suspicion(snapshot):
         return Doubt(odd, advise("Read the log as someone who may.", ask_us("explain", cluster.name)))
     return None
+
+
+def _of_progress(snapshot: Snapshot, *, is_timed: bool) -> Doubt | None:
+    if snapshot.now_is_inferred:
+        # The newest time in a stalled Cluster's objects is about when it stopped, so none seems to have passed.
+        message = "That may have lasted seconds or days: the files do not say when they were saved."
+        advice = advise("Pass that time with --now, or gather a bundle.", save_bundle(snapshot.cluster))
+        return Doubt(message, advice)
+    if loops := may_loop_unseen(snapshot):
+        return Doubt(loops, advise("See how often a pod has been replaced.", look("get", "events")))
+    return _none_answers(snapshot) if is_timed else None
 
 
 def _none_answers(snapshot: Snapshot) -> Doubt | None:
