@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from math import ceil
 
 import click
 
@@ -15,6 +16,7 @@ from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.reports import Report, parse_selector, with_options, worst_first
 from cnpg_unstick.cli.terminal import console
 from cnpg_unstick.cnpg.releases import is_unknown, parse_version
+from cnpg_unstick.controller.rate_limiter import RateLimiter
 from cnpg_unstick.diagnosis.diagnose import A_REPLICA_IS_WELL, ALL_IS_WELL
 from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.diagnosis.quiet import failing_as_risks
@@ -50,7 +52,7 @@ _AT_ONCE = 12
 _LARGE_FLEET = 20
 _TELL_EVERY = 100
 _ASKED_AT_ONCE = 32
-_MOST_TO_ASK = 500
+_IN_A_BATCH = 500  # of primaries
 
 
 async def briefly(look: Evaluator) -> None:
@@ -167,11 +169,11 @@ async def _quiet_ones(
     risks = await poll_risks(connection.api, namespaces, members, listed)
     suspects = listed.suspects.union(risks.signs)
     members = {key: member for key, member in members.items() if key not in suspects}
-    answers = await _ask_primaries(connection, members) if len(members) <= _MOST_TO_ASK else {}
+    answers = await _ask_primaries(connection, members)
     unlisted = next((f"Cannot list {each}: {listed.gaps[each].rstrip('.')}." for each in listed.failed), None)
     unseen, reports = unlisted or operator_unseen, {}
     for key, member in members.items():
-        answer = answers.get(key)
+        answer = answers[key]
         is_asked = isinstance(answer, InstancePoll)
         poll = answer if isinstance(answer, InstancePoll) else judge(member, {}, connection.api.now())
         if _needs_a_reading(poll, is_asked=is_asked):
@@ -247,7 +249,9 @@ async def _quiet_in_lists(
 
 async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> dict[str, InstancePoll | str]:
     """Text says why there is no answer."""
-    seconds, slots = connection.reader.timings.status_asking_seconds, asyncio.Semaphore(_ASKED_AT_ONCE)
+    timings, api = connection.reader.timings, connection.api
+    seconds = timings.status_asking_seconds * max(ceil(len(members) / _IN_A_BATCH), 1)
+    slots, pace = asyncio.Semaphore(_ASKED_AT_ONCE), RateLimiter(1 / timings.status_asking_gap_seconds)
     answers: dict[str, InstancePoll | str] = dict.fromkeys(
         members,
         f"There is no /pg/status from the primary: no answer came in the {seconds:g} s allowed for all Clusters.",
@@ -255,9 +259,12 @@ async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> 
 
     async def ask(key: str) -> None:
         async with slots:
+            while wait := pace.seconds_to_wait(api.monotonic()):  # noqa: ASYNC110
+                await asyncio.sleep(wait)
+            pace.spend(api.monotonic())
             try:
                 answers[key] = await poll_instances(
-                    connection.pods, key.split("/")[0], members[key], connection.api.now()
+                    connection.pods, key.split("/")[0], members[key], api.now()
                 )
             except ApiError as error:
                 is_an_answer = error.status == MANAGERS_ERROR and not error.not_passed_on

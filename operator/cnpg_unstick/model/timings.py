@@ -66,7 +66,8 @@ class Timings:
 
     # At a terminal
     second_reading_seconds: float = 2
-    status_asking_seconds: float = 15  # for all the primaries of quiet Clusters
+    status_asking_seconds: float = 15  # for the primaries of each 500 quiet Clusters
+    status_asking_gap_seconds: float = 0.01  # between two of them
     status_refresh_seconds: float = 5
     patience_seconds: float = (
         60  # with a guard that may soon allow a step, or with an API server that is away
