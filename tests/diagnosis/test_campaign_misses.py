@@ -107,4 +107,4 @@ def test_a_rollout_is_no_danger_to_a_lone_instance_whose_token_is_refused():
     assert heading(case.verdict()) == "Healthy None None"
     assert [risk.reason for risk in case.verdict().risks] == ["LoneTokenRefused"]
     assert "no rollout" not in case.verdict().next_step
-    assert predict(case.snapshot(), case.verdict(), live=True).outlook != "WillStall"
+    assert predict(case.snapshot(), case.verdict(), None, None, live=True).outlook != "WillStall"

@@ -31,7 +31,9 @@ def predictor(spec, **more):
     body = {"metadata": {"name": "pg"}, "spec": {"instances": 3, **spec}, **more}
     snapshot = Bundle(body=body, gaps={Subject.PODS: "not in the files"}).snapshot(NOW)
     verdict = decide(snapshot).verdict
-    return lambda running, to: predict(snapshot, verdict, parse_version(to), parse_version(running))
+    return lambda running, to: predict(
+        snapshot, verdict, parse_version(to), parse_version(running), live=False
+    )
 
 
 def of_manifest(spec, running, to, **more):
@@ -39,7 +41,7 @@ def of_manifest(spec, running, to, **more):
 
 
 def of(case, to):
-    return predict(case.snapshot(), case.verdict(), parse_version(to))
+    return predict(case.snapshot(), case.verdict(), parse_version(to), None, live=False)
 
 
 @pytest.mark.parametrize(

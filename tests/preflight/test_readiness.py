@@ -26,7 +26,7 @@ def live(*edits, recording="healthy-1.30"):
     case.extras["admission"], case.actor = {"pg-3": Admission(True)}, ONLOOKER
     for edit in edits:
         edit(case)
-    return predict(case.snapshot(), case.verdict(), live=True)
+    return predict(case.snapshot(), case.verdict(), None, None, live=True)
 
 
 def dry_run(accepted, message):
@@ -115,7 +115,7 @@ def test_a_secret_is_missing_if_the_spec_names_it_and_a_running_pod_has_since_mi
             "lastTimestamp": case.ago(ago),
         }
     ]
-    prediction = predict(case.snapshot(), Case("healthy-1.30").verdict())
+    prediction = predict(case.snapshot(), Case("healthy-1.30").verdict(), None, None, live=False)
     assert prediction.outlook == outlook
     assert ("Secret keys was not found" in prediction.message) == (outlook == "WillStall")
 
@@ -130,7 +130,7 @@ def test_a_supervised_primary_that_lacks_the_archiver_could_not_rejoin():
 @pytest.mark.parametrize("recording", every_recording())
 def test_no_cluster_that_is_stalled_is_safe_even_before_that_has_lasted(recording):
     patient = Case(recording, stall_after="24h")
-    is_safe = predict(patient.snapshot(), patient.verdict()).outlook == "Safe"
+    is_safe = predict(patient.snapshot(), patient.verdict(), None, None, live=False).outlook == "Safe"
     assert not (is_safe and Case(recording).verdict().state == "Stalled")
 
 

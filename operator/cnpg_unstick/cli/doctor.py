@@ -37,9 +37,8 @@ def doctor(target: Target, output: str) -> Exit:
 
     checks, place = connected(target, gather)
     if output in FOR_PEOPLE:
-        Screen().line(text(place, "dim"))
         rows = ([text(c.name), text(c.result, _STYLES[c.result]), text(c.detail)] for c in checks)
-        Screen().table(("CHECK", "RESULT", "DETAIL"), rows, wraps=("DETAIL",))
+        Screen(place=place).table(("CHECK", "RESULT", "DETAIL"), rows, wraps=("DETAIL",))
     else:
         print_document(output, place, checks=[asdict(check) for check in checks])
     return Exit.CANNOT_TELL if any(check.result == "failed" for check in checks) else Exit.FINE
@@ -90,16 +89,14 @@ async def _operator(connection: Connection) -> tuple[Check, list[Operator]]:
         operators = operators_in(await connection.reader.operator_objects())
     except ApiError as error:
         return Check("operator", "limited", f"{describe(error)} {hint}"), []
+    outages = filter(None, (operator_outage(operator, connection.api.now()) for operator in operators))
     if not operators:
-        return Check(
-            "operator", "limited", f"No Deployment of the CloudNativePG operator was found. {hint}"
-        ), []
-    for operator in operators:
-        if outage := operator_outage(operator, connection.api.now()):
-            return Check("operator", "limited", f"The operator is not running: {outage[0]}."), operators
-    return Check(
-        "operator", "ok", listed(f"{o.namespace}/{o.name} ({o.image})" for o in operators)
-    ), operators
+        check = Check("operator", "limited", f"No Deployment of the CloudNativePG operator was found. {hint}")
+    elif outage := next(outages, None):
+        check = Check("operator", "limited", f"The operator is not running: {outage[0]}.")
+    else:
+        check = Check("operator", "ok", listed(f"{o.namespace}/{o.name} ({o.image})" for o in operators))
+    return check, operators
 
 
 async def _status_route(connection: Connection, namespace: str | None, chosen: Route | None) -> Check:
@@ -119,9 +116,6 @@ async def _status_route(connection: Connection, namespace: str | None, chosen: R
         except ApiError as error:
             failures.append(f"Cannot read /pg/status of {pod.name} by {route}. {describe(error)}")
         else:
-            return Check(
-                name,
-                "limited" if failures else "ok",
-                " ".join((*failures, f"{pod.name} answers by {route}.")),
-            )
+            detail = " ".join((*failures, f"{pod.name} answers by {route}."))
+            return Check(name, "limited" if failures else "ok", detail)
     return Check(name, "failed", " ".join(failures))

@@ -1,18 +1,18 @@
 """`preflight --drain`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial
+from typing import Any, Self
 
 import click
 
+from cnpg_unstick.cli import preflight
 from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document
-from cnpg_unstick.cli.preflight import prediction_as_json, refuse_an_empty_choice, show_prediction
 from cnpg_unstick.cli.reports import Report, from_files, parse_selector
-from cnpg_unstick.cli.terminal import Screen, text
+from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.cnpg.releases import caveat_of
 from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.shell import Shell
@@ -21,13 +21,9 @@ from cnpg_unstick.preflight.drain.account import QUESTIONS
 from cnpg_unstick.preflight.drain.facts import Drain
 from cnpg_unstick.preflight.drain.forecast import Forecast, forecast, needs_room
 from cnpg_unstick.preflight.drain.today import needs_of_drain
-from cnpg_unstick.preflight.prediction import Outlook, unforeseeable
+from cnpg_unstick.preflight.prediction import unforeseeable
 from cnpg_unstick.sources.drain import read_facts
 from cnpg_unstick.sources.fields import BadObjectError
-
-if TYPE_CHECKING:
-    from cnpg_unstick.cli.connect import Connection
-    from cnpg_unstick.execution.evaluate import Evaluator
 
 _MOST_NAMED = 5
 
@@ -65,9 +61,7 @@ def preflight_drain(target: Target, choice: NodeChoice, output: str) -> Exit:
     # A node serves every namespace, so the context's alone would give a false all-clear.
     target = target if target.namespace or target.name else replace(target, all_namespaces=True)
     drain, forecasts, place = _of_files(target, choice) if target.is_of_files else _live(target, choice)
-    forecasts.sort(
-        key=lambda f: (list(Outlook).index(f.prediction.outlook), f.prediction.namespace, f.prediction.name)
-    )
+    forecasts.sort(key=lambda each: each.prediction.rank)
     if output in FOR_PEOPLE:
         _show(drain, forecasts, place)
     else:
@@ -81,10 +75,7 @@ def preflight_drain(target: Target, choice: NodeChoice, output: str) -> Exit:
             clusters=[_as_json(each, target.shell) for each in forecasts],
             notChecked=[],
         )
-    outlooks = {each.prediction.outlook for each in forecasts}
-    if Outlook.WILL_STALL in outlooks:
-        return Exit.STALLED
-    return Exit.CANNOT_TELL if Outlook.UNKNOWN in outlooks else Exit.FINE
+    return preflight.exit_of(each.prediction for each in forecasts)
 
 
 def _of_report(report: Report, drain: Drain, *, live: bool) -> Forecast:
@@ -115,39 +106,30 @@ def _of_files(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast]
 
 
 def _live(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast], Whereabouts]:
-    from cnpg_unstick.cli.connect import connected
+    from cnpg_unstick.cli.connect import Connection, connected
     from cnpg_unstick.cli.survey import survey, thoroughly
+    from cnpg_unstick.execution.evaluate import Evaluator
     from cnpg_unstick.sources.drain_reader import DrainReader
 
-    async def work(connection: "Connection") -> tuple[Drain, list[Forecast], Whereabouts]:
+    async def work(connection: Connection) -> tuple[Drain, list[Forecast], Whereabouts]:
         reader = DrainReader(connection.reader)
-        await reader.list_nodes()
-        drain = choice.among(reader.nodes, "the cluster")
-        made: dict[tuple[str, str], Forecast] = {}
+        drain = choice.among(await reader.list_nodes(), "the cluster")
 
-        async def deepen(look: "Evaluator") -> None:
+        async def deepen(look: Evaluator) -> None:
             nonlocal drain
-            if not needs_of_drain(look.snapshot, drain):
-                return
-            await thoroughly(look)
-            while lacking := look.lacks(needs_of_drain(look.snapshot, drain)):
-                await look.read(lacking)
-            await look.evaluate()
-            if needs_room(look.snapshot, read_facts(look.bundle, look.snapshot), drain):
-                drain = replace(drain, room=await reader.room(drain.names))
+            if needs_of_drain(look.snapshot, drain):
+                await thoroughly(look, partial(needs_of_drain, drain=drain))
+                if needs_room(look.snapshot, read_facts(look.bundle, look.snapshot), drain):
+                    drain = replace(drain, room=await reader.room(drain.names))
 
-        def keep(report: Report) -> Report:
-            """Only the forecast is held, so that memory does not grow with the fleet's objects."""
-            made[report.verdict.namespace, report.verdict.name] = _of_report(report, drain, live=True)
-            return replace(report, snapshot=None, bundle=None)
-
-        reports = await survey(replace(connection, reader=reader), target, deepen, keep=keep)
-        if not reports:
-            refuse_an_empty_choice(target, connection)
-        forecasts = [
-            made.get((r.verdict.namespace, r.verdict.name)) or _of_report(r, drain, live=True)
-            for r in reports
-        ]
+        forecasts = await survey(
+            replace(connection, reader=reader),
+            target,
+            deepen,
+            lambda each: _of_report(each, drain, live=True),
+        )
+        if not forecasts:
+            preflight.refuse_an_empty_choice(target, connection.namespace, connection.place)
         return drain, forecasts, connection.place
 
     return connected(target, work)
@@ -156,24 +138,16 @@ def _live(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast], Wh
 def _as_json(each: Forecast, shell: Shell) -> dict[str, Any]:
     instances = [{"name": pod.name, "node": pod.node, "fate": pod.fate} for pod in each.instances]
     return {
-        **prediction_as_json(each.prediction, shell),
+        **preflight.prediction_as_json(each.prediction, shell),
         "drain": {"finishes": each.finishes, "instances": instances},
     }
 
 
 def _show(drain: Drain, forecasts: list[Forecast], place: Whereabouts | None) -> None:
-    screen = Screen()
-    if place:
-        screen.line(text(place, "dim"))
+    screen = Screen(place=place)
     touched = [each.prediction for each in forecasts if not each.is_untouched]
-    for prediction in touched:
-        show_prediction(screen, prediction)
-    unchecked = {name for prediction in touched for name in prediction.unchecked}
-    if unchecked and not place:
-        questions = "; whether ".join(question for name, question in QUESTIONS.items() if name in unchecked)
-        screen.say(f"The files do not show whether {questions}. That needs a live cluster.")
-        screen.line()
-    counts = [f"{count} {outlook}" for outlook, count in Counter(p.outlook for p in touched).items()]
+    preflight.show_predictions(screen, touched, QUESTIONS, of_files=not place)
+    counts = preflight.count_outlooks(touched)
     if untouched := len(forecasts) - len(touched):
         counts.append(f"{untouched} with no instance there")
     nodes = listed(sorted(drain.names)) if len(drain.names) <= _MOST_NAMED else f"{len(drain.names)} nodes"

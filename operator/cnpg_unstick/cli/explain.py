@@ -26,10 +26,14 @@ def explain(target: Target, output: str, save_to: Path | None) -> Exit:
 
 
 def _live(target: Target, *, saving: bool) -> tuple[list[Report], Whereabouts | None]:
-    from cnpg_unstick.cli.survey import survey_live, thoroughly, whole, without_objects
+    from cnpg_unstick.cli.connect import Connection, connected
+    from cnpg_unstick.cli.survey import survey, thoroughly
 
-    reports, connection = survey_live(target, thoroughly, whole if saving else without_objects)
-    return reports, connection.place
+    async def work(connection: Connection) -> tuple[list[Report], Whereabouts]:
+        keep = (lambda report: report) if saving else Report.without_objects
+        return await survey(connection, target, thoroughly, keep), connection.place
+
+    return connected(target, work)
 
 
 def _as_json(report: Report, shell: Shell) -> dict[str, object]:
@@ -43,11 +47,9 @@ def _as_json(report: Report, shell: Shell) -> dict[str, object]:
 
 def _show(reports: list[Report], place: Whereabouts | None, shell: Shell) -> None:
     from cnpg_unstick.cli.explanation import show_explanation
-    from cnpg_unstick.cli.terminal import Screen, text
+    from cnpg_unstick.cli.terminal import Screen
 
-    screen = Screen(shell)
-    if place:
-        screen.line(text(place, "dim"))
+    screen = Screen(shell, place)
     for report in reports:
         if report is not reports[0]:
             screen.line()

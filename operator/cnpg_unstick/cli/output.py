@@ -32,7 +32,7 @@ class Whereabouts:
         return printable(f"{where} at {self.server}" + (f", as {self.acts_as}" if self.acts_as else ""))
 
 
-def print_document(output: str, place: Whereabouts | None = None, **content: Any) -> None:
+def print_document(output: str, place: Whereabouts | None, **content: Any) -> None:
     if output == "name":
         for cluster in content["clusters"]:
             click.echo(printable(f"cluster.postgresql.cnpg.io/{cluster['name']}"))

@@ -1,10 +1,10 @@
 """`preflight`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -25,16 +25,12 @@ from cnpg_unstick.cnpg.releases import RELEASES, Version
 from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.preflight.operator_rights import Granted
 from cnpg_unstick.preflight.predict import needs_of_prediction, predict
-from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, unforeseeable, unread
+from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, unforeseeable
 from cnpg_unstick.preflight.readiness import QUESTIONS
 from cnpg_unstick.preflight.release import Coverage, NewRelease, coverage_of, with_release
 from cnpg_unstick.preflight.upgrade import nearest_safe
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.sources.rbac import read_live_rights, read_saved_rights
-
-if TYPE_CHECKING:
-    from cnpg_unstick.cli.connect import Connection
-    from cnpg_unstick.execution.evaluate import Evaluator
 
 _STYLES = {Outlook.WILL_STALL: "bold red", Outlook.UNKNOWN: "bold magenta", Outlook.SAFE: "green"}
 _LOUD = {Disruption.RESTART: "bold yellow"}
@@ -52,22 +48,16 @@ def preflight(target: Target, to: str | None, from_: str | None, output: str) ->
     release = None if to is None else release_given(to, target)  # an empty variable in a script is a mistake
     running = version_given(from_, "--from") if from_ else None
     found = (_of_files if target.is_of_files else _live)(target, release, running)
-    forecasts = sorted(
-        found.predictions,
-        key=lambda prediction: (
-            list(Outlook).index(prediction.outlook),
-            prediction.namespace,
-            prediction.name,
-        ),
-    )
+    forecasts = sorted(found.predictions, key=lambda prediction: prediction.rank)
     version = release.version if release else None
     safe = version and nearest_safe(version, forecasts)
     coverage = coverage_of(release, found.rights, live=not target.is_of_files) if release else None
     if output in FOR_PEOPLE:
-        screen = Screen(target.shell)
-        if found.place:
-            screen.line(text(found.place, "dim"))
-        _show(screen, forecasts, found.charts, of_files=target.is_of_files)
+        screen = Screen(target.shell, found.place)
+        show_predictions(screen, forecasts, QUESTIONS, of_files=target.is_of_files)
+        for chart in found.charts:
+            screen.line(text(f"Not checked: {chart.message}"))
+            screen.line()
         if release and coverage and (release.file or version not in RELEASES):
             show_coverage(screen, release, coverage)
         _sum_up(screen, forecasts, version, safe, found.charts, coverage)
@@ -81,12 +71,14 @@ def preflight(target: Target, to: str | None, from_: str | None, output: str) ->
             clusters=[prediction_as_json(prediction, target.shell) for prediction in forecasts],
             notChecked=[{"file": str(each.path), "message": each.message} for each in found.charts],
         )
-    outlooks = {prediction.outlook for prediction in forecasts}
+    return exit_of(forecasts, is_in_doubt=bool(coverage and coverage.is_in_doubt))
+
+
+def exit_of(predictions: Iterable[Prediction], *, is_in_doubt: bool = False) -> Exit:
+    outlooks = {prediction.outlook for prediction in predictions}
     if Outlook.WILL_STALL in outlooks:
         return Exit.STALLED
-    return (
-        Exit.CANNOT_TELL if Outlook.UNKNOWN in outlooks or (coverage and coverage.is_in_doubt) else Exit.FINE
-    )
+    return Exit.CANNOT_TELL if Outlook.UNKNOWN in outlooks or is_in_doubt else Exit.FINE
 
 
 def _of_files(target: Target, release: NewRelease | None, running: Version | None) -> _Found:
@@ -95,7 +87,8 @@ def _of_files(target: Target, release: NewRelease | None, running: Version | Non
     judged = [_of_report(report, release, running, live=False) for report in reports]
     rbac = next((report.saved.rbac for report in reports if report.saved), ())
     return _Found(
-        judged + [unread(*each.cluster, each.message) for each in left_out if each.cluster],
+        judged
+        + [Prediction(*each.cluster, Outlook.UNKNOWN, each.message) for each in left_out if each.cluster],
         read_saved_rights(rbac) if release and release.permissions else [],
         charts=[each for each in left_out if not each.cluster],
     )
@@ -117,48 +110,29 @@ def _of_report(
 
 
 def _live(target: Target, release: NewRelease | None, running: Version | None) -> _Found:
-    from cnpg_unstick.cli.connect import connected
-    from cnpg_unstick.cli.survey import survey_live
+    from cnpg_unstick.cli.connect import Connection, connected
+    from cnpg_unstick.cli.survey import survey, thoroughly
 
-    made: dict[tuple[str, str], Prediction] = {}
+    needs = partial(needs_of_prediction, to=release.version if release else None, running=running)
+    judge = partial(_of_report, release=release, running=running, live=True)
 
-    def keep(report: Report) -> Report:
-        """Only the prediction is held, so that memory does not grow with the fleet's objects."""
-        made[report.verdict.namespace, report.verdict.name] = _of_report(report, release, running, live=True)
-        return replace(report, snapshot=None, bundle=None)
+    async def work(connection: Connection) -> _Found:
+        predictions = await survey(connection, target, partial(thoroughly, needs=needs), judge)
+        if not predictions:
+            refuse_an_empty_choice(target, connection.namespace, connection.place)
+        rights = await read_live_rights(connection.reader) if release and release.permissions else []
+        return _Found(predictions, rights, connection.place)
 
-    to = release.version if release else None
-    reports, connection = survey_live(target, partial(_read_for_prediction, to, running), keep)
-    if not reports:
-        refuse_an_empty_choice(target, connection)
-    predictions = [
-        made.get((r.verdict.namespace, r.verdict.name)) or _of_report(r, release, running, live=True)
-        for r in reports
-    ]
-    if not (release and release.permissions):
-        return _Found(predictions, [], connection.place)
-    rights = connected(target, lambda c: read_live_rights(c.api, c.reader), connection.api.credentials)
-    return _Found(predictions, rights, connection.place)
+    return connected(target, work)
 
 
-def refuse_an_empty_choice(target: Target, connection: "Connection") -> None:
+def refuse_an_empty_choice(target: Target, namespace: str, place: Whereabouts) -> None:
     """A typo must not open a gate."""
     if target.selector or not target.all_namespaces:
-        where = "any namespace" if target.all_namespaces else f"the namespace {connection.namespace}"
+        where = "any namespace" if target.all_namespaces else f"the namespace {namespace}"
         which = f" with the labels {target.selector}" if target.selector else ""
-        raise CommandError(
-            Exit.BAD_INPUT,
-            f"There is no Cluster{which} in {where}, so nothing was checked. {connection.place}.",
-        )
-
-
-async def _read_for_prediction(to: Version | None, running: Version | None, evaluator: "Evaluator") -> None:
-    from cnpg_unstick.cli.survey import thoroughly
-
-    await thoroughly(evaluator)
-    while lacking := evaluator.lacks(needs_of_prediction(evaluator.snapshot, to, running)):
-        await evaluator.read(lacking)
-    await evaluator.evaluate()
+        message = f"There is no Cluster{which} in {where}, so nothing was checked. {place}."
+        raise CommandError(Exit.BAD_INPUT, message)
 
 
 def prediction_as_json(prediction: Prediction, shell: Shell) -> dict[str, Any]:
@@ -179,21 +153,20 @@ def prediction_as_json(prediction: Prediction, shell: Shell) -> dict[str, Any]:
     }
 
 
-def _show(
-    screen: Screen, forecasts: list[Prediction], charts: Sequence[NotChecked], *, of_files: bool
+def show_predictions(
+    screen: Screen, predictions: Sequence[Prediction], questions: Mapping[str, str], *, of_files: bool
 ) -> None:
-    for prediction in forecasts:
-        show_prediction(screen, prediction)
-    unchecked = {name for prediction in forecasts for name in prediction.unchecked}
+    for prediction in predictions:
+        _show_prediction(screen, prediction)
+    unchecked = {name for prediction in predictions for name in prediction.unchecked}
     if of_files and unchecked:
-        questions = (question for name, question in QUESTIONS.items() if name in unchecked)
-        screen.say(
-            f"The files do not show whether {'; whether '.join(questions)}. That needs a live cluster."
-        )
+        still_open = "; whether ".join(question for name, question in questions.items() if name in unchecked)
+        screen.say(f"The files do not show whether {still_open}. That needs a live cluster.")
         screen.line()
-    for chart in charts:
-        screen.line(text(f"Not checked: {chart.message}"))
-        screen.line()
+
+
+def count_outlooks(predictions: Iterable[Prediction]) -> list[str]:
+    return [f"{count} {outlook}" for outlook, count in Counter(p.outlook for p in predictions).items()]
 
 
 def _sum_up(
@@ -207,9 +180,7 @@ def _sum_up(
     if not forecasts:
         click.echo(NONE_FOUND, err=True)
         return
-    counts = ", ".join(
-        f"{count} {outlook}" for outlook, count in Counter(f.outlook for f in forecasts).items()
-    )
+    counts = ", ".join(count_outlooks(forecasts))
     advice = (
         f" The nearest version under which no Cluster can split is {safe}." if safe not in (None, to) else ""
     )
@@ -222,7 +193,7 @@ def _sum_up(
     )
 
 
-def show_prediction(screen: Screen, prediction: Prediction) -> None:
+def _show_prediction(screen: Screen, prediction: Prediction) -> None:
     disruption = prediction.disruption
     title = f"{prediction.outlook}: {prediction.reason}" if prediction.reason else prediction.outlook
     screen.line(

@@ -1,7 +1,7 @@
 """Verdicts for a command, from saved files or from a live cluster."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -46,11 +46,14 @@ class Report:
         up = sum(i.up for i in snapshot.instances) if snapshot.instances else snapshot.cluster.ready_instances
         return cls(verdict, snapshot.now, f"{up}/{snapshot.cluster.instances}", snapshot, bundle)
 
+    @property
+    def rank(self) -> tuple[int, str, str]:
+        """The worst sorts first."""
+        return list(State).index(self.verdict.state), self.verdict.namespace, self.verdict.name
 
-def worst_first(reports: Iterable[Report]) -> list[Report]:
-    return sorted(
-        reports, key=lambda r: (list(State).index(r.verdict.state), r.verdict.namespace, r.verdict.name)
-    )
+    def without_objects(self) -> "Report":
+        """The JSON is most of a Report, and only --save needs it."""
+        return replace(self, bundle=None)
 
 
 def exit_of(reports: Sequence[Report], target: Target) -> Exit:
@@ -81,7 +84,7 @@ def from_files(target: Target, not_checked: list[NotChecked] | None = None) -> l
             not_checked=None if not_checked is None else left_out.append,
         )
         chosen = [saved for saved in everything if _is_chosen(saved.bundle, target, selector)]
-        snapshots = [with_options(saved.snapshot(), target) for saved in chosen]
+        reports = [_judge(saved, target) for saved in chosen]
     except InputError as error:
         raise CommandError(Exit.BAD_INPUT, str(error)) from error
     wanted = [each for each in left_out if not each.cluster or _may_be_named(*each.cluster, target)]
@@ -97,14 +100,12 @@ def from_files(target: Target, not_checked: list[NotChecked] | None = None) -> l
         raise CommandError(
             Exit.BAD_INPUT, f"{origins} hold Cluster {key} with different specs. Pass the files of one."
         )
-    pairs = zip(chosen, snapshots, strict=True)
-    return worst_first(
-        replace(
-            Report.of(saved.bundle, snapshot, decide(snapshot).verdict),
-            saved=saved,
-        )
-        for saved, snapshot in pairs
-    )
+    return sorted(reports, key=lambda report: report.rank)
+
+
+def _judge(saved: "Saved", target: Target) -> Report:
+    snapshot = with_options(saved.snapshot(), target)
+    return replace(Report.of(saved.bundle, snapshot, decide(snapshot).verdict), saved=saved)
 
 
 def _warn(warning: str) -> None:

@@ -31,7 +31,7 @@ def status(target: Target, output: str, *, watch: bool) -> Exit:
     if target.is_of_files and watch:
         raise click.UsageError("--watch needs a live cluster, not -f or -k.")
     if target.is_of_files:
-        return _show(from_files(target), target, output)
+        return _show(from_files(target), target, output, None)
     from cnpg_unstick.cli.connect import connected
 
     return connected(target, lambda connection: _live(connection, target, output, watch))
@@ -41,19 +41,19 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
     import asyncio
 
     from cnpg_unstick.cli.connect import describe
-    from cnpg_unstick.cli.survey import briefly, survey
+    from cnpg_unstick.cli.survey import survey_sparingly
     from cnpg_unstick.kube.api import ApiError
 
     if output in FOR_PEOPLE:
         click.echo(connection.place, err=True)  # so that a pipe gets the table's header first
-    reports = await survey(connection, target, briefly, sparingly=True)
+    reports = await survey_sparingly(connection, target)
     result = _show(reports, target, output, connection.place)
     try:
         while watch and not output_is_lost():
             await asyncio.sleep(target.timings.status_refresh_seconds)
             shown = set(map(_gist, reports))
             try:
-                reports = await survey(connection, target, briefly, sparingly=True)
+                reports = await survey_sparingly(connection, target)
             except ApiError as error:
                 click.echo(describe(error), err=True)
                 result = Exit.CANNOT_TELL if result is Exit.FINE else result
@@ -67,24 +67,13 @@ async def _live(connection: "Connection", target: Target, output: str, watch: bo
 
 
 def _gist(report: Report) -> object:
-    return (
-        report.verdict.namespace,
-        report.verdict.name,
-        report.ready,
-        report.verdict.state,
-        report.verdict.reason,
-        report.verdict.impact,
-        tuple(finding.reason for finding in report.verdict.findings),
-    )
+    """What its row shows, but for the age."""
+    verdict, reasons = report.verdict, tuple(finding.reason for finding in report.verdict.findings)
+    return report.rank, report.ready, verdict.reason, verdict.impact, reasons
 
 
 def _show(
-    reports: Sequence[Report],
-    target: Target,
-    output: str,
-    place: Whereabouts | None = None,
-    *,
-    summary: bool = True,
+    reports: Sequence[Report], target: Target, output: str, place: Whereabouts | None, *, summary: bool = True
 ) -> Exit:
     if output not in FOR_PEOPLE:
         print_document(output, place, clusters=[_as_json(report, target.shell) for report in reports])

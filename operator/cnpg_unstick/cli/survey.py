@@ -8,12 +8,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from math import ceil
+from typing import TypeVar
 
 import click
 
-from cnpg_unstick.cli.connect import Connection, connected, describe
+from cnpg_unstick.cli.connect import Connection, describe
 from cnpg_unstick.cli.options import Target
-from cnpg_unstick.cli.reports import Report, parse_selector, with_options, worst_first
+from cnpg_unstick.cli.reports import Report, parse_selector, with_options
 from cnpg_unstick.cli.terminal import console
 from cnpg_unstick.cnpg.releases import is_unknown, parse_version
 from cnpg_unstick.controller.rate_limiter import RateLimiter
@@ -25,8 +26,9 @@ from cnpg_unstick.kube.api import ApiError, each_item, time_at
 from cnpg_unstick.kube.pods import MANAGERS_ERROR
 from cnpg_unstick.kube.resources import CLUSTERS, INSTANCE_PODS, PODS
 from cnpg_unstick.model.check import CheckName, Result, in_order, unknown
+from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.related import Operator
-from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
@@ -45,8 +47,8 @@ from cnpg_unstick.sources.summary import (
     summarize_pod,
 )
 
-Deepen = Callable[[Evaluator], Awaitable[None]]
-Keep = Callable[[Report], Report]  # what is held of each until the whole fleet has been read
+T = TypeVar("T")
+Deepen = Callable[[Evaluator], Awaitable[object]]
 
 _AT_ONCE = 12
 _LARGE_FLEET = 20
@@ -55,67 +57,56 @@ _ASKED_AT_ONCE = 32
 _IN_A_BATCH = 500  # of primaries
 
 
-async def briefly(look: Evaluator) -> None:
-    await look.evaluate()
-
-
-async def thoroughly(look: Evaluator) -> None:
+async def thoroughly(look: Evaluator, needs: Callable[[Snapshot], set[Need]] = lambda _: set()) -> None:
+    """Reads every round, and then whatever else `needs` asks for. One answer can call for more."""
     look.actor = replace(look.actor, thorough=True)
     look.reconsider()
     await look.evaluate()
+    while lacking := look.lacks(needs(look.snapshot)):
+        await look.read(lacking)
+    await look.evaluate()
 
 
-def whole(report: Report) -> Report:
-    return report
-
-
-def without_objects(report: Report) -> Report:
-    """The JSON is most of a Report, and only --save needs it."""
-    return replace(report, bundle=None)
-
-
-def survey_live(
-    target: Target, deepen: Deepen, keep: Keep = without_objects
-) -> tuple[list[Report], Connection]:
-    async def work(connection: Connection) -> tuple[list[Report], Connection]:
-        return await survey(connection, target, deepen, keep=keep), connection
-
-    return connected(target, work)
+async def survey_sparingly(connection: Connection, target: Target) -> list[Report]:
+    return await survey(connection, target, Evaluator.evaluate, Report.without_objects, sparingly=True)
 
 
 async def survey(
     connection: Connection,
     target: Target,
     deepen: Deepen,
-    *,
+    keep: Callable[[Report], T],
     sparingly: bool = False,
-    keep: Keep = without_objects,
-) -> list[Report]:
-    """`sparingly`: a Cluster that looks quiet in the lists and to its primary needs no reading of its own."""
+) -> list[T]:
+    """What `keep` makes of each Report, worst first. No more is held, so memory does not grow with the objects.
+
+    `sparingly`: a Cluster that looks quiet in the lists and to its primary needs no reading of its own.
+    """
     if target.name and not target.all_namespaces and not target.selector:
         return [keep(await examine(connection, target, f"{connection.namespace}/{target.name}", deepen))]
     began = connection.api.monotonic()
     clusters = await _list_clusters(connection, target)
     if target.name and not clusters:
         raise NoSuchClusterError(f"No Cluster named {target.name} matches.")
-    reports = await _quiet_ones(connection, target, clusters) if sparingly else {}
-    remaining, slots = [key for key in clusters if key not in reports], asyncio.Semaphore(_AT_ONCE)
+    quiet = await _quiet_ones(connection, target, clusters) if sparingly else {}
+    kept = {report.rank: keep(report) for report in quiet.values()}
+    remaining, slots = [key for key in clusters if key not in quiet], asyncio.Semaphore(_AT_ONCE)
 
     async def add(key: str, tick: Callable[[], None]) -> None:
         async with slots:
             try:
-                reports[key] = keep(await examine(connection, target, key, deepen, began))
+                report = await examine(connection, target, key, deepen, began)
+                kept[report.rank] = keep(report)
             except NoSuchClusterError:
                 pass  # deleted since the list
             except (ApiError, BadObjectError) as error:
-                reports[key] = Report(
-                    _bare_verdict(key, State.UNKNOWN, describe(error)), connection.api.now()
-                )
+                report = Report(_bare_verdict(key, State.UNKNOWN, describe(error)), connection.api.now())
+                kept[report.rank] = keep(report)
         tick()
 
     with _progress(len(remaining)) as tick:
         await asyncio.gather(*(add(key, tick) for key in remaining))
-    return worst_first(reports.values())
+    return [kept[rank] for rank in sorted(kept)]
 
 
 async def examine(

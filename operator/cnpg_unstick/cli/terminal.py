@@ -8,14 +8,16 @@ from itertools import zip_longest
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from cnpg_unstick.cli.output import Whereabouts
 from cnpg_unstick.model.advice import Vetted
 from cnpg_unstick.model.shell import PLAIN_SHELL, Shell
 from cnpg_unstick.model.text import printable
 from cnpg_unstick.model.verdict import State
+
+Row = Sequence[Text]
 
 STYLES = {
     State.STALLED: "bold red",
@@ -53,8 +55,11 @@ def age(since: datetime | None, now: datetime) -> str:
 
 
 class Screen:
-    def __init__(self, shell: Shell = PLAIN_SHELL) -> None:
+    def __init__(self, shell: Shell = PLAIN_SHELL, place: Whereabouts | None = None) -> None:
+        """It begins by saying where a live answer came from."""
         self._console, self._shell = console(), shell
+        if place:
+            self.line(text(place, "dim"))
 
     def line(self, *parts: Text) -> None:
         self._console.print(Text.assemble(*parts), soft_wrap=True)
@@ -82,13 +87,7 @@ class Screen:
                 self.line(text(margin + "  "), text(command, "bold cyan"))
 
     def table(
-        self,
-        headers: Sequence[str],
-        rows: Iterable[Sequence[Text]],
-        *,
-        indent: int = 0,
-        wraps: Sequence[str] = (),
-        fit: bool = True,
+        self, headers: Sequence[str], rows: Iterable[Row], *, wraps: Sequence[str] = (), fit: bool = True
     ) -> None:
         """No word is ever split or cut, since it may be a name.
 
@@ -97,35 +96,28 @@ class Screen:
         widths: Sequence[int | None] = [None] * len(headers)
         if fit and self._console.is_terminal:
             rows = list(rows)
-            widths = _widths(headers, rows, wraps, self._console.width - indent)
+            widths = _widths(headers, rows, wraps, self._console.width)
         if widths:
-            self._columns(headers, rows, widths, indent)
+            self._columns(headers, rows, widths)
         else:
             for row in rows:
-                self._paragraph(headers, row, indent)
+                self._paragraph(headers, row)
 
-    def _columns(
-        self,
-        headers: Sequence[str],
-        rows: Iterable[Sequence[Text]],
-        widths: Sequence[int | None],
-        indent: int,
-    ) -> None:
+    def _columns(self, headers: Sequence[str], rows: Iterable[Row], widths: Sequence[int | None]) -> None:
         table = Table(box=None, pad_edge=False, padding=(0, len(_GAP), 0, 0), header_style="bold")
         for header, width in zip(headers, widths, strict=True):
             table.add_column(header, overflow="fold", max_width=width)
         for row in rows:
             table.add_row(*row)
         options = self._console.options.update_width(_UNLIMITED)
-        indented = Padding.indent(table, indent) if indent else table  # padding measures every cell again
-        for segments in self._console.render_lines(indented, options, pad=False):
+        for segments in self._console.render_lines(table, options, pad=False):
             line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             line.rstrip()
             self.line(line)
 
-    def _paragraph(self, headers: Sequence[str], row: Sequence[Text], indent: int) -> None:
+    def _paragraph(self, headers: Sequence[str], row: Row) -> None:
         """Each cell after its header. A line breaks between cells, and within one only if that is too long."""
-        room = self._console.width - indent - len(_GAP)
+        room = self._console.width - len(_GAP)
         lines: list[Text] = []
         for header, cell in zip(headers, row, strict=False):
             labelled = Text.assemble((f"{header} ", "dim"), cell)
@@ -134,15 +126,13 @@ class Screen:
                 if lines and lines[-1].cell_len + len(gap) + piece.cell_len <= self._console.width:
                     lines[-1].append(gap).append(piece)
                 else:
-                    lines.append(Text.assemble(" " * indent, _GAP if lines else "", piece))
+                    lines.append(Text.assemble(_GAP if lines else "", piece))
                 gap = " "
         for line in lines:
             self.line(line)
 
 
-def _widths(
-    headers: Sequence[str], rows: Sequence[Sequence[Text]], wraps: Sequence[str], room: int
-) -> list[int]:
+def _widths(headers: Sequence[str], rows: Sequence[Row], wraps: Sequence[str], room: int) -> list[int]:
     """Of columns that fit into `room`, or none if they cannot."""
     columns = list(zip_longest(headers, *([cell.plain for cell in row] for row in rows), fillvalue=""))
     widths = [max(map(cell_len, column)) for column in columns]

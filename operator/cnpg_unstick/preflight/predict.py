@@ -9,7 +9,7 @@ from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Reason, Verdict
 from cnpg_unstick.preflight.clients import what_clients_see
-from cnpg_unstick.preflight.prediction import Outlook, Prediction, unforeseeable
+from cnpg_unstick.preflight.prediction import Outlook, Prediction, safe
 from cnpg_unstick.preflight.prospect import Prospect, prospect_of
 from cnpg_unstick.preflight.readiness import QUESTIONS, Readiness, needs_of_readiness, readiness_of
 from cnpg_unstick.preflight.rollout import Rollout, rollout_of
@@ -17,12 +17,7 @@ from cnpg_unstick.preflight.upgrade import of_upgrade
 
 
 def predict(
-    snapshot: Snapshot,
-    verdict: Verdict,
-    to: Version | None = None,
-    running: Version | None = None,
-    *,
-    live: bool = False,
+    snapshot: Snapshot, verdict: Verdict, to: Version | None, running: Version | None, *, live: bool
 ) -> Prediction:
     """`verdict` is the Cluster's state today. Without `to`, its pods are rolled under the operator that it has."""
     prospect = prospect_of(snapshot, running)
@@ -78,11 +73,7 @@ def _under_the_same_operator(
             prediction = of_upgrade(snapshot, verdict, replace(prospect, has_other_rollout=True), version)
             if prediction.outlook is not Outlook.SAFE:
                 return prediction
-    return replace(
-        unforeseeable(verdict, "Nothing was found that would keep a rollout from finishing."),
-        outlook=Outlook.SAFE,
-        managers=managers,
-    )
+    return safe(verdict, "Nothing was found that would keep a rollout from finishing.", managers=managers)
 
 
 def _with_readiness(prediction: Prediction, ready: Readiness) -> Prediction:
@@ -100,12 +91,8 @@ def _with_readiness(prediction: Prediction, ready: Readiness) -> Prediction:
         )
     elif doubts and prediction.outlook is Outlook.SAFE:
         first, *doubts = doubts
-        prediction = replace(
-            prediction,
-            outlook=Outlook.UNKNOWN,
-            message=first,
-            ways_round=(ready.advice,) if ready.advice else (),
-        )
+        ways = (ready.advice,) if ready.advice else ()
+        prediction = replace(prediction, outlook=Outlook.UNKNOWN, message=first, ways_round=ways)
     others = (obstacle.remedy.after(obstacle.message) for obstacle in obstacles)
     advice = ready.obstacles[0].remedy if ready.obstacles else ready.advice
     return replace(prediction, notes=(*others, *doubts), advice=advice)

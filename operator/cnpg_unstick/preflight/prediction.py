@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from cnpg_unstick.cnpg.releases import RELEASES, Gate, Version
 from cnpg_unstick.model.advice import Vetted
@@ -22,7 +23,10 @@ class Disruption(StrEnum):
     RESTART = "restart"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+_PAST_ANY_SPLIT = frozenset(version for version, release in RELEASES.items() if release.gate is Gate.BYPASS)
+
+
+@dataclass(frozen=True, slots=True)
 class Prediction:
     namespace: str
     name: str
@@ -34,24 +38,20 @@ class Prediction:
     ways_round: tuple[Vetted | str, ...] = ()
     repair_blocked_by: tuple[Objection, ...] = ()
     notes: tuple[Vetted | str, ...] = ()
-    safe_versions: frozenset[Version] = frozenset()  # under which its pods cannot split
+    safe_versions: frozenset[Version] = _PAST_ANY_SPLIT  # under which its pods cannot split
     disruption: Disruption | None = None  # None: the Cluster could not be read
     advice: Vetted = field(default_factory=Vetted)  # what makes it ready
     unchecked: tuple[str, ...] = ()  # by the names of the checks
 
+    @property
+    def rank(self) -> tuple[int, str, str]:
+        """The worst sorts first."""
+        return list(Outlook).index(self.outlook), self.namespace, self.name
+
 
 def unforeseeable(verdict: Verdict, why: str) -> Prediction:
-    return unread(verdict.namespace, verdict.name, why)
+    return Prediction(verdict.namespace, verdict.name, Outlook.UNKNOWN, why)
 
 
-def unread(namespace: str, name: str, why: str) -> Prediction:
-    past_any_split = frozenset(
-        version for version, release in RELEASES.items() if release.gate is Gate.BYPASS
-    )
-    return Prediction(
-        namespace=namespace,
-        name=name,
-        outlook=Outlook.UNKNOWN,
-        message=why,
-        safe_versions=past_any_split,
-    )
+def safe(verdict: Verdict, why: str, **details: Any) -> Prediction:
+    return Prediction(verdict.namespace, verdict.name, Outlook.SAFE, why, **details)

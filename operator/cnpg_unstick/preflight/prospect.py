@@ -7,7 +7,7 @@ from cnpg_unstick.cnpg.hashes import rebuild_all
 from cnpg_unstick.cnpg.operator import manager_version
 from cnpg_unstick.cnpg.outdated import spec_changes
 from cnpg_unstick.cnpg.recipe import Configuration, rebuild
-from cnpg_unstick.cnpg.releases import Gate, Release, Version, judged_as
+from cnpg_unstick.cnpg.releases import RELEASES, Gate, Release, Version, judged_as
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
@@ -27,6 +27,14 @@ class Prospect:
     @property
     def versions(self) -> tuple[Version, ...]:
         return tuple(sorted({release.version for release in self.managers.values()}))
+
+    @property
+    def safe_versions(self) -> frozenset[Version]:
+        return frozenset(
+            v
+            for v, each in RELEASES.items()
+            if not (self.splits_under(each) or self.is_uncertain_under(each))
+        )
 
     def configuration(self, manager: Release, operator: Release) -> Configuration | None:
         # The operator's defaulting takes the settings that it fixes out of the spec, for old pods as well.

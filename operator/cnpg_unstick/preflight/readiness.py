@@ -12,6 +12,7 @@ from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.refusals import lacks_own_account
 from cnpg_unstick.model.advice import Vetted, advise
 from cnpg_unstick.model.commands import ask_us
+from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot, Subject
@@ -78,7 +79,7 @@ def readiness_of(
     rollout: Rollout,
     *,
     live: bool,
-    curable: Collection[Reason] = (),
+    curable: Collection[Reason],
     checks: Sequence[Check] = CHECKS,
 ) -> Readiness:
     """What cannot be told of a `live` Cluster is a doubt. Files are judged on what they show.
@@ -117,7 +118,7 @@ def _judge_today(
     ready: Readiness, snapshot: Snapshot, verdict: Verdict, curable: Collection[Reason], rolls: bool
 ) -> None:
     if verdict.state is State.STALLED and verdict.reason not in curable:
-        cause = " ".join((f"It is stalled already: {verdict.message}", *_quoted(verdict.evidence)))
+        cause = f"It is stalled already: {_with_its_cause(verdict)}"
         ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.advice))
     elif has_trait(verdict.reason, Trait.HOLDS_ROLLOUTS) and rolls:
         cause = f"A rollout would wait. {verdict.message}"
@@ -147,9 +148,7 @@ def _judge_what_has_yet_to_last(
         if has_trait(finding.reason, Trait.NEVER_PASSES) or is_idle:
             later = decide(impatient).verdict  # only a verdict's advice has met the guards
             advice = later.advice if later.reason is finding.reason else _explain(snapshot)
-            ready.obstacles.append(
-                Obstacle(finding.reason, " ".join((finding.message, *_quoted(finding.evidence))), advice)
-            )
+            ready.obstacles.append(Obstacle(finding.reason, _with_its_cause(finding), advice))
         elif verdict.state is not State.STALLED:
             ready.doubts.append(
                 f"It is not at rest. If that lasts, it is {finding.reason}: {finding.message}"
@@ -157,9 +156,9 @@ def _judge_what_has_yet_to_last(
             ready.advice = _explain(snapshot)
 
 
-def _quoted(evidence: Sequence[str]) -> Sequence[str]:
-    """The first line of it names the cause, as which parameter. `explain` has the rest."""
-    return evidence[:1]
+def _with_its_cause(found: Verdict | Finding) -> str:
+    """The first line of evidence names the cause, as which parameter. `explain` has the rest."""
+    return " ".join((found.message, *found.evidence[:1]))
 
 
 def _last_load_is_seen(snapshot: Snapshot) -> bool:
@@ -214,12 +213,7 @@ def _follow_references(ready: Readiness, snapshot: Snapshot) -> None:
     missing = reported_missing(snapshot)
     if missing:
         cause = f"A new pod could not start: an Event says that {listed(missing)} was not found."
-        ready.obstacles.append(
-            Obstacle(
-                Reason.POD_NEVER_READY,
-                cause,
-                vet(snapshot, advise("Restore it, or take it out of the spec.")),
-            )
-        )
+        remedy = vet(snapshot, advise("Restore it, or take it out of the spec."))
+        ready.obstacles.append(Obstacle(Reason.POD_NEVER_READY, cause, remedy))
     if others := [name for name in referenced(snapshot) if name not in missing]:
         ready.notes.append(f"A new pod needs {listed(others)}. Make sure that each exists: none is read.")

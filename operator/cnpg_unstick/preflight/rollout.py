@@ -1,6 +1,8 @@
 """The operator's own plan: each standby in turn, then the primary."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.model.instance import Instance, PgStatus, Replication, Template
@@ -54,28 +56,31 @@ class Rollout:
 def rollout_of(snapshot: Snapshot, *, of_every_pod: bool) -> Rollout:
     """Otherwise, of those that are outdated already."""
     start = with_assumptions(snapshot, of_absent_pods=True)
-    plan = Plan(Reason.ROLLOUT_NOT_STARTED, (), (start,))
     if snapshot.cluster.hibernation_requested:
-        return Rollout(plan, PrimaryUpdate.NONE)
+        return Rollout(restarting(start, (), Reason.ROLLOUT_NOT_STARTED), PrimaryUpdate.NONE)
     due = {
         pod.name
         for pod in snapshot.instances
         if why_outdated(snapshot, pod) or (pod.status and pod.status.pending_restart)
     }
-    for standby in start.standbys:
-        if of_every_pod or standby.name in due:
-            plan = plan.then(Step(Action.RESTART, standby.name))
-    primary = start.cluster.current_primary
-    update = (
-        primary_update(start, assume_outdated=of_every_pod)
-        if of_every_pod or primary in due
-        else PrimaryUpdate.NONE
-    )
-    if _DISRUPTIONS[update] is Disruption.SWITCHOVER and start.standbys:
-        plan = plan.then(Step(Action.SWITCHOVER, min(start.standbys, key=start.switchover_rank).name))
+    primary, update = start.cluster.current_primary, PrimaryUpdate.NONE
+    if of_every_pod or primary in due:
+        update = primary_update(start, assume_outdated=of_every_pod)
+    pods = [standby.name for standby in start.standbys if of_every_pod or standby.name in due]
     if update not in (PrimaryUpdate.NONE, PrimaryUpdate.RESTART_IN_PLACE):
-        plan = plan.then(Step(Action.RESTART, primary))
-    return Rollout(plan, update)
+        pods.append(primary)
+    switches = _DISRUPTIONS[update] is Disruption.SWITCHOVER
+    return Rollout(restarting(start, pods, Reason.ROLLOUT_NOT_STARTED, switches_over=switches), update)
+
+
+def restarting(start: Snapshot, pods: Collection[str], reason: Reason, *, switches_over: bool = True) -> Plan:
+    """Those pods in the operator's order: the primary last."""
+    steps = [Step(Action.RESTART, standby.name) for standby in start.standbys if standby.name in pods]
+    if start.cluster.current_primary in pods:
+        if switches_over and start.standbys:
+            steps.append(Step(Action.SWITCHOVER, min(start.standbys, key=start.switchover_rank).name))
+        steps.append(Step(Action.RESTART, start.cluster.current_primary))
+    return reduce(Plan.then, steps, Plan(reason, (), (start,)))
 
 
 def unasked(snapshot: Snapshot) -> bool:

@@ -11,7 +11,7 @@ from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Objection, Reason, Verdict
-from cnpg_unstick.preflight.prediction import Outlook, Prediction, unforeseeable
+from cnpg_unstick.preflight.prediction import Outlook, Prediction, safe, unforeseeable
 from cnpg_unstick.preflight.prospect import Prospect
 from cnpg_unstick.preflight.repairability import objections_to_repair
 from cnpg_unstick.repair.plan import NoPlan
@@ -30,32 +30,25 @@ def of_upgrade(snapshot: Snapshot, verdict: Verdict, prospect: Prospect | str, t
         return _of_split(snapshot, verdict, prospect, operator)
     if operator.gate is Gate.STRICT and snapshot.cluster.instances > 1:
         return unforeseeable(verdict, prospect)
-    return replace(unforeseeable(verdict, _why_safe(snapshot, operator)), outlook=Outlook.SAFE)
+    return safe(verdict, _why_safe(snapshot, operator))
 
 
 def nearest_safe(to: Version, forecasts: Iterable[Prediction]) -> Version | None:
     """The first release from `to` on under which no Cluster's pods can split."""
-    safe = set(RELEASES).intersection(*(prediction.safe_versions for prediction in forecasts))
-    if nearest_known(to) in safe:
+    for_all = set(RELEASES).intersection(*(prediction.safe_versions for prediction in forecasts))
+    if nearest_known(to) in for_all:
         return to
-    return min((version for version in safe if version >= to), default=None)
+    return min((version for version in for_all if version >= to), default=None)
 
 
 def _of_split(snapshot: Snapshot, verdict: Verdict, prospect: Prospect, operator: Release) -> Prediction:
-    safe = (
-        v
-        for v, release in RELEASES.items()
-        if not (prospect.splits_under(release) or prospect.is_uncertain_under(release))
-    )
     prediction = replace(
-        unforeseeable(verdict, ""), managers=prospect.versions, safe_versions=frozenset(safe)
+        unforeseeable(verdict, ""), managers=prospect.versions, safe_versions=prospect.safe_versions
     )
     if not prospect.splits_under(operator):
         if prospect.is_uncertain_under(operator):
-            return replace(
-                prediction,
-                message=f"Whether old and new pods will agree is unknown: {prospect.unforeseeable}.",
-            )
+            why = f"Whether old and new pods will agree is unknown: {prospect.unforeseeable}."
+            return replace(prediction, message=why)
         return replace(prediction, outlook=Outlook.SAFE, message=_why_safe(snapshot, operator, prospect))
 
     releases = sorted({*prospect.managers.values(), operator}, key=lambda release: release.version)
@@ -113,9 +106,5 @@ def _ways_round(
     if snapshot.policy.repair is Scope.SWITCHOVER:
         yield f"Let the controller repair it{caveat}. It is opted in."
     else:
-        yield vet(
-            snapshot,
-            offer(
-                f"Let the controller repair it{caveat}.", set_policy(snapshot.cluster, "repair=switchover")
-            ),
-        )
+        opt_in = set_policy(snapshot.cluster, "repair=switchover")
+        yield vet(snapshot, offer(f"Let the controller repair it{caveat}.", opt_in))

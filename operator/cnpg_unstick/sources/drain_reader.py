@@ -1,8 +1,9 @@
 """The live reads for a drain. What all Clusters share is listed once, and no Node or stranger's pod is kept whole."""
 
-import asyncio
 from collections import defaultdict
 from fractions import Fraction
+from functools import partial
+from math import inf
 
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import SMALL_PAGE, ApiError, Json, each_item, list_items
@@ -15,7 +16,7 @@ from cnpg_unstick.sources.drain import read_requests
 from cnpg_unstick.sources.fetch import volume_names
 from cnpg_unstick.sources.fields import Fields, fields_of
 from cnpg_unstick.sources.live import Reader
-from cnpg_unstick.sources.scheduling import read_amounts, read_node
+from cnpg_unstick.sources.scheduling import read_node
 
 _UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 _SHARED = (Subject.NODES, Subject.VOLUMES, Subject.BUDGETS)
@@ -25,17 +26,11 @@ class DrainReader(Reader):
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader.api, reader.pods, reader.reach, reader.logs, reader.timings)
         self.nodes: tuple[Node, ...] = ()
-        self._allocatable: dict[str, dict[str, Fraction]] = {}
-        self._budgets: dict[str, list[Json]] = {}  # by namespace
-        self._room: Room | str | None = None
-        self._listing_budgets, self._listing_pods = asyncio.Lock(), asyncio.Lock()
 
-    async def list_nodes(self) -> None:
-        nodes = []
-        async for body in each_item(self.api, resources.NODES.path(), page_size=SMALL_PAGE):
-            nodes.append(node := read_node(body))
-            self._allocatable[node.name] = read_amounts(fields_of("Node", body)["status"], "allocatable")
-        self.nodes = tuple(nodes)
+    async def list_nodes(self) -> tuple[Node, ...]:
+        bodies = each_item(self.api, resources.NODES.path(), page_size=SMALL_PAGE)
+        self.nodes = tuple([read_node(body) async for body in bodies])
+        return self.nodes
 
     async def add(self, bundle: Bundle, *subjects: Subject) -> None:
         bundle.nodes = self.nodes
@@ -49,11 +44,8 @@ class DrainReader(Reader):
         await super().add(bundle, *(subject for subject in subjects if subject not in _SHARED))
 
     async def _own_budgets(self, bundle: Bundle) -> list[Json]:
-        namespace = bundle.cluster.namespace
-        async with self._listing_budgets:
-            if namespace not in self._budgets:
-                self._budgets[namespace] = await list_items(self.api, resources.BUDGETS.path(namespace))
-        bundle.namespace_budgets = self._budgets[namespace]
+        path = resources.BUDGETS.path(bundle.cluster.namespace)
+        bundle.namespace_budgets = await self._recent(path, partial(list_items, self.api, path), inf)
         return [
             body
             for body in bundle.namespace_budgets
@@ -63,24 +55,21 @@ class DrainReader(Reader):
 
     async def room(self, drained: frozenset[str]) -> Room | str:
         """Text says why it is unknown."""
-        async with self._listing_pods:
-            if self._room is None:
-                try:
-                    self._room = await self._count_pods(drained)
-                except ApiError as error:
-                    self._room = f"Cannot list the pods of all namespaces: {excerpt(error.message)}."
-            return self._room
+        return await self._recent("room", partial(self._count_pods, drained), inf)
 
-    async def _count_pods(self, drained: frozenset[str]) -> Room:
-        free = {name: defaultdict(Fraction, amounts) for name, amounts in self._allocatable.items()}
+    async def _count_pods(self, drained: frozenset[str]) -> Room | str:
+        free = {node.name: defaultdict(Fraction, node.allocatable) for node in self.nodes}
         displaced: dict[str, Fraction] = defaultdict(Fraction)
-        async for body in each_item(self.api, resources.PODS.path(), _UNFINISHED, page_size=SMALL_PAGE):
-            pod = fields_of("Pod", body)
-            node = pod["spec"].text("nodeName")
-            for name, amount in read_requests(pod["spec"]).items() if node in free else ():
-                free[node][name] -= amount
-                if node in drained and _comes_back_elsewhere(pod):
-                    displaced[name] += amount
+        try:
+            async for body in each_item(self.api, resources.PODS.path(), _UNFINISHED, page_size=SMALL_PAGE):
+                pod = fields_of("Pod", body)
+                node = pod["spec"].text("nodeName")
+                for name, amount in read_requests(pod["spec"]).items() if node in free else ():
+                    free[node][name] -= amount
+                    if node in drained and _comes_back_elsewhere(pod):
+                        displaced[name] += amount
+        except ApiError as error:
+            return f"Cannot list the pods of all namespaces: {excerpt(error.message)}."
         return Room(free, displaced)
 
 

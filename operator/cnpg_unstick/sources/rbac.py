@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import TYPE_CHECKING
 
-from cnpg_unstick.kube.api import Api, ApiError, Json, list_items
+from cnpg_unstick.kube.api import ApiError, Json, list_items
 from cnpg_unstick.kube.resources import Resource
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.preflight.operator_rights import Granted, Permission
@@ -20,7 +20,7 @@ _ONLY_THE_OPERATORS = ("postgresql.cnpg.io", "clusters/finalizers")
 _ANY_OPERATORS = Permission("postgresql.cnpg.io", "clusters", "watch")
 
 
-async def read_live_rights(api: Api, reader: "Reader") -> list[Granted] | str:
+async def read_live_rights(reader: "Reader") -> list[Granted] | str:
     """Or why they are unknown."""
     try:
         objects = list(await reader.operator_objects())
@@ -30,9 +30,8 @@ async def read_live_rights(api: Api, reader: "Reader") -> list[Granted] | str:
         for kind in RBAC_KINDS:
             resource = Resource("rbac.authorization.k8s.io", f"{kind.lower()}s")
             for namespace in [None] if kind.startswith("Cluster") else sorted(watched):
-                objects += (
-                    {**body, "kind": kind} for body in await list_items(api, resource.path(namespace))
-                )
+                bodies = await list_items(reader.api, resource.path(namespace))
+                objects += ({**body, "kind": kind} for body in bodies)
         return rights_of_operators(objects) or "no operator with a role was found"
     except (ApiError, BadObjectError) as error:
         return excerpt(str(error))

@@ -107,7 +107,7 @@ def _played(play: Play, ready: Readiness, live: bool) -> Account:
         problems=min(problems, key=lambda each: each[0].gravity, default=[]),
         is_certain=None not in outcomes,
         is_only_outcome=len(outcomes) == 1,
-        summary=_summary(play, fates),
+        summary=_summary(fates),
         finishes=_agreed(not play.left_on_drained_nodes(ending) for ending in endings),
         disruption=disruption_of(*courses),
         fates=fates,
@@ -180,7 +180,7 @@ def _fate(play: Play, ending: Moment, name: str) -> Fate:
     return Fate.STAYS if pod in play.start.pods else Fate.CLONED if pod.cloned else Fate.MOVES
 
 
-def _summary(play: Play, fates: dict[str, Fate | None]) -> str:
+def _summary(fates: dict[str, Fate | None]) -> str:
     moving = [name for name, fate in fates.items() if fate in (Fate.MOVES, Fate.CLONED)]
     return "The drain would finish" + (
         f", and {listed(moving)} would run on another node." if moving else "."

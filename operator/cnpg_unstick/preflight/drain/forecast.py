@@ -10,7 +10,7 @@ from cnpg_unstick.preflight.drain.endings import Gravity
 from cnpg_unstick.preflight.drain.facts import Drain, Facts
 from cnpg_unstick.preflight.drain.placement import Placer
 from cnpg_unstick.preflight.drain.today import readiness_for, to_be_evicted, without_a_node
-from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, unforeseeable
+from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, safe, unforeseeable
 from cnpg_unstick.preflight.readiness import Obstacle, Readiness
 
 
@@ -39,10 +39,14 @@ def forecast(snapshot: Snapshot, verdict: Verdict, facts: Facts, drain: Drain, *
         return Forecast(unforeseeable(verdict, why))
     affected = _affected(snapshot, facts, drain)
     if not affected:
-        untouched = unforeseeable(verdict, "It has no instance on these nodes.")
-        return Forecast(replace(untouched, outlook=Outlook.SAFE, disruption=Disruption.NONE), finishes=True)
+        untouched = safe(verdict, "It has no instance on these nodes.", disruption=Disruption.NONE)
+        return Forecast(untouched, finishes=True)
     if snapshot.cluster.is_hibernating and not snapshot.instances:
-        return _of_a_hibernated_one(verdict, affected)
+        note = (
+            f"To wake up, {listed(each.name for each in affected)} may need one of these nodes and its disks."
+        )
+        asleep = safe(verdict, "It is hibernated, and has no pod to evict.", disruption=Disruption.NONE)
+        return Forecast(replace(asleep, notes=(note,)), finishes=True, instances=tuple(affected))
     ready = readiness_for(snapshot, verdict, drain, live=live)
     account = account_of(snapshot, facts, drain, ready, live=live)
     if verdict.reason is Reason.DRAIN_BLOCKED and verdict.state is State.STALLED and account.finishes:
@@ -74,16 +78,6 @@ def _affected(snapshot: Snapshot, facts: Facts, drain: Drain) -> list[Affected]:
         if not has_another and placer.could_use_a_drained_node(others):
             affected.append(Affected(name, None))
     return affected
-
-
-def _of_a_hibernated_one(verdict: Verdict, affected: list[Affected]) -> Forecast:
-    needs = f"To wake up, {listed(each.name for each in affected)} may need one of these nodes and its disks."
-    asleep = unforeseeable(verdict, "It is hibernated, and has no pod to evict.")
-    return Forecast(
-        replace(asleep, outlook=Outlook.SAFE, disruption=Disruption.NONE, notes=(needs,)),
-        finishes=True,
-        instances=tuple(affected),
-    )
 
 
 def _prediction(verdict: Verdict, ready: Readiness, account: Account) -> Prediction:

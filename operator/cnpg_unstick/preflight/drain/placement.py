@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import StrEnum
 from fractions import Fraction
 
-from cnpg_unstick.model.scheduling import Node, Taint, Toleration, any_matches
+from cnpg_unstick.model.scheduling import Node, Taint, any_matches
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed, some
 from cnpg_unstick.preflight.drain.facts import Amounts, Drain, Facts, Room, Spread, Volume
@@ -14,7 +14,7 @@ from cnpg_unstick.preflight.drain.facts import Amounts, Drain, Facts, Room, Spre
 Positions = Mapping[str, str]  # the node of each instance that has one
 
 _HOSTNAME = "kubernetes.io/hostname"
-_CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+_CORDONED = Node(name="", taints=(Taint("node.kubernetes.io/unschedulable", "", "NoSchedule"),))
 
 
 class Exclusion(StrEnum):
@@ -35,10 +35,7 @@ class Placer:
     def __init__(self, snapshot: Snapshot, facts: Facts, drain: Drain, name: str, *, cloned: bool) -> None:
         self._snapshot, self._drain, self.name = snapshot, drain, name
         self.demands, self._placement = facts.demands[name], snapshot.cluster.placement
-        pod = snapshot.instance(name)
-        self._tolerations: tuple[Toleration, ...] = self._placement.tolerations + (
-            pod.tolerations if pod else ()
-        )
+        self._admitted_with = pod.tolerations if (pod := snapshot.instance(name)) else ()
         self._volumes = {} if cloned else _volumes_of(snapshot, facts, name)
         self._exclusive = {*self.demands.exclusive_labels, *filter(None, [self._placement.exclusive_label])}
         # A cordoned node still counts as a place to spread over.
@@ -63,7 +60,7 @@ class Placer:
 
     @property
     def tolerates_a_cordon(self) -> bool:
-        return any(toleration.tolerates(_CORDON) for toleration in self._tolerations)
+        return self._placement.repelling_taint(_CORDONED, self._admitted_with) is None
 
     @property
     def has_unseen_volumes(self) -> bool:
@@ -125,7 +122,6 @@ class Placer:
         )
 
     def _exclusion(self, node: Node) -> Exclusion | None:
-        repelling = (taint for taint in node.taints if taint.effect != "PreferNoSchedule")
         room, requests = self._drain.room, self.demands.requests
         if not self._reaches_volumes_from(node.name):
             return Exclusion.VOLUME
@@ -133,7 +129,7 @@ class Placer:
             return Exclusion.OUT_OF_SERVICE
         if not self._is_selected(node):
             return Exclusion.NODE_AFFINITY
-        if not all(any(each.tolerates(taint) for each in self._tolerations) for taint in repelling):
+        if self._placement.repelling_taint(node, self._admitted_with):
             return Exclusion.TAINT
         if self.demands.spreads and node.name not in self._spread_over:
             return Exclusion.SPREAD

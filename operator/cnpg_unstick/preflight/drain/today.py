@@ -1,18 +1,14 @@
 """What a drain asks of a Cluster as it is today: the checks of a rollout, for the pods that would be evicted."""
 
-from dataclasses import replace
-
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.verdict import GuardName, Reason, Verdict
 from cnpg_unstick.preflight.checks import CHECKS
 from cnpg_unstick.preflight.drain.facts import Drain, instances_of
 from cnpg_unstick.preflight.readiness import Readiness, needs_of_readiness, readiness_of
-from cnpg_unstick.preflight.rollout import Rollout, with_assumptions
+from cnpg_unstick.preflight.rollout import Rollout, restarting, with_assumptions
 from cnpg_unstick.repair.handback import PrimaryUpdate
-from cnpg_unstick.repair.plan import Plan
 
 # That one expects the nodes to stay as they are.
 _CHECKS = tuple(check for check in CHECKS if check.guard is not GuardName.REPLACEMENT_CAN_START)
@@ -52,16 +48,6 @@ def readiness_for(snapshot: Snapshot, verdict: Verdict, drain: Drain, *, live: b
 
 def _steps(snapshot: Snapshot, drain: Drain) -> Rollout:
     # What `reusePVC: false` sets in motion is played through, so it is no ground for a refusal here.
-    start = with_assumptions(replace(snapshot, cluster=replace(snapshot.cluster, discards_volumes=False)))
-    plan, evicted = (
-        Plan(Reason.DRAIN_BLOCKED, (), (start,)),
-        [pod.name for pod in to_be_evicted(start, drain)],
-    )
-    for standby in start.standbys:
-        if standby.name in evicted:
-            plan = plan.then(Step(Action.RESTART, standby.name))
-    if start.cluster.current_primary in evicted:
-        if start.standbys:
-            plan = plan.then(Step(Action.SWITCHOVER, min(start.standbys, key=start.switchover_rank).name))
-        plan = plan.then(Step(Action.RESTART, start.cluster.current_primary))
-    return Rollout(plan, PrimaryUpdate.NONE)
+    start = with_assumptions(snapshot.with_cluster(discards_volumes=False))
+    evicted = [pod.name for pod in to_be_evicted(start, drain)]
+    return Rollout(restarting(start, evicted, Reason.DRAIN_BLOCKED), PrimaryUpdate.NONE)
