@@ -15,7 +15,7 @@ from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.check import CheckName
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import State
-from cnpg_unstick.sources.health_poll import InstancePoll, Member, poll_instances, poll_lists
+from cnpg_unstick.sources.health_poll import InstancePoll, Member, measure_primary, poll_instances, poll_lists
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.risk_poll import RiskPoll, changed, poll_risks
 
@@ -29,6 +29,7 @@ class HealthPoller:
         self._at_risk: dict[str, frozenset[CheckName]] = {}
         self._risks = RiskPoll()  # of the last round
         self._measured: dict[str, tuple[int, float]] = {}  # the tenths written by then, and when
+        self._measure_at: dict[str, int] = {}  # the position in the WAL
         self._complaints = Complaints()
         self._retry_after = 0.0  # as the API server has asked
 
@@ -74,6 +75,7 @@ class HealthPoller:
         self._lagging = {key: asked for key, asked in self._lagging.items() if key in members}
         self._at_risk = {key: failing for key, failing in self._at_risk.items() if key in members}
         self._measured = {key: mark for key, mark in self._measured.items() if key in members}
+        self._measure_at = {key: lsn for key, lsn in self._measure_at.items() if key in members}
         calls = {key: len(member.pods_to_poll) or 1 for key, member in members.items()}
         gap = max(
             self._timings.health_poll_seconds / sum(calls.values()),
@@ -113,11 +115,23 @@ class HealthPoller:
             or asked.is_suspect
             or failing != before
             or state is State.UNKNOWN
+            or await self._is_nearly_full(key, member, asked)
         ):
             self._reconciler.queue.add(key)
 
+    async def _is_nearly_full(self, key: str, member: Member, asked: InstancePoll) -> bool:
+        """Asked at first sight, and again as it writes."""
+        if not asked.tenths_written or asked.lsn < self._measure_at.get(key, 0):
+            return False
+        measure = await measure_primary(
+            self._reader.pods, key.partition("/")[0], member, self._reader.api.now()
+        )
+        a_tenth = asked.lsn // asked.tenths_written
+        self._measure_at[key] = asked.lsn + (measure.good_for if measure else a_tenth)
+        return measure is not None and measure.is_nearly_full
+
     def _may_have_filled(self, key: str, asked: InstancePoll) -> bool:
-        """Only a full reading has the sizes. A Cluster at rest gets none for them, and a busy one few."""
+        """Only a full reading has every size. A Cluster at rest gets none for them, and a busy one few."""
         if asked.tenths_written is None:
             return False
         now = time.monotonic()

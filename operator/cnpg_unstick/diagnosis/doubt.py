@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from cnpg_unstick.cnpg.operator import has_unknown_phase
+from cnpg_unstick.diagnosis.brim import could_have_filled, may_refuse_writes
 from cnpg_unstick.diagnosis.detectors.primary.rejected import suspicion, why_not_ruled_out
 from cnpg_unstick.diagnosis.detectors.rollout.loop import may_loop_unseen
 from cnpg_unstick.model.advice import Advice, advise
@@ -13,6 +14,7 @@ from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import State
 
+NOT_IN_THE_FILES = "not in the files"
 JOBS_LEFT_OUT = "the Cluster has some that are not in the files"
 LOG_UNREADABLE = "too little can be read of "
 
@@ -58,6 +60,18 @@ def doubt_of(
         return Doubt(check.message, advise("Check your rights, and the way to the pods.", ask_us("doctor")))
     if odd := suspicion(snapshot):
         return Doubt(odd, advise("Read the log as someone who may.", ask_us("explain", cluster.name)))
+    return _of_room(snapshot, checks[CheckName.STORAGE])
+
+
+def _of_room(snapshot: Snapshot, storage: Check) -> Doubt | None:
+    only_there = "Only the primary's log shows whether writes fail for want of room"
+    if hint := may_refuse_writes(snapshot):
+        read = advise("Read the log as someone who may.", ask_us("explain", snapshot.cluster.name))
+        return Doubt(f"{hint} {only_there}.", read)
+    is_left_out = snapshot.gaps.get(Subject.INSTANCE_LOGS) == NOT_IN_THE_FILES
+    if is_left_out and storage.result is Result.UNKNOWN and could_have_filled(snapshot):
+        gather = advise("Gather the rest.", save_bundle(snapshot.cluster))
+        return Doubt(f"{only_there}, and it is not in the files.", gather)
     return None
 
 

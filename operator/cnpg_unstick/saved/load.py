@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
-from cnpg_unstick.diagnosis.doubt import JOBS_LEFT_OUT, LOG_UNREADABLE
+from cnpg_unstick.diagnosis.doubt import JOBS_LEFT_OUT, LOG_UNREADABLE, NOT_IN_THE_FILES
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.instance import Part
 from cnpg_unstick.model.related import Admission, Operator
@@ -31,8 +31,6 @@ from cnpg_unstick.sources.source import IfAbsent, Source, Where
 from cnpg_unstick.sources.table import SOURCES
 
 FORMAT_VERSION = 1
-
-_NOT_THERE = "not in the files"
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,14 +219,14 @@ def _infer_gaps(bundle: Bundle, objects: dict[Subject, list[Json]]) -> None:
         if found or SOURCES[subject].if_absent is IfAbsent.NONE_EXIST
     }
     unread = (s for s in Subject if s not in bundle.objects and SOURCES[s].if_absent is IfAbsent.GAP)
-    bundle.gaps = dict.fromkeys(unread, _NOT_THERE)
+    bundle.gaps = dict.fromkeys(unread, NOT_IN_THE_FILES)
     left_out = set(bundle.cluster.healthy_names) - {pod.name for pod in bundle.pods}
     could_have_none = objects[Subject.PVCS] and not bundle.cluster.ready_instances
     budgets = [read_budget(body) for body in objects[Subject.BUDGETS]]
     # The budgets count the pods that there are, and the status may be stale.
     has_none = budgets and all(budget.expected_pods == 0 for budget in budgets)
     if not bundle.pods and not (could_have_none or has_none):
-        bundle.gaps[Subject.PODS] = _NOT_THERE
+        bundle.gaps[Subject.PODS] = NOT_IN_THE_FILES
     elif left_out and not has_none:
         bundle.gaps[Subject.PODS] = f"the files lack {listed(sorted(left_out))}"
     jobs = sum(is_controlled_by(job, bundle.cluster.name) for job in objects[Subject.JOBS])

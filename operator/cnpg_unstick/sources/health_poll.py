@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from cnpg_unstick.diagnosis.brim import wal_until_next_measure
 from cnpg_unstick.diagnosis.checks import checks_of
 from cnpg_unstick.diagnosis.quiet import may_be_stuck
-from cnpg_unstick.diagnosis.space import tenths_written
+from cnpg_unstick.diagnosis.space import nearly_full, tenths_written
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import SMALL_PAGE, Api, ApiError, each_item
 from cnpg_unstick.kube.pods import PodAccess
@@ -23,6 +24,7 @@ from cnpg_unstick.sources.fields import BadObjectError, fields_of
 from cnpg_unstick.sources.pg_status import read_pg_status
 from cnpg_unstick.sources.scheduling import read_node
 from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, owner_key
+from cnpg_unstick.sources.usage import read_usage, usage_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +135,7 @@ class InstancePoll:
     checks: Mapping[CheckName, Check] = field(default_factory=dict)
     behind_at: frozenset[int] = frozenset()  # the replay positions of the standbys that lag
     tenths_written: int | None = None
+    lsn: int = 0  # the primary's
 
 
 async def poll_instances(
@@ -167,9 +170,28 @@ def judge(
     )
     # On an idle primary, a standby that has stopped replaying falls behind by only a little.
     has_stopped = earlier is not None and not behind.isdisjoint(earlier.behind_at)
-    return InstancePoll(
-        has_stopped or may_be_stuck(snapshot, checks), checks, behind, tenths_written(snapshot)
-    )
+    is_suspect, lsn = has_stopped or may_be_stuck(snapshot, checks), primary and primary.lsn
+    return InstancePoll(is_suspect, checks, behind, tenths_written(snapshot), lsn or 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    is_nearly_full: bool
+    good_for: int  # bytes of WAL
+
+
+async def measure_primary(pods: PodAccess, namespace: str, member: Member, now: datetime) -> Measure | None:
+    """One call, where a full reading takes a dozen. None: its metrics do not tell."""
+    if member.cluster.model is None:
+        return None
+    primary = member.instance(member.cluster.primary)
+    try:
+        usage = read_usage(usage_in(primary.name, await pods.metrics(namespace, primary)))
+    except ApiError:
+        return None
+    snapshot = Snapshot(now=now, cluster=member.cluster.model, instances=(primary,), usage=(usage,))
+    good_for = wal_until_next_measure(snapshot)
+    return Measure(bool(nearly_full(snapshot)), good_for) if good_for else None
 
 
 def _as_their_primary_sees_them(primary: PgStatus) -> dict[str, PgStatus]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 
 import pytest
 from aiohttp import web
@@ -15,7 +16,7 @@ from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources.usage import usage_in
-from tests.cases import Case, all_recordings, commands_of, gist, recorded, words_of
+from tests.cases import Case, all_recordings, commands_of, folder_of, gist, recorded, words_of
 from tests.edits import answer, spec
 from tests.recorded_server import POD_OUT_OF_REACH, RecordedServer
 
@@ -89,6 +90,41 @@ def test_it_does_not_pass_while_writes_fail_for_want_of_room():
     case = recorded("disk-full-table-data")
     case.objects[Subject.METRICS] = [usage_in(pod, metrics()) for pod in case.answers]
     assert storage_of(case) == ("fail", [])
+
+
+def measured_without_logs(data):
+    """Its PVCs have 700Mi."""
+    case = recorded("disk-full-table-data").without_logs()
+    case.objects[Subject.METRICS] = [usage_in(pod, metrics(data=data)) for pod in case.answers]
+    return case
+
+
+@pytest.mark.parametrize(("data", "state"), [(530, "Healthy"), (600, "Unknown")])
+def test_a_primary_that_may_be_full_is_not_healthy_without_its_log(data, state):
+    verdict = measured_without_logs(data).verdict()
+    assert (verdict.state, [risk.reason for risk in verdict.risks]) == (state, ["VolumeNearlyFull"])
+    assert ("cnpg-unstick explain pg" in verdict.next_step) == (state == "Unknown")
+
+
+def test_a_volume_that_was_nearly_full_is_not_healthy_because_its_metrics_fail():
+    case = measured_without_logs(600)
+    case.forbid(Subject.METRICS)
+    case.status["conditions"].append(
+        {
+            "type": "cnpg-unstick.io/AtRisk",
+            "status": "True",
+            "reason": "VolumeNearlyFull",
+            "lastTransitionTime": case.ago(600),
+        }
+    )
+    assert case.verdict().state == "Unknown"
+
+
+def test_files_that_show_neither_the_log_nor_the_sizes_of_a_full_primary_are_not_healthy(tmp_path):
+    shutil.copytree(
+        folder_of("disk-full-table-data"), tmp_path / "files", ignore=shutil.ignore_patterns("*.log")
+    )
+    assert explained("-f", tmp_path / "files")[0] == "Unknown"
 
 
 def test_without_the_default_queries_it_says_why_it_cannot_tell():

@@ -38,7 +38,32 @@ def test_a_slot_that_piles_up_wal_calls_for_one_reading(controller):
 
 def test_sizes_are_read_after_a_tenth_of_the_volume_is_written_and_not_at_every_round(controller):
     assert readings_after(controller, "1/0", "1/1000", "1/8000000", "1/18000000") == [0, 0, 1, 0]
-    assert not any(path.endswith("/metrics") for path in controller.server.requests)
+
+
+def measures_of(controller):
+    return sum(path.endswith("/metrics") for path in controller.server.requests)
+
+
+@pytest.mark.parametrize(("data", "readings"), [(30, [0, 0, 0]), (850, [1, 0, 0])])
+def test_a_cluster_at_rest_is_measured_once_and_read_if_it_is_nearly_full(controller, data, readings):
+    controller.server.metrics = {"pg-1": metrics(data=data)}
+    assert readings_after(controller, "1/0", "1/0", "1/1000") == readings
+    assert measures_of(controller) == 1
+
+
+@pytest.mark.parametrize(("data", "measures"), [(30, 1), (750, 3)])
+def test_the_fuller_a_volume_the_less_wal_it_takes_to_be_measured_again(controller, data, measures):
+    controller.server.metrics = {"pg-1": metrics(data=data)}
+    readings_after(controller, "1/0", "1/2000000", "1/4000000")
+    assert measures_of(controller) == measures
+
+
+def test_a_metrics_port_out_of_reach_is_not_tried_at_every_round(controller):
+    controller.server.failing = {"/metrics": POD_OUT_OF_REACH}
+    assert readings_after(controller, "1/0") == [0]
+    for_one_round = measures_of(controller)
+    assert readings_after(controller, "1/0", "1/1000", "1/2000") == [0, 0, 0]
+    assert measures_of(controller) == 2 * for_one_round
 
 
 def test_a_nearly_full_volume_stays_a_risk_until_its_size_is_seen_again(controller):
