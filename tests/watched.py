@@ -6,8 +6,8 @@ import time
 from cnpg_unstick.controller.cache import Cache
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.sources.health_poll import poll_instances, poll_lists
-from cnpg_unstick.sources.risk_poll import poll_risks
+from cnpg_unstick.sources.health_poll import poll_instances
+from cnpg_unstick.sources.list_poll import ListPoll
 from cnpg_unstick.sources.summary import summarize_cluster, summarize_pod
 from tests.cases import Case
 from tests.edits import both
@@ -48,11 +48,7 @@ class Watched:
 
     def lists(self):
         self.finish_listing()
-        return asyncio.run(poll_lists(self, (), self.cache.members()))
-
-    def risks(self):
-        listed = self.lists()
-        return asyncio.run(poll_risks(self, (), self.cache.members(), listed))
+        return asyncio.run(ListPoll(self).of(self.cache.members(), ()))
 
     def now(self):
         return self.case.now

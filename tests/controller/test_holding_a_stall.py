@@ -1,17 +1,17 @@
 """The controller takes nothing back because a read failed."""
 
 from contextlib import ExitStack
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from cnpg_unstick.controller import conditions
 from cnpg_unstick.controller.health_poller import HealthPoller
-from cnpg_unstick.controller.hold import held_condition
 from cnpg_unstick.controller.pollers import Pollers
 from cnpg_unstick.kube import pods
 from cnpg_unstick.model.cluster import Condition
 from cnpg_unstick.model.verdict import Impact, State, Verdict
-from cnpg_unstick.sources.summary import summarize_cluster
+from cnpg_unstick.sources.summary import STALLED, summarize_cluster
 from tests.cases import Case
 from tests.recorded_controller import Controller
 from tests.recorded_server import BUSY, HANGS, POD_OUT_OF_REACH, RecordedServer, refusal
@@ -149,7 +149,8 @@ def test_an_operator_that_cannot_be_read_stays_down_but_not_up(start, pods_avail
 )
 def test_resolved_is_not_written_while_it_is_down_or_unknown(state, impact, before, after):
     verdict = Verdict(namespace="shop", name="pg", state=state, impact=impact, message="")
-    held = held_condition(verdict, before, Condition("False", "Resolved"))
+    current = {STALLED: before} if before else {}
+    held = conditions.wanted(verdict, current, datetime.now(UTC), saw_repair=True)[STALLED]
     assert ((held.status, held.reason), "old advice" in held.message) == (after, False)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cnpg_unstick.controller import conditions
-from cnpg_unstick.controller.idle import unless_idle
+from cnpg_unstick.controller.hold import as_reported
 from cnpg_unstick.controller.metrics import Gauges, summarize
 from cnpg_unstick.execution.advance import Outcome
 from cnpg_unstick.model.snapshot import Subject
@@ -34,7 +34,7 @@ def without_operator(recording):
 def test_an_operator_that_is_down_marks_only_the_clusters_with_work_for_it(recording, is_marked):
     case = without_operator(recording)
     assert case.verdict().reason == "OperatorUnavailable"
-    written = conditions.wanted(unless_idle(outcome_of(case)).decision.verdict, {}, case.now)
+    written = conditions.wanted(as_reported(outcome_of(case), "").decision.verdict, {}, case.now)
     assert (written and written[STALLED].reason) == ("OperatorUnavailable" if is_marked else {})
 
 

@@ -23,7 +23,7 @@ PAUSED_WITH_NOTHING_TO_REPLAY = "pause-by-hand-no-log"
 
 
 def calls_for_a_reading(watched):
-    if watched.noticed_by() or watched.risks().signs:
+    if watched.noticed_by() or watched.lists().signs:
         return True
     member, case = watched.cache.member(watched.key), watched.case
     is_at_work = is_quiet(member.cluster, member.pods.values(), case.snapshot().operator, case.now)

@@ -33,10 +33,10 @@ from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.sources.fields import BadObjectError
-from cnpg_unstick.sources.health_poll import InstancePoll, Member, judge, poll_instances, poll_lists
+from cnpg_unstick.sources.health_poll import InstancePoll, Member, judge, poll_instances
+from cnpg_unstick.sources.list_poll import ONLY_FOR_RISKS, ListPoll
 from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.objects import operators_in
-from cnpg_unstick.sources.risk_poll import poll_risks
 from cnpg_unstick.sources.summary import (
     ClusterSummary,
     PodSummary,
@@ -154,15 +154,16 @@ async def _quiet_ones(
 ) -> dict[str, Report]:
     members, operators, operator_unseen = await _quiet_in_lists(connection, target, clusters)
     namespaces = () if target.all_namespaces else (connection.namespace,)
-    listed = await poll_lists(connection.api, namespaces, members)
-    if listed.gaps.keys() - listed.failed - {Subject.NODES}:
+    listed = await ListPoll(connection.api).of(members, namespaces)
+    if listed.gaps.keys() - listed.failed - ONLY_FOR_RISKS - {Subject.NODES}:
         return {}  # most users may not list Nodes. What any other missing right costs, a full reading says
-    risks = await poll_risks(connection.api, namespaces, members, listed)
-    suspects = listed.suspects.union(risks.signs)
+    suspects = listed.suspects.union(listed.signs)
     members = {key: member for key, member in members.items() if key not in suspects}
     answers = await _ask_primaries(connection, members)
-    unlisted = next((f"Cannot list {each}: {listed.gaps[each].rstrip('.')}." for each in listed.failed), None)
-    unseen, reports = unlisted or operator_unseen, {}
+    unlisted = (
+        f"Cannot list {each}: {listed.gaps[each].rstrip('.')}." for each in listed.failed - ONLY_FOR_RISKS
+    )
+    unseen, reports = next(unlisted, operator_unseen), {}
     for key, member in members.items():
         answer = answers[key]
         is_asked = isinstance(answer, InstancePoll)
@@ -170,7 +171,7 @@ async def _quiet_ones(
         if _needs_a_reading(poll, is_asked=is_asked):
             continue
         checks = dict(poll.checks)
-        checks[CheckName.RESTORABLE] = risks.restorable(key, checks.get(CheckName.ARCHIVING))
+        checks[CheckName.RESTORABLE] = listed.restorable(key, checks.get(CheckName.ARCHIVING))
         if unseen:
             checks[CheckName.RECONCILING] = unknown(unseen)
         if failure := answer if isinstance(answer, str) else unseen:
@@ -185,15 +186,11 @@ async def _quiet_ones(
                 checks=in_order(checks),
                 impact=Impact.NONE if is_asked else None,
                 unknown_release=release,
-                recovery_window=risks.windows.get(key),
+                recovery_window=listed.windows.get(key),
             ),
             connection.api.now(),
             f"{member.cluster.instances}/{member.cluster.instances}",
-            not_looked_at=(
-                "the standbys' own status" if is_asked else "replication",
-                *listed.gaps,
-                *risks.gaps,
-            ),
+            not_looked_at=("the standbys' own status" if is_asked else "replication", *listed.gaps),
         )
     return reports
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from cnpg_unstick.controller.hold import ends_a_stall
 from cnpg_unstick.execution.events import PendingEvent, repair_events
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.cluster import Condition
@@ -41,6 +42,7 @@ def dated(condition: Condition, before: Condition | None, now: datetime) -> Cond
 
 
 def _stalled(verdict: Verdict, before: Condition | None) -> Condition:
+    """It neither ends a stall nor says Resolved without evidence."""
     impact = f"Impact: {verdict.impact}. " if verdict.impact else ""
     others = [
         f"Also {each.reason} ({each.subject.kind} {each.subject.name}): {each.message}"
@@ -54,13 +56,20 @@ def _stalled(verdict: Verdict, before: Condition | None) -> Condition:
             str(verdict.reason),
             " ".join((impact + doubt + verdict.message, *verdict.evidence, *others, "Next:", next_step)),
         )
+    if before and before.status == "True" and not ends_a_stall(verdict):
+        # Its advice was for the Cluster as it was then.
+        return replace(
+            before, message=f"{impact}Cannot confirm yet that this stall is over. {verdict.message}"
+        )
     if verdict.state is State.WAITING:
         return Condition(
             "False", str(verdict.reason), " ".join((impact + verdict.message, *others, verdict.next_step))
         )
-    if verdict.state is State.UNKNOWN and before:
-        return before if before.status == "False" else Condition("Unknown", "CannotTell", verdict.message)
-    return Condition("False", "Resolved", "The operator is moving again.")
+    if ends_a_stall(verdict):
+        return Condition("False", "Resolved", "The operator is moving again.")
+    if before and (before.status == "False" or verdict.state is not State.UNKNOWN):
+        return before
+    return Condition("Unknown", "CannotTell", verdict.message)
 
 
 def _repair_message(verdict: Verdict) -> str:

@@ -15,9 +15,9 @@ from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.check import CheckName
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import State
-from cnpg_unstick.sources.health_poll import InstancePoll, Member, measure_primary, poll_instances, poll_lists
+from cnpg_unstick.sources.health_poll import InstancePoll, Member, measure_primary, poll_instances
+from cnpg_unstick.sources.list_poll import ONLY_FOR_RISKS, ListPoll, Signs
 from cnpg_unstick.sources.live import Reader
-from cnpg_unstick.sources.risk_poll import RiskPoll, changed, poll_risks
 
 _MOST_TO_CATCH_UP = 5  # seconds
 
@@ -27,7 +27,8 @@ class HealthPoller:
         self._reconciler, self._reader, self._timings = reconciler, reader, reader.timings
         self._lagging: dict[str, InstancePoll] = {}
         self._at_risk: dict[str, frozenset[CheckName]] = {}
-        self._risks = RiskPoll()  # of the last round
+        self._signs: Mapping[str, Signs] = {}  # both of the last round
+        self._windows: Mapping[str, RecoveryWindow] = {}
         self._measured: dict[str, tuple[int, float]] = {}  # the tenths written by then, and when
         self._measure_at: dict[str, int] = {}  # the position in the WAL
         self._complaints = Complaints()
@@ -38,37 +39,34 @@ class HealthPoller:
             if self._reconciler.leading() and (members := self._reconciler.cache.members()):
                 await self._poll_fleet(members)
             else:
-                self._risks = RiskPoll()
+                self._signs, self._windows = {}, {}
                 await asyncio.sleep(self._timings.round_seconds)
 
     async def _check_lists(self, members: dict[str, Member]) -> None:
-        listed = await poll_lists(self._reader.api, self._reader.reach.namespaces, members)
-        risks = await poll_risks(self._reader.api, self._reader.reach.namespaces, members, listed)
+        listed = await ListPoll(self._reader.api).of(members, self._reader.reach.namespaces)
         for subject in Subject:
-            if cause := listed.gaps.get(subject) or risks.gaps.get(subject):
-                self._complaints.add(
-                    subject,
-                    f"cannot list {subject}; a problem with them is found only at the next resync",
-                    cause,
-                )
+            if cause := listed.gaps.get(subject):
+                event = f"cannot list {subject}; a problem with them is found only at the next resync"
+                self._complaints.add(subject, event, cause)
             else:
                 self._complaints.clear(subject)
         for key in listed.suspects:
             if self._reconciler.state_of(key) is State.HEALTHY:
-                self._reconciler.cache.note_change(key)
-                self._reconciler.queue.add(key)
-        if not risks.failed and Subject.OBJECT_STORES not in listed.failed:
-            self._follow_up(risks)
+                self._read_afresh(key)
+        if listed.failed.isdisjoint((*ONLY_FOR_RISKS, Subject.OBJECT_STORES)):
+            changed = (
+                k for k in {**self._signs, **listed.signs} if self._signs.get(k) != listed.signs.get(k)
+            )
+            for number, key in enumerate(changed):  # a whole fleet may have a risk, and must delay no stall
+                self._read_afresh(key, number * self._timings.risk_reading_gap_seconds)
+            self._signs, self._windows = listed.signs, listed.windows
 
-    def _follow_up(self, risks: RiskPoll) -> None:
-        """A whole fleet may have a risk, and must delay no stall."""
-        for number, key in enumerate(changed(self._risks.signs, risks.signs)):
-            self._reconciler.cache.note_change(key)
-            self._reconciler.queue.add(key, number * self._timings.risk_reading_gap_seconds)
-        self._risks = risks
+    def _read_afresh(self, key: str, delay: float = 0) -> None:
+        self._reconciler.cache.note_change(key)
+        self._reconciler.queue.add(key, delay)
 
     def recovery_windows(self) -> Mapping[str, RecoveryWindow]:
-        return self._risks.windows
+        return self._windows
 
     async def _poll_fleet(self, members: dict[str, Member]) -> None:
         """On a timetable, so that neither a pod that hangs nor a busy process makes the round longer."""

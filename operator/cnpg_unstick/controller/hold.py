@@ -2,50 +2,54 @@
 
 from dataclasses import replace
 
+from cnpg_unstick.cnpg.operator import operator_outage
 from cnpg_unstick.controller.metrics import ClusterMetrics, summarize
 from cnpg_unstick.diagnosis.causes import shown_only_in
 from cnpg_unstick.execution.advance import Outcome
-from cnpg_unstick.model.cluster import Condition
-from cnpg_unstick.model.snapshot import History, Subject
-from cnpg_unstick.model.verdict import Impact, State, Verdict
+from cnpg_unstick.model.snapshot import History, Snapshot, Subject
+from cnpg_unstick.model.verdict import Impact, Reason, State, Verdict
+from cnpg_unstick.repair.decide import Decision, decide
 
 GOOD_NEWS = (State.HEALTHY, State.WAITING, State.PROGRESSING)
 
 
-def unless_unconfirmed(outcome: Outcome, stalled_for: str) -> Outcome:
+def as_reported(outcome: Outcome, stalled_for: str) -> Outcome:
+    """For reporting alone: whatever step there was to decide on has been decided on the true reading."""
+    decision = _unless_idle(outcome)
+    verdict = _unless_unconfirmed(decision.verdict, outcome.snapshot, stalled_for)
+    return replace(outcome, decision=replace(decision, verdict=verdict))
+
+
+def _unless_idle(outcome: Outcome) -> Decision:
+    """An operator that is down is one fault. It is marked only on the Clusters that are waiting for it."""
+    snapshot, operator = outcome.snapshot, outcome.snapshot.operator
+    is_down = operator and operator_outage(operator, snapshot.now)
+    if not (operator and is_down) or (outcome.record and outcome.record.is_open):
+        return outcome.decision
+    running = replace(operator, available=True, lease_expires_at=None, crash_loop=None)
+    otherwise = decide(replace(snapshot, operator=running))
+    verdict = otherwise.verdict
+    has_work = verdict.state in (State.STALLED, State.PROGRESSING) or verdict.reason is Reason.ROLLOUT_DELAYED
+    return outcome.decision if has_work else otherwise
+
+
+def _unless_unconfirmed(verdict: Verdict, snapshot: Snapshot, stalled_for: str) -> Verdict:
     """A stall that was reported, with that reason, is over only once whatever could show it has been read."""
-    verdict, snapshot = outcome.decision.verdict, outcome.snapshot
     if not stalled_for or verdict.state not in GOOD_NEWS or snapshot.is_being_deleted:
-        return outcome
+        return verdict
     leaving = {instance.name for instance in snapshot.instances if instance.terminating}
     causes = [cause for what, cause in sorted(snapshot.failed_reads.items()) if what not in leaving]
     causes += [
         snapshot.why_unknown(subject) for subject in shown_only_in(stalled_for) if subject in snapshot.gaps
     ]
     if not causes:
-        return outcome
+        return verdict
     message = f"{causes[0]} What could be read shows no stall."
-    unsure = replace(verdict, state=State.UNKNOWN, reason=None, confidence=None, since=None, message=message)
-    return replace(outcome, decision=replace(outcome.decision, verdict=unsure))
+    return replace(verdict, state=State.UNKNOWN, reason=None, confidence=None, since=None, message=message)
 
 
 def ends_a_stall(verdict: Verdict) -> bool:
     return verdict.state in GOOD_NEWS and verdict.impact is not Impact.DOWN
-
-
-def held_condition(verdict: Verdict, before: Condition | None, wanted: Condition) -> Condition:
-    """The Stalled condition: `wanted`, unless that would end a stall or say Resolved without evidence."""
-    if verdict.state is State.STALLED or ends_a_stall(verdict):
-        return wanted
-    if before and before.status == "True":
-        # Its advice was for the Cluster as it was then.
-        impact = f"Impact: {verdict.impact}. " if verdict.impact else ""
-        return replace(
-            before, message=f"{impact}Cannot confirm yet that this stall is over. {verdict.message}"
-        )
-    if wanted.reason != "Resolved":
-        return wanted
-    return before or replace(wanted, status="Unknown", reason="CannotTell", message=verdict.message)
 
 
 def held_history(outcome: Outcome, earlier: History | None) -> History | None:

@@ -9,14 +9,7 @@ from datetime import UTC, datetime, timedelta
 from cnpg_unstick.cnpg.releases import parse_version
 from cnpg_unstick.controller import risks
 from cnpg_unstick.controller.cache import Cache
-from cnpg_unstick.controller.hold import (
-    ends_a_stall,
-    held_history,
-    held_metrics,
-    unless_unconfirmed,
-    while_unknown,
-)
-from cnpg_unstick.controller.idle import unless_idle
+from cnpg_unstick.controller.hold import as_reported, ends_a_stall, held_history, held_metrics, while_unknown
 from cnpg_unstick.controller.logs import log
 from cnpg_unstick.controller.metrics import ClusterMetrics, Metrics
 from cnpg_unstick.controller.pacing import requeue_after, with_jitter
@@ -50,9 +43,8 @@ class Memory:
     failures: int = 0
     stalled_for: str = ""  # the reason of the last stall, until that is seen to be over
     is_unconfirmed: bool = False  # the last reading gave no verdict, so `summary` may be an older one's
-    risks: tuple[Risk, ...] | None = (
-        None  # until each is seen to be over. None: as the Cluster's condition says
-    )
+    # Until each is seen to be over. None: as the Cluster's condition says.
+    risks: tuple[Risk, ...] | None = None
     is_at_rest: bool = False  # it is remembered only for what has been reported
     outage_known_until: datetime | None = None  # it looked down at the last pass, and is no news until then
     held: tuple[Record, Cluster] | None = None
@@ -185,7 +177,7 @@ class Reconciler:
         if memory.is_log_due(began):
             again_at = began + timedelta(seconds=self._timings.stalled_seconds)
             memory.log_due_at = again_at if Subject.INSTANCE_LOGS in outcome.snapshot.failed_reads else None
-        outcome = unless_unconfirmed(unless_idle(outcome), memory.stalled_for)
+        outcome = as_reported(outcome, memory.stalled_for)
         reported = risks_in(outcome.snapshot.cluster.conditions.get(AT_RISK))
         memory.risks = risks.standing(outcome, reported if memory.risks is None else memory.risks, also)
         return outcome

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from cnpg_unstick.controller import conditions, risks
 from cnpg_unstick.controller.conditions import Conditions
-from cnpg_unstick.controller.hold import held_condition
 from cnpg_unstick.controller.logs import Complaints, log
 from cnpg_unstick.diagnosis.reported import Risk, risks_in
 from cnpg_unstick.execution.advance import Outcome
@@ -102,10 +101,7 @@ def _of_state(outcome: Outcome, before: Conditions, reported: Reported) -> _Chan
     _log(outcome, reported)
     reported.saw_repair |= bool((record := outcome.snapshot.record) and record.is_open and record.steps)
     after = conditions.wanted(verdict, before, now, saw_repair=reported.saw_repair)
-    if not after:
-        return _Change()
-    after = {**after, STALLED: held_condition(verdict, before.get(STALLED), after[STALLED])}
-    if after == before:
+    if not after or after == before:
         return _Change()
     written_at = reported.written_at.get(STALLED)
     if written_at and now < written_at + timings.reword_at_most_every and _only_reworded(before, after):

@@ -65,6 +65,16 @@ async def each_item(
         page["continue"] = token
 
 
+async def each_if_defined(api: Api, path: str) -> AsyncIterator[Json]:
+    """Of a custom resource. Without its CRD there are none."""
+    try:
+        async for item in each_item(api, path):
+            yield item
+    except ApiError as error:
+        if error.status != 404:
+            raise
+
+
 async def list_items(api: Api, path: str, query: Query | None = None) -> list[Json]:
     return [item async for item in each_item(api, path, query)]
 

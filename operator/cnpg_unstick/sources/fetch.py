@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cnpg_unstick.cnpg.pod_spec import POSTGRES
 from cnpg_unstick.kube import resources
-from cnpg_unstick.kube.api import SMALL_PAGE, ApiError, Json, Query, each_item
+from cnpg_unstick.kube.api import SMALL_PAGE, ApiError, Json, Query, each_if_defined, each_item
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.policy import Policy
 from cnpg_unstick.model.related import Job
@@ -69,30 +69,16 @@ async def naming_the_cluster(
 
     async def read() -> dict[str, list[Json]]:
         by_cluster = defaultdict(list)
-        try:
-            async for body in each_item(reader.api, path):
-                by_cluster[cluster_named_by(body)].append(reader.trim(subject, body))
-        except ApiError as error:
-            if error.status != 404:  # without their CRD there are none
-                raise
+        async for body in each_if_defined(reader.api, path):
+            by_cluster[cluster_named_by(body)].append(reader.trim(subject, body))
         return by_cluster
 
-    return (await reader.share(bundle, subject, path, read)).get(bundle.cluster.name, [])
-
-
-async def backups(reader: "Access", bundle: Objects) -> list[Json]:
-    return await naming_the_cluster(Subject.BACKUPS, resources.BACKUPS, reader, bundle)
-
-
-async def showing_risks(
-    subject: Subject, resource: resources.Resource, reader: "Access", bundle: Objects
-) -> list[Json]:
-    """A stall must be reported without them."""
     try:
-        return await naming_the_cluster(subject, resource, reader, bundle)
+        return (await reader.share(bundle, subject, path, read)).get(bundle.cluster.name, [])
     except ApiError as error:
-        if error.not_passed_on:
+        if error.not_passed_on or subject is Subject.BACKUPS:
             raise
+        # The other kinds show only risks, and a stall must be reported without them.
         raise PartlyReadError(error.message) from error
 
 

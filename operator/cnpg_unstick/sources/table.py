@@ -42,8 +42,8 @@ SOURCES = {source.subject: source for source in (
         kept_fields="spec.{volumeName,storageClassName,volumeAttributesClassName,resources} status",
     ),
     Source(
-        subject=Subject.BACKUPS, stored_as="backups", resource=r.BACKUPS, where=Where.OWN, fetch=fetch.backups,
-        purpose=Purpose.BACKUPS,
+        subject=Subject.BACKUPS, stored_as="backups", resource=r.BACKUPS, where=Where.OWN,
+        fetch=partial(fetch.naming_the_cluster, Subject.BACKUPS, r.BACKUPS), purpose=Purpose.BACKUPS,
         field="backups", parse=lambda bodies, bundle: tuple(related.read_backups(bodies, bundle.cluster)),
         kind="Backup",
         kept_fields="spec.{cluster,method,online} status.{phase,instanceID.podName,startedAt,stoppedAt,endWal,error}",
@@ -51,7 +51,7 @@ SOURCES = {source.subject: source for source in (
     ),
     Source(
         subject=Subject.SCHEDULES, stored_as="schedules", resource=r.SCHEDULES, where=Where.OWN,
-        fetch=partial(fetch.showing_risks, Subject.SCHEDULES, r.SCHEDULES), purpose=Purpose.FIND_RISKS,
+        fetch=partial(fetch.naming_the_cluster, Subject.SCHEDULES, r.SCHEDULES), purpose=Purpose.FIND_RISKS,
         field="schedules", parse=lambda bodies, _: tuple(map(read_schedule, bodies)),
         kind="ScheduledBackup", if_absent=IfAbsent.UNREMARKABLE,
         kept_fields="""
@@ -59,7 +59,7 @@ SOURCES = {source.subject: source for source in (
     ),
     Source(
         subject=Subject.POOLERS, stored_as="poolers", resource=r.POOLERS, where=Where.OWN,
-        fetch=partial(fetch.showing_risks, Subject.POOLERS, r.POOLERS), purpose=Purpose.FIND_RISKS,
+        fetch=partial(fetch.naming_the_cluster, Subject.POOLERS, r.POOLERS), purpose=Purpose.FIND_RISKS,
         field="poolers", parse=lambda bodies, b: tuple(read_pooler(x, b.objects.get(Subject.PODS, ())) for x in bodies),
         kind="Pooler", kept_fields="spec.{cluster,instances} status.{instances,phaseReason}",
         if_absent=IfAbsent.UNREMARKABLE,
