@@ -1,10 +1,11 @@
 """Everything that was found in the files, indexed."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import PurePosixPath
 
 from cnpg_unstick.kube.api import Json
@@ -18,7 +19,7 @@ from cnpg_unstick.saved.gitops.index import Index
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.saved.gitops.repository import Manifest, Repository
 from cnpg_unstick.saved.gitops.variables import unsubstituted
-from cnpg_unstick.saved.limits import InputError
+from cnpg_unstick.saved.limits import InputError, reading
 from cnpg_unstick.saved.objects import is_manifest, objects_in, past_times
 from cnpg_unstick.saved.wholeness import Wholeness
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
@@ -66,7 +67,6 @@ _CONCERNS: dict[str, Callable[[Fields], str]] = {
 
 class Collection:
     def __init__(self, files: Iterable[File]) -> None:
-        self.newest: datetime | None = None
         self.newest_in: dict[PurePosixPath, datetime] = {}
         self.report_time: datetime | None = None
         self.kubernetes: tuple[int, int] | None = None
@@ -81,10 +81,8 @@ class Collection:
         self._objects: dict[str, dict[str, dict[str, Found]]] = defaultdict(dict)  # by kind, namespace, name
         self._concerning: dict[tuple[str, str, str], list[str]] = defaultdict(list)  # names, by subject
         self._about_pods: dict[tuple[str, str], dict[PurePosixPath, Json | str]] = defaultdict(dict)
-        self._instance_lines: dict[str, dict[PurePosixPath, list[Json]]] = defaultdict(
-            dict
-        )  # by source, folder
-        self._pods_named: dict[str, int] = defaultdict(int)
+        self._logs: dict[str, dict[PurePosixPath, list[Json]]] = defaultdict(dict)  # by writer, folder
+        self._homes: Counter[tuple[str, str]] = Counter()  # how many namespaces have that kind and name
         self._index, self._charts = Index(), Charts()
         self._conflict: str | None = None
         self._wholeness = Wholeness()
@@ -103,7 +101,7 @@ class Collection:
         chosen = by_namespace.values() if namespace is None else [by_namespace.get(namespace, {})]
         return [found for by_name in chosen for found in by_name.values()]
 
-    def named(self, kind: str, names: Iterable[str], namespace: str = "default") -> list[Found]:
+    def named(self, kind: str, names: Iterable[str], namespace: str) -> list[Found]:
         """Kinds that have no namespace are kept under the default one."""
         by_name = self._objects[kind].get(namespace, {})
         return [by_name[name] for name in names if name in by_name]
@@ -118,18 +116,14 @@ class Collection:
     def about_pod(self, pod: Found, ending: str) -> Json | str | None:
         """Pods of several namespaces can share a name, so a file beside the pod's own is the one to trust."""
         by_folder = self._about_pods.get((pod.name, ending), {})
-        is_unambiguous = len(by_folder) == 1 and self._pods_named[pod.name] == 1
+        is_unambiguous = len(by_folder) == 1 and self._homes["Pod", pod.name] == 1
         return by_folder.get(pod.path.parent, next(iter(by_folder.values())) if is_unambiguous else None)
 
     def lines_of(self, source: Found) -> list[Json]:
         """Of an instance or a Job. Where several namespaces share its name, only a log beside its own file counts."""
-        by_folder = self._instance_lines.get(source.name, {})
-        namesakes = (
-            sum(source.name in by_name for by_name in self._objects[source.body["kind"]].values())
-            if by_folder
-            else 0
-        )
-        folders = by_folder.values() if namesakes == 1 else [by_folder.get(source.path.parent, [])]
+        by_folder = self._logs.get(source.name, {})
+        is_unambiguous = self._homes[source.body["kind"], source.name] == 1
+        folders = by_folder.values() if is_unambiguous else [by_folder.get(source.path.parent, [])]
         return [line for lines in folders for line in lines]
 
     def is_from_a_bundle(self, found: Found) -> bool:
@@ -163,10 +157,8 @@ class Collection:
             self.warnings += repository.warnings
             self.not_checked += self._charts.not_checked()
         for manifest in manifests:
-            try:
+            with reading(manifest.path):
                 self._add_manifest(manifest)
-            except BadObjectError as error:
-                raise InputError(f"{manifest.path}: {error}.") from error
 
     def _add_manifest(self, manifest: Manifest) -> None:
         left_out = unsubstituted(manifest.path, manifest.body) if manifest.body["kind"] == "Cluster" else None
@@ -191,7 +183,8 @@ class Collection:
         if file.unreadable and (file.is_named or not file.is_log):
             raise InputError(f"{file.path}: {file.unreadable}.")
         if stamp := _REPORT_TIME.search(str(file.path)):
-            self._note_report_time(stamp)
+            with suppress(ValueError):  # it only looks like a date
+                self.report_time = datetime.fromisoformat("{}{}{}T{}{}{}Z".format(*stamp.groups()))
         if name.endswith(CUSTOM_CONF):
             self._about_pods[name.removesuffix(CUSTOM_CONF), CUSTOM_CONF][folder] = file.text
         elif name.endswith(STATUS_ERROR):
@@ -210,14 +203,6 @@ class Collection:
                 if not is_deployed(body):
                     self._add_object(body, file.path)
 
-    def _note_report_time(self, stamp: re.Match[str]) -> None:
-        try:
-            self.report_time = datetime.fromisoformat("{}{}{}T{}{}{}".format(*stamp.groups())).replace(
-                tzinfo=UTC
-            )
-        except ValueError:
-            self.report_time = None
-
     def _add_answer(self, file: File) -> None:
         """An answer names its own pod, whatever its file is called."""
         answer, named = _answer_in(file), file.path.name.removesuffix(STATUS)
@@ -231,7 +216,7 @@ class Collection:
     def _add_log(self, file: File) -> None:
         text = file.text
         for source, lines in instance_lines(text).items():
-            self._instance_lines[source].setdefault(file.path.parent, []).extend(lines)
+            self._logs[source].setdefault(file.path.parent, []).extend(lines)
         self.operator_lines |= operator_lines(text)
         if '"logging_pod"' not in text:  # an instance's manager logs the same errors
             self.operators_last_words |= last_words(text)
@@ -268,7 +253,7 @@ class Collection:
         earlier = by_name.setdefault(found.name, found)
         if earlier is found:
             self._concerning[kind, found.namespace, concerns].append(found.name)
-            self._pods_named[found.name] += kind == "Pod"
+            self._homes[kind, found.name] += 1
             return
         if kind == "Cluster" and earlier.deployed_by and found.deployed_by not in (None, earlier.deployed_by):
             seen = (each for each in (earlier, *self.namesakes) if each.key == found.key)

@@ -8,8 +8,7 @@ from pathlib import PurePosixPath
 from cnpg_unstick.diagnosis.doubt import JOBS_LEFT_OUT, LOG_UNREADABLE, NOT_IN_THE_FILES
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.instance import Part
-from cnpg_unstick.model.related import Admission, Operator
-from cnpg_unstick.model.scheduling import Node
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import excerpt, listed
 from cnpg_unstick.model.units import format_time
@@ -18,7 +17,7 @@ from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, Coll
 from cnpg_unstick.saved.files import read_files
 from cnpg_unstick.saved.gitops.kustomize import rendered
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
-from cnpg_unstick.saved.limits import InputError
+from cnpg_unstick.saved.limits import InputError, reading
 from cnpg_unstick.saved.objects import is_manifest
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
@@ -43,21 +42,8 @@ class Saved:
     rbac: Sequence[Json] = ()  # the Deployments, roles and bindings, which all Clusters share
 
     def snapshot(self) -> Snapshot:
-        try:
+        with reading(listed(map(str, self.paths))):
             return self.bundle.snapshot(self.now)
-        except BadObjectError as error:
-            raise InputError(f"{listed(map(str, self.paths))}: {error}.") from error
-
-
-@dataclass(frozen=True, slots=True)
-class _Shared:
-    """What all Clusters have in common, read once, so that the work grows only with the size of the files."""
-
-    operators: list[Operator]
-    bodies: dict[str, list[Json]]  # by kind
-    nodes: tuple[Node, ...]
-    rbac: list[Json]
-    operator_pods: list[Json]
 
 
 def load(
@@ -81,11 +67,9 @@ def load(
             f"No CloudNativePG Cluster is in {given}. "
             "To save one: kubectl get clusters.postgresql.cnpg.io,pods,pvc,jobs -o yaml"
         )
-    try:
-        shared = _shared(collection, operator_namespace)
-    except BadObjectError as error:
-        raise InputError(f"{given}: {error}.") from error
-    everything = [_saved(collection, cluster, shared, now) for cluster in clusters]
+    with reading(given):
+        sorter = _Sorter(collection, operator_namespace)
+    everything = [sorter.saved(cluster, now) for cluster in clusters]
     if seen_at := next(filter(None, (saved.bundle.operator_seen_at for saved in everything)), None):
         warn(
             f"The operator's Lease was saved before the rest, or has not been renewed since {format_time(seen_at)}. "
@@ -115,100 +99,88 @@ def _bodies(found: Iterable[Found]) -> list[Json]:
     return [item.body for item in found]
 
 
-def _shared(collection: Collection, operator_namespace: str | None) -> _Shared:
-    kinds = (s.kind for s in SOURCES.values() if s.kind and s.where is Where.EVERYWHERE)
-    bodies = {kind: _bodies(collection.of_kind(kind)) for kind in kinds}
-    deployments = _bodies(collection.of_kind("Deployment", operator_namespace))
-    operators = operators_in(deployments)
-    return _Shared(
-        operators=operators,
-        operator_pods=[
+class _Sorter:
+    """It reads once what all Clusters have in common, so that the work grows only with the size of the files."""
+
+    def __init__(self, collection: Collection, operator_namespace: str | None) -> None:
+        self._files = collection
+        kinds = (s.kind for s in SOURCES.values() if s.kind and s.where is Where.EVERYWHERE)
+        self._everywhere = {kind: _bodies(collection.of_kind(kind)) for kind in kinds}
+        self._nodes = tuple(map(read_node, self._everywhere["Node"]))
+        deployments = _bodies(collection.of_kind("Deployment", operator_namespace))
+        self._rbac = deployments + collection.roles_and_bindings
+        self._operators = operators_in(deployments)
+        self._operator_pods = [
             {LAST_WORDS: collection.operators_last_words, **pod.body}
-            for operator in operators
+            for operator in self._operators
             for pod in collection.of_kind("Pod", operator.namespace or "default")
             if is_pod_of(operator.name, pod.name)
-        ],
-        rbac=deployments + collection.roles_and_bindings,
-        bodies=bodies,
-        nodes=tuple(map(read_node, bodies["Node"])),
-    )
+        ]
 
-
-def _saved(collection: Collection, cluster: Found, shared: _Shared, now: datetime | None) -> Saved:
-    pods = collection.concerning("Pod", cluster.namespace, cluster.name)
-    bundle = Bundle(
-        body=cluster.body,
-        answers={
-            pod.name: answer for pod in pods if (answer := collection.about_pod(pod, STATUS)) is not None
-        },
-        files={pod.name: str(text) for pod in pods if (text := collection.about_pod(pod, CUSTOM_CONF))},
-        kubernetes=collection.kubernetes,
-        namespace_budgets=_bodies(collection.of_kind("PodDisruptionBudget", cluster.namespace)),
-    )
-    paths = tuple(dict.fromkeys(found.path for found in (cluster, *pods)))
-    note = next(iter(collection.named(BUNDLE_KIND, [cluster.name], cluster.namespace)), None)
-    in_charge = [o for o in shared.operators if o.watches(cluster.namespace)] or shared.operators[:1]
-    homes = [*dict.fromkeys(operator.namespace or "default" for operator in in_charge)]
-    try:
-        objects = _objects(collection, bundle, shared, homes)
-        saved_at = _apply_note(bundle, objects, fields_of("Bundle", note.body)) if note else None
-        stated = now or saved_at or collection.report_time
-        moment = stated or collection.newest or datetime.now(UTC)
-        if note is None:
-            _infer_gaps(bundle, objects)
-            leases = [lease for home in homes for lease in collection.named("Lease", [OPERATOR_LEASE], home)]
-            is_running = all(operator.available for operator in in_charge)
-            bundle.now_is_inferred = not (stated or (is_running and any(is_clock(x, moment) for x in leases)))
-            bundle.operator_seen_at = seen_apart(collection, leases[0], cluster, moment) if leases else None
-    except BadObjectError as error:
-        raise InputError(f"{note.path if note else listed(map(str, paths))}: {error}.") from error
-    if not is_manifest(cluster.body) and (logs := collection.unreadable_logs_of(cluster)):
-        bundle.gaps[Subject.INSTANCE_LOGS] = LOG_UNREADABLE + listed(log.name for log in logs[:5])
-    bundle.now_is_inferred &= now is None
-    bundle.nodes = shared.nodes if Subject.NODES in bundle.objects else None
-    has_namesake = any(other.key == cluster.key for other in collection.namesakes)
-    origin = cluster.origin if has_namesake else None
-    return Saved(bundle, moment, paths, origin, collection.is_from_a_bundle(cluster), shared.rbac)
-
-
-def _objects(
-    collection: Collection, bundle: Bundle, shared: _Shared, operator_homes: list[str]
-) -> dict[Subject, list[Json]]:
-    for source in SOURCES.values():
-        if source.kind and source.subject is not Subject.OPERATOR:
-            bundle.objects[source.subject] = _find(collection, source, source.kind, bundle, shared)
-    operator = (
-        each
-        for home in operator_homes
-        for each in (
-            *collection.of_kind("Deployment", home),
-            *collection.named("Lease", [OPERATOR_LEASE], home),
+    def saved(self, cluster: Found, now: datetime | None) -> Saved:
+        files = self._files
+        pods = files.concerning("Pod", cluster.namespace, cluster.name)
+        bundle = Bundle(
+            body=cluster.body,
+            answers={
+                pod.name: answer for pod in pods if (answer := files.about_pod(pod, STATUS)) is not None
+            },
+            files={pod.name: str(text) for pod in pods if (text := files.about_pod(pod, CUSTOM_CONF))},
+            kubernetes=files.kubernetes,
+            namespace_budgets=_bodies(files.of_kind("PodDisruptionBudget", cluster.namespace)),
         )
-    )
-    return bundle.objects | {
-        Subject.OPERATOR: _bodies(operator) + shared.operator_pods,
-        Subject.OPERATOR_LOG: collection.operator_lines.get(bundle.cluster.key, []),
-        Subject.INSTANCE_LOGS: [
-            line
-            for kind in ("Pod", "Job")
-            for source in collection.concerning(kind, bundle.cluster.namespace, bundle.cluster.name)
-            for line in collection.lines_of(source)
-        ],
-    }
+        paths = tuple(dict.fromkeys(found.path for found in (cluster, *pods)))
+        note = next(iter(files.named(BUNDLE_KIND, [cluster.name], cluster.namespace)), None)
+        in_charge = [o for o in self._operators if o.watches(cluster.namespace)] or self._operators[:1]
+        homes = [*dict.fromkeys(operator.namespace or "default" for operator in in_charge)]
+        deployments = [each for home in homes for each in files.of_kind("Deployment", home)]
+        leases = [lease for home in homes for lease in files.named("Lease", [OPERATOR_LEASE], home)]
+        with reading(note.path if note else listed(map(str, paths))):
+            objects = self._objects(bundle, _bodies(deployments + leases))
+            saved_at = _apply_note(bundle, objects, fields_of("Bundle", note.body)) if note else None
+            stated = now or saved_at or files.report_time
+            moment = stated or files.newest or datetime.now(UTC)
+            if note is None:
+                _infer_gaps(bundle, objects)
+                is_running = all(operator.available for operator in in_charge)
+                bundle.now_is_inferred = not (
+                    stated or (is_running and any(is_clock(x, moment) for x in leases))
+                )
+                bundle.operator_seen_at = seen_apart(files, leases[0], cluster, moment) if leases else None
+        if not is_manifest(cluster.body) and (logs := files.unreadable_logs_of(cluster)):
+            bundle.gaps[Subject.INSTANCE_LOGS] = LOG_UNREADABLE + listed(log.name for log in logs[:5])
+        bundle.now_is_inferred &= now is None
+        bundle.nodes = self._nodes if Subject.NODES in bundle.objects else None
+        origin = cluster.origin if any(other.key == cluster.key for other in files.namesakes) else None
+        return Saved(bundle, moment, paths, origin, files.is_from_a_bundle(cluster), self._rbac)
 
+    def _objects(self, bundle: Bundle, of_the_operator: list[Json]) -> dict[Subject, list[Json]]:
+        files, cluster = self._files, bundle.cluster
+        for source in SOURCES.values():
+            if source.kind and source.subject is not Subject.OPERATOR:
+                bundle.objects[source.subject] = self._find(source, source.kind, bundle)
+        writers = (
+            w for kind in ("Pod", "Job") for w in files.concerning(kind, cluster.namespace, cluster.name)
+        )
+        return bundle.objects | {
+            Subject.OPERATOR: of_the_operator + self._operator_pods,
+            Subject.OPERATOR_LOG: files.operator_lines.get(cluster.key, []),
+            Subject.INSTANCE_LOGS: [line for writer in writers for line in files.lines_of(writer)],
+        }
 
-def _find(collection: Collection, source: Source, kind: str, bundle: Bundle, shared: _Shared) -> list[Json]:
-    cluster = bundle.cluster
-    namespace = cluster.namespace if source.resource.namespaced else "default"
-    match source.where:
-        case Where.OWN:
-            return _bodies(collection.concerning(kind, namespace, cluster.name, *source.names(bundle)))
-        case Where.NAMED:
-            return _bodies(collection.named(kind, source.names(bundle), namespace))
-        case Where.IN_NAMESPACE:
-            return _bodies(collection.of_kind(kind, namespace))
-        case Where.EVERYWHERE:
-            return shared.bodies[kind]
+    def _find(self, source: Source, kind: str, bundle: Bundle) -> list[Json]:
+        namespace = bundle.cluster.namespace if source.resource.namespaced else "default"
+        match source.where:
+            case Where.OWN:
+                return _bodies(
+                    self._files.concerning(kind, namespace, bundle.cluster.name, *source.names(bundle))
+                )
+            case Where.NAMED:
+                return _bodies(self._files.named(kind, source.names(bundle), namespace))
+            case Where.IN_NAMESPACE:
+                return _bodies(self._files.of_kind(kind, namespace))
+            case Where.EVERYWHERE:
+                return self._everywhere[kind]
 
 
 def _infer_gaps(bundle: Bundle, objects: dict[Subject, list[Json]]) -> None:

@@ -8,7 +8,7 @@ from cnpg_unstick.preflight.crd import Schema
 from cnpg_unstick.preflight.release import UNNUMBERED, NewRelease
 from cnpg_unstick.saved.documents import read_documents
 from cnpg_unstick.saved.files import read_files
-from cnpg_unstick.saved.limits import InputError
+from cnpg_unstick.saved.limits import InputError, reading
 from cnpg_unstick.saved.objects import objects_in
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.objects import operators_in
@@ -23,11 +23,9 @@ def read_release(given: str) -> NewRelease:
         if file.unreadable:
             raise InputError(f"{file.path}: {file.unreadable}.")
         objects += objects_in(read_documents(file))
-    try:
+    with reading(name):
         spec, operators = _spec_of_clusters(objects), operators_in(objects)
         granted = rights_of_operators(objects)
-    except BadObjectError as error:
-        raise InputError(f"{name}: {error}.") from error
     if not spec and not operators:
         raise InputError(
             f"{name} is not the manifest of a CloudNativePG release: it has neither the CRD {_CRD} nor the "

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from cnpg_unstick.saved.files import File
-from cnpg_unstick.saved.limits import InputError
-from cnpg_unstick.sources.fields import BadObjectError, Fields
+from cnpg_unstick.saved.limits import InputError, reading
+from cnpg_unstick.sources.fields import Fields
 
 NOTE, OBJECTS = "bundle.json", "objects.yaml"
 # The first line of OBJECTS, so that a note that is lost is missed.
@@ -25,7 +25,7 @@ class Wholeness:
     def __init__(self) -> None:
         self._lengths: dict[PurePosixPath, int] = {}
         self._notes: dict[PurePosixPath, Fields] = {}
-        self._headed: dict[PurePosixPath, File] = {}
+        self._headed: dict[PurePosixPath, bool] = {}  # and whether it was named
         self._unfinished: list[PurePosixPath] = []
 
     def add(self, file: File) -> None:
@@ -33,7 +33,7 @@ class Wholeness:
         if _is_unfinished(file):
             self._unfinished.append(file.path)
         if file.text.startswith(HEADING):
-            self._headed[file.path] = File(file.path, "", is_named=file.is_named)
+            self._headed[file.path] = file.is_named
 
     def add_note(self, path: PurePosixPath, note: Fields) -> None:
         self._notes[path] = note
@@ -43,20 +43,18 @@ class Wholeness:
 
     def check(self) -> None:
         folders = {path.parent for path in self._notes}
-        for file in self._headed.values():
-            if file.path.parent not in folders and not file.is_named:
-                lost = file.path.with_name(NOTE)
+        for path, is_named in self._headed.items():
+            if path.parent not in folders and not is_named:
+                lost = path.with_name(NOTE)
                 raise _refusal(lost, "is cut short" if lost in self._lengths else "is missing")
-            if file.path in self._unfinished:
-                raise _refusal(file.path, "is cut short")
+            if path in self._unfinished:
+                raise _refusal(path, "is cut short")
         for path in self._unfinished:  # earlier releases wrote no heading
             if path.name == NOTE and path.with_name(OBJECTS) in self._lengths:
                 raise _refusal(path, "is cut short")
         for path, note in self._notes.items():
-            try:
+            with reading(path):
                 lengths = {name: note["files"].integer(name) for name in note["files"].data}
-            except BadObjectError as error:
-                raise InputError(f"{path}: {error}.") from error
             if lengths:
                 self._check_lengths(path.parent, lengths)
             elif cut := next((each for each in self._unfinished if each.parent == path.parent), None):

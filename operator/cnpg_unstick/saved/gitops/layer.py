@@ -3,24 +3,18 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from pathlib import PurePosixPath
+from typing import Any
 
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.saved.gitops.variables import substituted
 from cnpg_unstick.sources.fields import Fields, fields_of
 
 
-class Tool(Enum):
-    KUSTOMIZE = auto()
-    FLUX = auto()
-    ARGO_CD = auto()
-
-
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Layer:
     path: PurePosixPath
-    tool: Tool = Tool.KUSTOMIZE
+    rendered_by: str = ""  # where kubectl kustomize would not do
     folder: str = ""  # that Flux or Argo CD deploys, from the root of a repository
     is_recursive: bool = True
     resources: tuple[str, ...] = ()
@@ -47,16 +41,19 @@ class Layer:
         return dict(substituted({**body, "metadata": metadata}, self.variables))
 
 
+def _editing(path: PurePosixPath, edits: Fields, **particulars: Any) -> Layer:
+    """With what kustomize, Flux and Argo CD spell alike."""
+    prefix, suffix, components = edits.text("namePrefix"), edits.text("nameSuffix"), edits.texts("components")
+    return Layer(path=path, edits=edits, prefix=prefix, suffix=suffix, components=components, **particulars)
+
+
 def of_kustomization(path: PurePosixPath, document: Fields) -> Layer:
     pairs = (pair for each in document.each("labels") for pair in each.mapping("pairs").items())
-    return Layer(
-        path=path,
+    return _editing(
+        path,
+        document,
         resources=(*document.texts("resources"), *document.texts("bases")),
-        components=document.texts("components"),
-        edits=document,
         namespace=document.text("namespace"),
-        prefix=document.text("namePrefix"),
-        suffix=document.text("nameSuffix"),
         labels=dict(pairs) | document.mapping("commonLabels"),
         annotations=document.mapping("commonAnnotations"),
     )
@@ -83,15 +80,12 @@ def argo_cd_sources(document: Fields) -> Iterator[tuple[Fields, Fields]]:
 
 
 def _of_flux(path: PurePosixPath, spec: Fields) -> Layer:
-    return Layer(
-        path=path,
-        tool=Tool.FLUX,
+    return _editing(
+        path,
+        spec,
+        rendered_by="flux build kustomization",
         folder=spec.text("path"),
-        components=spec.texts("components"),
-        edits=spec,
         namespace=spec.text("targetNamespace"),
-        prefix=spec.text("namePrefix"),
-        suffix=spec.text("nameSuffix"),
         labels=spec["commonMetadata"].mapping("labels"),
         annotations=spec["commonMetadata"].mapping("annotations"),
         variables=spec["postBuild"].mapping("substitute"),
@@ -100,17 +94,14 @@ def _of_flux(path: PurePosixPath, spec: Fields) -> Layer:
 
 def _of_argo_cd(path: PurePosixPath, spec: Fields, source: Fields) -> Layer:
     kustomize = source["kustomize"]
-    return Layer(
-        path=path,
-        tool=Tool.ARGO_CD,
+    return _editing(
+        path,
+        kustomize,
+        rendered_by="argocd app manifests",
         folder=source.text("path"),
         is_recursive=source["directory"].flag("recurse"),
-        components=kustomize.texts("components"),
-        edits=kustomize,
         namespace=kustomize.text("namespace"),
         default_namespace=spec["destination"].text("namespace"),
-        prefix=kustomize.text("namePrefix"),
-        suffix=kustomize.text("nameSuffix"),
         labels=kustomize.mapping("commonLabels"),
         annotations=kustomize.mapping("commonAnnotations"),
     )

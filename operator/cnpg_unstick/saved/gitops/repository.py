@@ -11,16 +11,12 @@ from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.saved.gitops.contents import Contents
 from cnpg_unstick.saved.gitops.index import Index, place_of
-from cnpg_unstick.saved.gitops.layer import Layer, Tool
+from cnpg_unstick.saved.gitops.layer import Layer
 from cnpg_unstick.saved.gitops.patches import hands_down_a_patch, patch_files, why_changed
-from cnpg_unstick.saved.limits import DEEPEST, MOST_FILES, InputError
+from cnpg_unstick.saved.limits import DEEPEST, MOST_FILES, InputError, reading
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
 
 _REMOTE = re.compile(r"://|^git@|^[\w-]+(?:\.[\w-]+)+/")
-_BY_FLUX_OR_ARGO_CD = {
-    Tool.FLUX: "kubectl kustomize would leave that out, so pipe flux build kustomization into -f -",
-    Tool.ARGO_CD: "kubectl kustomize would leave that out, so pipe argocd app manifests into -f -",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,14 +87,12 @@ class Repository:
             else:
                 self._warn_of(layer, name)
         self._check(layer, manifests, within)
-        try:
+        with reading(layer.path):
             changed = [(manifest, layer.applied_to(manifest.body)) for manifest in manifests]
             return [
                 replace(m, body=body, names=m.names | {_name(body)}, deployed_by=layer.path)
                 for m, body in changed
             ]
-        except BadObjectError as error:
-            raise InputError(f"{layer.path}: {error}.") from error
 
     def _take_in(
         self, layer: Layer, part: Contents, within: tuple[Layer, ...], earlier: Iterable[Manifest] = ()
@@ -159,7 +153,8 @@ def _cluster_names(manifests: Iterable[Manifest]) -> set[str]:
 
 
 def _refusal(layer: Layer, cause: str, within: tuple[Layer, ...] = ()) -> InputError:
-    if cure := _BY_FLUX_OR_ARGO_CD.get(layer.tool):
+    if layer.rendered_by:
+        cure = f"kubectl kustomize would leave that out, so pipe {layer.rendered_by} into -f -"
         return InputError(f"{layer.path}: {cause}. {cure}.")
     return _refusal_of(layer.path, cause, shlex.quote(str((*within, layer)[0].path.parent)))
 
