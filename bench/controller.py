@@ -14,9 +14,9 @@ import aiohttp
 
 from bench.fleet import Fleet
 from bench.measure import busy_with, cpu_seconds, mebibytes, running, tell
-from cnpg_unstick.sandbox.control_plane.audit import AuditEntry
 from cnpg_unstick.sandbox.control_plane.plane import ADMIN
 from cnpg_unstick.sources.controllers import LEADER_LEASE
+from tests.audit import AuditEntry
 
 _SCRAPE_SECONDS = 30
 _RATE_SECONDS = 5

@@ -15,11 +15,12 @@ from aiohttp import web
 
 from bench.measure import Options, busy_with
 from cnpg_unstick.model.units import format_time
-from cnpg_unstick.sandbox.control_plane import ApiError, ControlPlane
+from cnpg_unstick.sandbox.control_plane import ApiError
 from cnpg_unstick.sandbox.model.documents import Json
 from cnpg_unstick.sandbox.model.related import KUBELET_PORT
 from cnpg_unstick.sandbox.simulator.client import Client, object_path
 from cnpg_unstick.sandbox.simulator.network import Handler, Network
+from tests.plane import AuditedPlane
 
 RECORDINGS = Path(__file__).parents[1] / "tests/data/recordings"
 HEALTHY, STALLED = "split-4-repaired", "split-1-stalled"  # both under operator 1.27.0
@@ -73,7 +74,7 @@ async def _a_few_at_a_time(work: Iterable[Awaitable[object]]) -> None:
 
 
 class Fleet(Network):
-    def __init__(self, plane: ControlPlane, client: Client, options: Options) -> None:
+    def __init__(self, plane: AuditedPlane, client: Client, options: Options) -> None:
         super().__init__(list, plane.certificate, plane.key)
         self.plane, self.client, self.size = plane, client, 0
         self.options, self.kubeconfig = options, plane.kubeconfig
@@ -227,7 +228,7 @@ class Fleet(Network):
 
 @asynccontextmanager
 async def empty_fleet(options: Options) -> AsyncIterator[Fleet]:
-    with nullcontext(options.plane) if options.plane else ControlPlane() as plane:
+    with nullcontext(options.plane) if options.plane else AuditedPlane() as plane:
         plane.egress_socket.unlink(missing_ok=True)
         plane.create_namespace("cnpg-system")
         async with aclosing(Client(plane.simulator_api)) as client, asyncio.TaskGroup() as group:

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from cnpg_unstick.sandbox.control_plane import ControlPlane
+from tests.plane import AuditedPlane
 
 UNSTICK = (sys.executable, "-m", "cnpg_unstick")
 # As installed, a program has its bytecode at hand.
@@ -32,7 +32,7 @@ class Options:
     pace: float = 1  # scales each wait of the benchmark's own
     runs: int = 3  # of which a median is taken
     program: tuple[str, ...] = UNSTICK
-    plane: ControlPlane | None = None  # without it, each fleet starts its own
+    plane: AuditedPlane | None = None  # without it, each fleet starts its own
 
     def share(self, fraction: float, at_least: int = 1) -> int:
         return max(round(self.clusters * fraction), at_least)

@@ -6,6 +6,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPSConnection
@@ -13,10 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from cnpg_unstick.sandbox.control_plane import ControlPlane, crds
+from cnpg_unstick.sandbox.control_plane import ControlPlane
 from cnpg_unstick.sandbox.control_plane.api import MERGE_PATCH
 from tests.manifests.admission import apply, as_list, eventually
 from tests.manifests.rendering import overlay, parse
+from tests.plane import CRD_FOLDER, SMALL_CRDS
 
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OVERRIDE = {"cnpg-unstick.io/allow-no-effect": "true"}
@@ -94,7 +96,7 @@ def strict(*policies: str) -> list[dict]:
 
 def crd_files(name: str) -> list:
     """None for the sandbox's own CRD, then each file in the folder of real ones that defines this one."""
-    folder = os.environ.get(crds.FOLDER_VARIABLE)
+    folder = os.environ.get(CRD_FOLDER)
     files = sorted(Path(folder).glob("*.yaml")) if folder else []
     real = [pytest.param(path, id=path.stem) for path in files if f"name: {name}\n" in path.read_text()]
     return [pytest.param(None, id="sandbox"), *real]
@@ -103,12 +105,7 @@ def crd_files(name: str) -> list:
 @contextmanager
 def defined(plane: ControlPlane, name: str, file: Path | None, policies: list[dict]) -> Iterator[None]:
     """Swaps in a CRD, and then installs the policies, since Kubernetes type-checks a policy only once."""
-    if file:
-        candidates = parse(file.read_text())
-    else:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.delenv(crds.FOLDER_VARIABLE, raising=False)
-            candidates = crds.definitions()
+    candidates = parse(file.read_text()) if file else deepcopy(SMALL_CRDS)
     [spec] = [each["spec"] for each in candidates if each["metadata"]["name"] == name]
     spec["versions"][0]["schema"]["openAPIV3Schema"]["description"] = marker = uuid.uuid4().hex
     plane.api.request("PUT", f"{DEFINITIONS}/{name}", plane.api.get(f"{DEFINITIONS}/{name}") | {"spec": spec})

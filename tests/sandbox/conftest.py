@@ -7,10 +7,11 @@ from uuid import uuid4
 import pytest
 
 from cnpg_unstick.model.timings import Timings
-from cnpg_unstick.sandbox.control_plane import ApiError, ControlPlane
+from cnpg_unstick.sandbox.control_plane import ApiError
 from cnpg_unstick.sandbox.simulator import Sandbox
 from tests.manifests.admission import apply
 from tests.manifests.rendering import MANIFESTS, kustomize
+from tests.plane import AuditedPlane
 from tests.sandbox.quick import QUICK
 from tests.sandbox.running import Controller
 
@@ -21,14 +22,14 @@ def cli(cli: Callable) -> Callable:
 
 
 @pytest.fixture(scope="module")
-def control_plane() -> Iterator[ControlPlane]:
+def control_plane() -> Iterator[AuditedPlane]:
     """One for each test file, so that no file sees the policies or objects of another."""
-    with ControlPlane() as plane:
+    with AuditedPlane() as plane:
         yield plane
 
 
 @pytest.fixture
-def sandbox(control_plane: ControlPlane) -> Iterator[Sandbox]:
+def sandbox(control_plane: AuditedPlane) -> Iterator[Sandbox]:
     """Operator 1.27.0 with no Cluster, so `create_cluster(upgraded_from="1.26.1")` is the stall."""
     with Sandbox("1.27.0", plane=control_plane) as simulator:
         yield simulator
@@ -36,7 +37,7 @@ def sandbox(control_plane: ControlPlane) -> Iterator[Sandbox]:
 
 
 @pytest.fixture
-def namespace(control_plane: ControlPlane) -> str:
+def namespace(control_plane: AuditedPlane) -> str:
     """A new one for each test, since the control plane keeps what earlier tests left."""
     name = f"test-{uuid4().hex[:8]}"
     control_plane.create_namespace(name)
@@ -44,7 +45,7 @@ def namespace(control_plane: ControlPlane) -> str:
 
 
 @pytest.fixture(scope="module")
-def installed(control_plane: ControlPlane) -> Path:
+def installed(control_plane: AuditedPlane) -> Path:
     """The shipped rights and the policies that confine them. Gives the ServiceAccount's kubeconfig."""
     control_plane.create_namespace("cnpg-system")
     apply(control_plane, kustomize(MANIFESTS))

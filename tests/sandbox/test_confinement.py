@@ -4,9 +4,10 @@ from urllib.parse import urlencode
 
 import pytest
 
-from cnpg_unstick.sandbox.control_plane import Api, ControlPlane
+from cnpg_unstick.sandbox.control_plane import Api
 from tests.manifests.admission import POLICIES, apply, await_policies, eventually, refusal, type_warnings
 from tests.manifests.rendering import overlay
+from tests.plane import AuditedPlane
 
 PODS = "/api/v1/namespaces/shop/pods"
 JOBS = "/apis/batch/v1/namespaces/shop/jobs"
@@ -64,7 +65,7 @@ def delete(api: Api, name: str) -> str | None:
     return refusal(api.delete, f"{PODS}/{name}{DRY_RUN}")
 
 
-def delete_by_uid(plane: ControlPlane, api: Api, name: str, **options: object) -> str | None:
+def delete_by_uid(plane: AuditedPlane, api: Api, name: str, **options: object) -> str | None:
     uid = plane.api.get(f"{PODS}/{name}")["metadata"]["uid"]
     body = {"kind": "DeleteOptions", "apiVersion": "v1", "dryRun": ["All"], "preconditions": {"uid": uid}}
     return refusal(api.request, "DELETE", f"{PODS}/{name}", body | options)
@@ -88,7 +89,7 @@ def leases(namespace: str) -> str:
     return f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
 
 
-def record(plane: ControlPlane, **metadata: object) -> dict:
+def record(plane: AuditedPlane, **metadata: object) -> dict:
     cluster = plane.api.get(f"{CLUSTERS}/pg")
     owner = {key: cluster[key] for key in ("apiVersion", "kind")}
     owner |= {key: cluster["metadata"][key] for key in ("name", "uid")}
@@ -102,7 +103,7 @@ def event(component: str = "cnpg-unstick", **about: str) -> dict:
 
 
 @pytest.fixture(scope="module")
-def plane(control_plane: ControlPlane) -> ControlPlane:
+def plane(control_plane: AuditedPlane) -> AuditedPlane:
     api = control_plane.api
     for namespace in ("cnpg-system", "shop"):
         control_plane.create_namespace(namespace)
@@ -123,7 +124,7 @@ def plane(control_plane: ControlPlane) -> ControlPlane:
 
 
 @pytest.fixture(scope="class")
-def us(plane: ControlPlane, request: pytest.FixtureRequest) -> Api:
+def us(plane: AuditedPlane, request: pytest.FixtureRequest) -> Api:
     """The ServiceAccount, under the components that the test class names."""
     apply(plane, overlay(*request.cls.components))
     return plane.api_for("cnpg-system", "cnpg-unstick")

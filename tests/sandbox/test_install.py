@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from cnpg_unstick.sandbox.control_plane import ControlPlane
 from tests.manifests.admission import BINDINGS, POLICIES, await_policies, eventually, refusal
 from tests.manifests.rendering import CHART, MANIFESTS, ROOT, examples, helm, run
+from tests.plane import AuditedPlane
 
 CLUSTERS = "/apis/postgresql.cnpg.io/v1/namespaces/shop/clusters"
 DEPLOYMENT = "/apis/apps/v1/namespaces/cnpg-system/deployments/cnpg-unstick"
@@ -26,7 +26,7 @@ RESOLVED = condition("cnpg-unstick.io/Stalled", "False", "Resolved")
 SUCCEEDED = condition("cnpg-unstick.io/Repairing", "False", "Succeeded")
 
 
-def shell(plane: ControlPlane, script: str) -> subprocess.CompletedProcess[str]:
+def shell(plane: AuditedPlane, script: str) -> subprocess.CompletedProcess[str]:
     environment = {
         "PATH": os.pathsep.join([str(plane.bin), os.environ["PATH"]]),
         "KUBECONFIG": str(plane.kubeconfig),
@@ -35,15 +35,15 @@ def shell(plane: ControlPlane, script: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(["sh", "-ec", script], cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
-def release(plane: ControlPlane, *arguments: object) -> None:
+def release(plane: AuditedPlane, *arguments: object) -> None:
     run(helm(), f"--kubeconfig={plane.kubeconfig}", "--namespace=cnpg-system", *map(str, arguments))
 
 
-def report(plane: ControlPlane, *conditions: dict) -> None:
+def report(plane: AuditedPlane, *conditions: dict) -> None:
     plane.api.patch(f"{CLUSTERS}/pg/status", {"status": {"conditions": conditions}})
 
 
-def installed(plane: ControlPlane) -> list[str]:
+def installed(plane: AuditedPlane) -> list[str]:
     """What is left of an install, in the places that matter."""
     collections = [POLICIES, BINDINGS, "/apis/apps/v1/deployments", "/api/v1/serviceaccounts"]
     collections += [
@@ -56,7 +56,7 @@ def installed(plane: ControlPlane) -> list[str]:
 
 
 @pytest.fixture(scope="module")
-def plane(control_plane: ControlPlane) -> ControlPlane:
+def plane(control_plane: AuditedPlane) -> AuditedPlane:
     for namespace in ("cnpg-system", "shop", "other"):
         control_plane.create_namespace(namespace)
     restricted = {"pod-security.kubernetes.io/enforce": "restricted"}

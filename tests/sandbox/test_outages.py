@@ -7,8 +7,8 @@ import time
 import pytest
 import yaml
 
-from cnpg_unstick.sandbox.control_plane import ControlPlane
 from tests.manifests.admission import eventually
+from tests.plane import AuditedPlane
 from tests.sandbox.quick import QUICK, SHORT_LEASES
 from tests.sandbox.running import OPT_IN, Controller, assert_repaired_safely, await_condition, path_of, steps
 
@@ -77,7 +77,7 @@ def test_it_picks_up_a_rotated_token(sandbox, namespace, start_controller, insta
 
 @pytest.fixture
 def without_crds():
-    with ControlPlane(with_crds=False) as plane:
+    with AuditedPlane(with_crds=False) as plane:
         yield plane
 
 

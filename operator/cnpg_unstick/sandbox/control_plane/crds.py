@@ -1,14 +1,6 @@
-"""The custom resource definitions to install: small ones of our own, or the real ones from a folder."""
+"""Small custom resource definitions of our own, in place of the real ones."""
 
-import os
-from pathlib import Path
 from typing import Any
-
-import yaml
-
-from cnpg_unstick.sandbox.errors import SandboxError
-
-FOLDER_VARIABLE = "CNPG_UNSTICK_CRDS"
 
 _ANY_OBJECT = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _CONDITION = {
@@ -35,32 +27,14 @@ _CLUSTER_STATUS = {**_ANY_OBJECT, "properties": {"conditions": {"type": "array",
 
 
 def definitions() -> list[dict[str, Any]]:
-    """Where the folder defines a resource twice, the file whose name sorts last wins."""
-    found = [
-        _definition("postgresql.cnpg.io", "Cluster", _CLUSTER_STATUS),
-        _definition("postgresql.cnpg.io", "Backup", _ANY_OBJECT),
-        _definition("barmancloud.cnpg.io", "ObjectStore", _ANY_OBJECT),
-        _definition("acid.zalan.do", "postgresql", _ANY_OBJECT),
+    return [
+        definition("postgresql.cnpg.io", "Cluster", _CLUSTER_STATUS),
+        definition("postgresql.cnpg.io", "Backup"),
+        definition("barmancloud.cnpg.io", "ObjectStore"),
     ]
-    if folder := os.environ.get(FOLDER_VARIABLE):
-        found += _read_folder(Path(folder))
-    return list({definition["metadata"]["name"]: definition for definition in found}.values())
 
 
-def _read_folder(folder: Path) -> list[dict[str, Any]]:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    found = [
-        document
-        for path in sorted(folder.glob("*.yaml"))
-        for document in yaml.load_all(path.read_bytes(), loader)
-        if isinstance(document, dict) and document.get("kind") == "CustomResourceDefinition"
-    ]
-    if not found:
-        raise SandboxError(f"{FOLDER_VARIABLE} names {folder}, which has no .yaml file with a CRD")
-    return found
-
-
-def _definition(group: str, kind: str, status: dict[str, Any]) -> dict[str, Any]:
+def definition(group: str, kind: str, status: dict[str, Any] = _ANY_OBJECT) -> dict[str, Any]:
     plural = f"{kind.lower()}s"
     schema = {"type": "object", "properties": {"spec": _ANY_OBJECT, "status": status}}
     version = {

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cnpg_unstick.sandbox import programs
-from cnpg_unstick.sandbox.control_plane import audit, crds, pki
+from cnpg_unstick.sandbox.control_plane import crds, pki
 from cnpg_unstick.sandbox.control_plane.api import Api, ApiError
 from cnpg_unstick.sandbox.control_plane.processes import Processes
 from cnpg_unstick.sandbox.errors import SandboxError
@@ -40,14 +40,13 @@ _START_TIMEOUT = 120
 
 
 class ControlPlane:
-    """A Kubernetes API on a loopback port, with RBAC and an audit log, and with no node.
+    """A Kubernetes API on a loopback port, with RBAC, and with no node.
 
     What the API server sends to pods, nodes and Services goes to `egress_socket` as HTTP CONNECT,
     so that no packet leaves the machine.
     """
 
-    def __init__(self, *, with_crds: bool = True) -> None:
-        self._with_crds = with_crds
+    def __init__(self) -> None:
         self._tokens = {user: secrets.token_hex(16) for user in (ADMIN, SIMULATOR, _CONTROLLER_MANAGER)}
 
     def __enter__(self) -> Self:
@@ -59,8 +58,7 @@ class ControlPlane:
             self._prepare_folder()
             self._start_etcd()
             self._start_api_server()
-            if self._with_crds:
-                self.install_crds()  # first, or the garbage collector learns of them half a minute late
+            self._install_crds()  # first, or the garbage collector learns of them half a minute late
             self._start_controller_manager()
             self._cleanup = stack.pop_all()
         return self
@@ -69,9 +67,9 @@ class ControlPlane:
         self._cleanup.close()
 
     def kubectl(
-        self, *arguments: str, stdin: str = "", kubeconfig: Path | None = None, check: bool = True
+        self, *arguments: str, stdin: str = "", check: bool = True
     ) -> subprocess.CompletedProcess[str]:
-        options = [f"--kubeconfig={kubeconfig or self.kubeconfig}", f"--cache-dir={self.folder / 'cache'}"]
+        options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder / 'cache'}"]
         command = [str(self.bin / "kubectl"), *options, *arguments]
         result = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120)
         if check and result.returncode:
@@ -83,43 +81,17 @@ class ControlPlane:
         self.api.ensure("/api/v1/namespaces", {"metadata": {"name": name}})
         self.api.ensure(f"/api/v1/namespaces/{name}/serviceaccounts", {"metadata": {"name": "default"}})
 
-    def token_for(self, namespace: str, service_account: str) -> str:
-        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
-        return str(self.api.post(path, {"spec": {"expirationSeconds": 86400}})["status"]["token"])
+    def _install_crds(self) -> None:
+        self.define(crds.definitions())
 
-    def api_for(self, namespace: str, service_account: str) -> Api:
-        return Api(self.port, self.api.tls, self.token_for(namespace, service_account))
-
-    def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
-        token = self.token_for(namespace, service_account)
-        return self._write_kubeconfig(f"{namespace}.{service_account}", token, namespace)
-
-    def audit_log(self, user: str | None = None) -> list[audit.AuditEntry]:
-        """Every finished request for a resource, oldest first, but those of Kubernetes itself."""
-        return [entry for entry in audit.read(self.folder / "audit.log") if user in (None, entry.user)]
-
-    def writes(self, user: str | None = None) -> list[audit.AuditEntry]:
-        return [entry for entry in self.audit_log(user) if entry.is_write]
-
-    def install_crds(self) -> None:
-        definitions = crds.definitions()
+    def define(self, definitions: list[dict[str, Any]]) -> None:
         for definition in definitions:
             self.api.ensure("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
         for spec in (definition["spec"] for definition in definitions):
             path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
             self._await(path, partial(self.api.get, path))
 
-    def stop_api_server(self) -> None:
-        """Kill it, as a crash would. etcd and the port are kept for `start_api_server`."""
-        self.processes.stop("kube-apiserver")
-
-    def start_api_server(self) -> None:
-        self._start_api_server()
-        # Its watches have backed off, and it would collect no garbage for up to a minute.
-        self.processes.stop("kube-controller-manager")
-        self._start_controller_manager()
-
-    def _start_api_server(self) -> None:
+    def _start_api_server(self, *more_options: str) -> None:
         self.processes.start(
             self.bin / "kube-apiserver",
             "--bind-address=127.0.0.1",
@@ -139,11 +111,9 @@ class ControlPlane:
             f"--service-account-key-file={self.key}",
             f"--service-account-signing-key-file={self.key}",
             "--egress-selector-config-file=egress.json",
-            "--audit-policy-file=audit-policy.json",
-            "--audit-log-path=audit.log",
-            "--audit-log-maxsize=100000",
             # The simulated kubelet speaks WebSocket, not the SPDY that this would translate exec into.
             "--feature-gates=TranslateStreamCloseWebsocketRequests=false",
+            *more_options,
         )
         self._await("the API server", partial(self.api.get, "/readyz"))
 
@@ -186,7 +156,6 @@ class ControlPlane:
         self.kubeconfig = self._write_kubeconfig(ADMIN, self._tokens[ADMIN])
         users = (f"{token},{user},{user},system:masters\n" for user, token in self._tokens.items())
         (self.folder / "tokens.csv").write_text("".join(users))
-        self._write_json("audit-policy.json", audit.POLICY)
         tunnel = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self.egress_socket)}}}
         self._write_json(
             "egress.json",

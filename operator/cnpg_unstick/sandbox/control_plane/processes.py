@@ -27,10 +27,6 @@ class Processes:
             process_group=0,
         )
 
-    @property
-    def pids(self) -> dict[str, int]:
-        return {name: process.pid for name, process in self._running.items()}
-
     def log_path(self, name: str) -> Path:
         return self.folder / f"{name}.log"
 
