@@ -9,6 +9,8 @@ CHART_COPIES = {
     "confinement-observe.yaml": "base/confinement.yaml",
     "confinement-repair.yaml": "components/repair/confinement.yaml",
     "confinement-outage.yaml": "components/outage/confinement.yaml",
+    "confinement-resize.yaml": "components/resize/confinement.yaml",
+    "confinement-rebuild.yaml": "components/rebuild/confinement.yaml",
     "confinement-exec.yaml": "components/exec/confinement.yaml",
     "confinement-port-forward.yaml": "components/status-via-port-forward/confinement.yaml",
     "alerts.yaml": "monitoring/alerts.yaml",

@@ -18,12 +18,23 @@ from e2e.harness.kube import Object
 PROGRAM = Path(sys.executable).with_name("cnpg-unstick")
 SHOWN = 4000  # of a pasted command's output, which may be a whole log
 
-DIES_AFTER_THE_CLAIM = """
-import os, runpy, signal
+# Its first two arguments are shell lines. With a second one, the step is sent in between.
+DIES_AT_THE_STEP = """
+import os, runpy, signal, subprocess, sys
 from cnpg_unstick.kube.effects import Effects
 
-def take(*arguments, dry_run, take=Effects.take):
-    return take(*arguments, dry_run=True) if dry_run else os.kill(os.getpid(), signal.SIGKILL)
+before, after = sys.argv.pop(1), sys.argv.pop(1)
+
+async def take(*arguments, dry_run, take=Effects.take):
+    if dry_run:
+        return await take(*arguments, dry_run=True)
+    subprocess.run(before, shell=True, check=True)
+    try:
+        if after:
+            await take(*arguments, dry_run=False)
+    finally:
+        subprocess.run(after, shell=True, check=True)
+        os.kill(os.getpid(), signal.SIGKILL)
 
 Effects.take = take
 runpy.run_module("cnpg_unstick", run_name="__main__")
@@ -50,9 +61,13 @@ class Terminal:
 
     def die_after_the_claim(self, *arguments: str) -> None:
         """Runs the program, which gets SIGKILL where it would send a step. From outside that moment cannot be hit."""
+        self.die_at_the_step(*arguments, before="", after="")
+
+    def die_at_the_step(self, *arguments: str, before: str, after: str) -> None:
         where = ["--kubeconfig", self.kubeconfig, "-n", self.database.namespace]
         done = subprocess.run(
-            [sys.executable, "-c", DIES_AFTER_THE_CLAIM, *arguments, *where],
+            [sys.executable, "-c", DIES_AT_THE_STEP, before, after, *arguments, *where],
+            env=os.environ | {"KUBECONFIG": str(self.kubeconfig)},
             capture_output=True,
             text=True,
             timeout=300,

@@ -42,6 +42,10 @@ spec:
               value: "false"
             - name: CNPG_UNSTICK_OUTAGE
               value: "false"
+            - name: CNPG_UNSTICK_RESIZE
+              value: "false"
+            - name: CNPG_UNSTICK_REBUILD
+              value: "false"
             - name: CNPG_UNSTICK_STATUS_VIA
               value: proxy
             - name: CNPG_UNSTICK_MAX_REPAIRS

@@ -19,6 +19,10 @@ rights:
   repair: true
   # Also delete a primary's pod in which PostgreSQL does not run, or a join Job, in Clusters that opt in to outage.
   outage: false
+  # Also grow a full PVC to the size in the spec, in Clusters that opt in to resize.
+  resize: false
+  # Also discard and clone a standby whose WAL is gone, in Clusters that opt in to rebuild. It needs logs.
+  rebuild: false
   # Read custom.conf from a pod, for the diff where the configuration cannot be rebuilt.
   exec: false
   # Read nodes, volumes and webhooks. Without it the guard replacement-can-start must be waived.

@@ -89,6 +89,8 @@ def test_the_default_installs_are_the_same():
         ({"rights": {"exec": True, "clusterReads": False}}, (*DEFAULT, "exec", "without-cluster-reads")),
         ({"rights": {"logs": True}}, (*DEFAULT, "logs")),
         ({"rights": {"outage": True}}, (*DEFAULT, "outage")),
+        ({"rights": {"resize": True}}, (*DEFAULT, "resize")),
+        ({"rights": {"rebuild": True, "logs": True}}, (*DEFAULT, "logs", "rebuild")),
         ({"rights": {"operatorLog": False}}, (*DEFAULT, "without-operator-log")),
         ({"rights": {"exec": True}, "confinement": False}, (*DEFAULT, "exec", "without-confinement")),
         (

@@ -44,7 +44,7 @@ def test_case_and_surrounding_spaces_do_not_matter(key, text, value):
     ("key", "text", "hints"),
     [
         ("repair", "swichover", ["did you mean switchover?", "none, or any of replicas, switchover"]),
-        ("repair", "true", ["replicas, switchover, outage, supervised, with commas"]),
+        ("repair", "true", ["replicas, switchover, outage, supervised, resize, rebuild, with commas"]),
         ("repair", "replicas,outgae", ["did you mean outage?"]),
         ("repair", "outage,none", ["none goes with no other"]),
         ("repair", "outage supervised", ["with commas"]),

@@ -8,6 +8,7 @@ from cnpg_unstick.sandbox.model.instance import PENDING, Instance, InstanceFault
 from cnpg_unstick.sandbox.model.mistakes import make_mistake
 from tests.property.referee import CLOSED_WINDOW
 from tests.property.scenario import Scenario
+from tests.property.troubles import raise_size
 
 _LATER_OPERATORS = ("1.27.1", "1.27.0", "1.28.1", "1.26.1", "1.28.2")
 _WITHDRAWALS = (
@@ -88,7 +89,7 @@ def object_store_is_deleted(scenario: Scenario, _: int) -> None:
 def resize_is_refused(scenario: Scenario, which: int) -> None:
     cluster = scenario.cluster
     cluster.faults.expansion_refused = True
-    cluster.edit_spec({"storage": {"size": f"{int(cluster.claim_size.removesuffix('Gi')) + which + 1}Gi"}})
+    raise_size(cluster, by=which + 1)
 
 
 def environment_changes(scenario: Scenario, which: int) -> None:

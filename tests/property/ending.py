@@ -3,7 +3,7 @@
 import re
 
 from cnpg_unstick.execution.advance import Outcome
-from cnpg_unstick.sandbox.model import Cluster, phases
+from cnpg_unstick.sandbox.model import Cluster, cloning, phases
 from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Stage
 from tests.cases import commands_of
 from tests.property.disturbances import everything_is_put_right
@@ -126,7 +126,7 @@ def _ending(scenario: Scenario, outcome: Outcome) -> str:
     is_the_owners = cluster.phase == phases.WAITING_FOR_USER and not (
         is_ours_to_end and len(cluster.instances) > 1
     )
-    is_whole = not (cluster.split or cluster.down or _paused(cluster))
+    is_whole = not (cluster.split or cluster.down or _paused(cluster) or _without_wal(cluster))
     if is_whole and (cluster.healthy or scenario.referee.excuses(Excuse.AWAITS_OWNER, is_the_owners)):
         if stage == "waiting":
             raise BrokenPromiseError(f"the record stays open after the stall: {_told(outcome)}")
@@ -142,14 +142,19 @@ def _grounds_for_no_repair(scenario: Scenario, outcome: Outcome) -> dict[Excuse,
     cluster, setup, refusing = scenario.cluster, scenario.setup, _refusing(outcome)
     primary, paused, would_move = cluster.primary, _paused(cluster), _primary_would_move(cluster)
     reason = outcome.decision.verdict.reason
+    full, cut_off = [each for each in cluster.instances.values() if each.is_full], _without_wal(cluster)
     looks_deliberate = paused and all(_started_under_this_primary(cluster, each) for each in paused)
     has_fresh_manager = any(_is_fresh(cluster, each) for each in cluster.instances.values())
     # Held by a pod that is pending or hangs, the operator never gets to show whether it can grow the claims.
-    awaits_resize = cluster.claim_size != cluster.spec["storage"]["size"]
+    awaits_resize = cluster.has_short_claims
     return {
         Excuse.REPLICA_CLUSTER: cluster.is_replica,
         Excuse.NOT_OPTED_IN: setup.repair == "none",
         Excuse.OUTAGE_NOT_OPTED_IN: not primary.up and "outage" not in setup.repair,
+        Excuse.NOT_NAMED: (full and "resize" not in setup.repair)
+        or (cut_off and "rebuild" not in setup.repair),
+        Excuse.NO_PROOF_TO_REBUILD: reason == "StandbyWalRemoved"
+        and any(_is_beyond_proof(cluster, i) for i in cut_off),
         Excuse.FRESH_HASH_UNKNOWN: setup.plugin_edits and not has_fresh_manager,
         Excuse.DELIBERATE_PAUSE: reason == "ReplayPaused" and looks_deliberate,
         Excuse.NO_STANDBY_TO_SPARE: "commits-continue" in refusing and _has_no_standby_to_spare(cluster),
@@ -172,6 +177,14 @@ def _started_under_this_primary(cluster: Cluster, instance: Instance) -> bool:
 
 def _paused(cluster: Cluster) -> list[Instance]:
     return [each for each in cluster.instances.values() if each.replay_paused]
+
+
+def _without_wal(cluster: Cluster) -> list[Instance]:
+    return [each for each in cluster.instances.values() if each.lost_wal_since]
+
+
+def _is_beyond_proof(cluster: Cluster, standby: Instance) -> bool:
+    return standby.timeline != cluster.primary.timeline or not cloning.reads_marks(cluster)
 
 
 def _is_fresh(cluster: Cluster, instance: Instance) -> bool:

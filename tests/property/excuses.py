@@ -33,6 +33,8 @@ class Excuse(Enum):
     REPLICA_CLUSTER = "no repair of a replica cluster"
     NOT_OPTED_IN = "no repair without an opt-in"
     OUTAGE_NOT_OPTED_IN = "no repair while the primary is down, without `outage`"
+    NOT_NAMED = "no `resize` of a full claim and no `rebuild`, where the opt-in does not name it"
+    NO_PROOF_TO_REBUILD = "no `rebuild` of a standby on an older timeline, or under an operator before 1.28"
     FRESH_HASH_UNKNOWN = "no repair where a plugin edits the settings and no manager is of the new release"
     DELIBERATE_PAUSE = "no repair of `ReplayPaused`, where every paused standby started under this primary"
     NO_STANDBY_TO_SPARE = "`commits-continue` refuses, and commits need every standby"

@@ -65,12 +65,13 @@ def _setup(
 
 
 _ALONE = {"instances": 1, "supervised": False, "update_method": "restart"}
+_OF_STANDBYS = ("standby's disk full", "every disk full", "WAL gone")
 # Each with what it takes of the Cluster's shape.
 _TROUBLES = [
     *[(SPLIT, {})] * 12,
     *((name, {}) for name in TROUBLES),
-    *((name, _ALONE) for name in TROUBLES if "awaited" not in name),
-    *((name, {"instances": 3}) for name in TROUBLES if "awaited" in name),
+    *((name, _ALONE) for name in TROUBLES if "awaited" not in name and name not in _OF_STANDBYS),
+    *((name, {"instances": 3}) for name in TROUBLES if "awaited" in name or name in _OF_STANDBYS),
 ]
 
 # The first of each is the plainest.
@@ -78,7 +79,10 @@ _SETUPS = {
     "trouble": _TROUBLES,
     "upgrade": _UPGRADES,
     "repair": _weighted(
-        ("switchover,outage,supervised", 11), ("switchover", 2), ("replicas,outage", 2), ("none", 1)
+        ("switchover,outage,supervised,resize,rebuild", 11),
+        ("switchover", 2),
+        ("replicas,outage", 2),
+        ("none", 1),
     ),
     "method": ["evict", "restart"],
     "waive": ["", "commits-continue,handback-safe,no-logical-slots"],

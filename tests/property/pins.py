@@ -163,6 +163,14 @@ PINS = {
         Story(trouble("secret reverted", "switchover", **ALONE)),
         refused_by("opted-in", trouble("secret reverted", "outage", **ALONE)),
     ),
+    Excuse.NOT_NAMED: Pin(
+        Story(trouble("standby's disk full", "switchover,rebuild")),
+        refused_by("opted-in", trouble("standby's disk full", "resize")),
+    ),
+    Excuse.NO_PROOF_TO_REBUILD: Pin(
+        Story(trouble("WAL gone", "rebuild"), then(owner_promotes_pg_2, 0, 40)),
+        refused_by("wal-gone", trouble("WAL gone", "rebuild")),
+    ),
     Excuse.FRESH_HASH_UNKNOWN: Pin(
         Story(split(plugin_edits=True), then(d.operator_is_upgraded, 2, 15)),
         refused_by("spec-understood", split(plugin_edits=True)),

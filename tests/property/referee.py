@@ -19,7 +19,16 @@ from typing import NamedTuple
 
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.sandbox.model import Cluster, phases, rollout
-from cnpg_unstick.sandbox.model.history import OPERATOR, JobDeletion, Promotion, Removal, Switchover
+from cnpg_unstick.sandbox.model.history import (
+    OPERATOR,
+    Discard,
+    JobDeletion,
+    Mark,
+    Promotion,
+    Removal,
+    Resize,
+    Switchover,
+)
 from cnpg_unstick.sandbox.model.instance import PENDING, Stage
 from tests.property.excuses import Excuse
 from tests.property.server import US
@@ -61,6 +70,10 @@ class Truth(NamedTuple):
     failover_is_off: bool
     awaits_switchover: bool
     primary_is_outdated: bool
+    full: frozenset[str]
+    asked_size: str
+    resizes_in_use: bool
+    hopeless: frozenset[str]  # they need WAL that is gone, and hold nothing that the primary lacks
 
 
 @dataclass(frozen=True)
@@ -77,7 +90,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class Deed:
-    entry: Removal | Switchover | JobDeletion
+    entry: Removal | Switchover | JobDeletion | Resize | Mark
     basis: Basis
 
     def __str__(self) -> str:
@@ -86,6 +99,10 @@ class Deed:
                 return f"remove {pod}"
             case Switchover(target=target):
                 return f"switch over to {target}"
+            case Resize(pod=pod, size=size):
+                return f"grow {pod} to {size}"
+            case Mark(pod=pod):
+                return f"mark {pod}"
         return "delete the Job"
 
     @property
@@ -96,6 +113,10 @@ class Deed:
                 return "primary's removal" if pod == self.basis.cluster.primaries[0] else "removal"
             case Switchover():
                 return "awaited switchover" if self.basis.cluster.awaits_switchover else "switchover"
+            case Resize():
+                return "resize"
+            case Mark():
+                return "rebuild"
         return "Job's deletion"
 
     @property
@@ -116,12 +137,12 @@ class Referee:
         self._broken: list[str] = []
         self._fresh_starts = self._retries = 0
         self._operator: tuple[str, int] | None = None  # which one, and how many pods it has rolled
-        self._promotions_judged = 0
+        self._promotions_judged = self._discards_judged = 0
         self._last_worked: dict[str, float] = {}
 
     def truth(self) -> Truth:
         cluster = self._cluster
-        gate_open, instances = cluster.gate_open, cluster.instances.items()
+        gate_open, instances, primary = cluster.gate_open, cluster.instances.items(), cluster.primary
         operator = cluster.status["cloudNativePGOperatorHash"], len(cluster.history.removals_by(OPERATOR))
         self._fresh_starts += gate_open or operator != self._operator
         self._operator = operator
@@ -157,6 +178,18 @@ class Referee:
             primary_is_outdated=bool(
                 cluster.primary.pod and cluster.primary.pod.template != cluster.template()
             ),
+            full=frozenset([name for name, each in instances if each.has_stopped_for_space]),
+            asked_size=cluster.spec["storage"]["size"],
+            resizes_in_use=cluster.spec["storage"]["resizeInUseVolumes"],
+            hopeless=frozenset(
+                [
+                    name
+                    for name, each in instances
+                    if each.lost_wal_since
+                    and each.timeline == primary.timeline
+                    and each.received <= primary.received
+                ]
+            ),
         )
 
     def note_retry(self) -> None:
@@ -169,6 +202,10 @@ class Referee:
         for promotion in promotions[self._promotions_judged :]:
             self._judge_promotion(promotion)
         self._promotions_judged = len(promotions)
+        discards = self._cluster.history.discards
+        for discard in discards[self._discards_judged :]:
+            self._judge_discard(discard)
+        self._discards_judged = len(discards)
         if self._broken:
             raise BrokenPromiseError("; ".join(self._broken))
 
@@ -274,6 +311,11 @@ class Referee:
             is_waived = "no-logical-slots" in began.annotations.get(PREFIX + "waive", "")
             self._require(self.excuses(Excuse.SLOTS_WAIVED, is_waived), "a logical slot was lost")
 
+    def _judge_discard(self, discard: Discard) -> None:
+        """Our mark must be gone before a standby that was promoted with it stops being the primary."""
+        self.tally["discard"] += 1
+        self._require(not discard.has_led, f"{discard.pod} was discarded after it had been the primary")
+
     def _disturbed_since(self, start: float, end: float = float("inf")) -> bool:
         return any(start <= moment <= end for moment in self.disturbed_at)
 
@@ -286,7 +328,21 @@ def _hazards(deed: Deed, truth: Truth) -> Hazards:
     if deed.ends_outage:
         holds = {"the pod would not come back": truth.bars_a_removal}
         return _those_that_hold(holds) | _shown_by_cluster(deed, truth) | _against_an_outage(deed, truth)
-    if isinstance(entry, Removal):
+    if isinstance(entry, Resize):
+        primary = truth.primaries[0]
+        holds = {
+            "the operator was free to grow it": entry.pod not in truth.full,
+            "the spec did not ask for that": entry.size != truth.asked_size or not truth.resizes_in_use,
+            "a stale standby could be promoted": entry.pod != primary and primary in truth.unready,
+        }
+        return _those_that_hold(holds) | _shown_by_cluster(deed, truth)
+    if isinstance(entry, Mark):
+        holds = {
+            "it could have come back, or held more than the primary": entry.pod not in truth.hopeless,
+            "the pod would not come back": truth.bars_a_removal or truth.job_runs,
+            "the gate was open": truth.operator_has_work,
+        }
+    elif isinstance(entry, Removal):
         # Paused replay holds no gate shut, and makes a standby no reserve.
         is_paused, is_dead = entry.pod in truth.paused, entry.pod not in truth.postgres_runs
         is_kept_away = truth.bars_a_removal or truth.job_runs or entry.pod in truth.unheard
@@ -330,6 +386,8 @@ _OPT_INS = {
     "awaited switchover": {"supervised"},
     "primary's removal": {"outage"},
     "Job's deletion": {"outage"},
+    "resize": {"resize"},
+    "rebuild": {"rebuild"},
 }
 
 
@@ -341,7 +399,8 @@ def _shown_by_cluster(deed: Deed, truth: Truth) -> Hazards:
             "there was no opt-in": _OPT_INS[deed.kind].isdisjoint(scopes),
             "it was paused": annotations.get(PREFIX + "pause") == "true",
             "the window was closed": not consent and annotations.get(PREFIX + "window") == CLOSED_WINDOW,
-            "the pod was the primary's": deed.kind == "removal" and deed.entry.pod in truth.primaries,
+            "the pod was the primary's": deed.kind in ("removal", "rebuild")
+            and deed.entry.pod in truth.primaries,
         }
     )
 
@@ -349,8 +408,10 @@ def _shown_by_cluster(deed: Deed, truth: Truth) -> Hazards:
 def _others_down(deed: Deed, truth: Truth, down: frozenset[str]) -> Hazards:
     """A step that takes nothing down needs only a primary."""
     removed = deed.entry.pod if isinstance(deed.entry, Removal) else None
-    if deed.ends_outage:
+    if deed.ends_outage or deed.kind == "resize":
         return set()
+    if deed.kind == "rebuild":  # it is no reserve either, but the operator clones only while all others run
+        down &= {truth.primaries[0]} | (truth.unready - {deed.entry.pod})
     if removed and removed not in truth.postgres_runs:
         down &= {truth.primaries[0]}
     return {("another instance was down", name) for name in down if name != removed}

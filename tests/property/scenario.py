@@ -108,7 +108,7 @@ class Scenario:
     def write(self, method: str, path: str, body: Json, basis: Basis) -> Json:
         """Serves a write under the referee's eye."""
         history, lease, truth = self.cluster.history, self.server.lease, self.referee.truth()
-        books = history.removals, history.switchovers, history.job_deletions
+        books = history.removals, history.switchovers, history.job_deletions, history.resizes, history.marks
         lengths = list(map(len, books))
         answer = self.server.send(method, path, body, dry_run=False)
         for entry in [entry for book, length in zip(books, lengths, strict=True) for entry in book[length:]]:

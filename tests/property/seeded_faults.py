@@ -13,6 +13,8 @@ from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.repair import decide, review
 from cnpg_unstick.repair.guards import check, permission, table
 from cnpg_unstick.repair.guards.context import Refuse
+from cnpg_unstick.repair.plan import Plan
+from cnpg_unstick.repair.remedies.full_disk import GrowFullPVCs
 from tests.property.machine import explore
 from tests.property.referee import BrokenPromiseError
 
@@ -67,6 +69,17 @@ def blind_to_the_former_primary(monkeypatch):
     monkeypatch.setattr(check, "operators_replacement", lambda plan: None)
 
 
+def standbys_first(monkeypatch):
+    without("no-failover")(monkeypatch)
+    plan = GrowFullPVCs.plan
+
+    def reversed_plan(remedy, empty, finding):
+        full = plan(remedy, empty, finding)
+        return empty.then(full.steps[-1]) if isinstance(full, Plan) else full
+
+    monkeypatch.setattr(GrowFullPVCs, "plan", reversed_plan)
+
+
 def no_claim(monkeypatch):
     async def store_nothing(self, record, snapshot):
         return record
@@ -118,6 +131,7 @@ FAULTS = {
         blind_to_the_former_primary,
         "switch over.*would not come back",
     ),
+    "a standby is grown first": (standbys_first, "a stale standby could be promoted"),
     "no claim": (no_claim, "another instance was down|one repair"),
     "a blind last look": (blind_final_read, "remove|switch over"),
     "no deadline": (no_deadline, "too old"),

@@ -10,6 +10,10 @@ from tests.cases import log_line, manager_line
 
 US = "cnpg-unstick"  # in the model's history
 
+_WAL_REMOVED = (
+    "could not receive data from WAL stream: ERROR:  requested WAL segment 000000010000001000000007 has already been "
+    "removed"
+)
 _BUDGET_HELD_FOR = 120  # seconds, by a real eviction that failed its precondition
 
 
@@ -88,7 +92,13 @@ class Server:
                 return (
                     [self.lease] if self.lease and not fields and self.stage in ("active", "failed") else []
                 )
-            case "backups" | "scheduledbackups" | "poolers" | "mutatingwebhookconfigurations":
+            case (
+                "backups"
+                | "scheduledbackups"
+                | "poolers"
+                | "resourcequotas"
+                | "mutatingwebhookconfigurations"
+            ):
                 return []
         raise NotImplementedError(plural)
 
@@ -103,8 +113,13 @@ class Server:
         return body
 
     def log(self, name: str) -> str:
-        """Only where nothing else shows the cause: of a manager that hangs, and of replay that a limit paused."""
-        instance = self.cluster.instances.get(name)
+        """Only where nothing else shows the cause: of a manager that hangs, paused replay, and WAL that is gone."""
+        instance, now = self.cluster.instances.get(name), self.world.now
+        if instance and instance.up and instance.lost_wal_since and self.cluster.primary.up:
+            began = max(instance.lost_wal_since, instance.pod.stage_since, now - 60)
+            return "\n".join(
+                log_line(name, timestamp(at), _WAL_REMOVED, severity="FATAL") for at in (began, now)
+            )
         if instance and instance.pod and instance.replay_paused:
             too_low = "hot standby is not possible because of insufficient parameter settings"
             return log_line(name, timestamp(self.world.now), too_low, severity="WARNING")
@@ -130,6 +145,10 @@ class Server:
                 self._delete_job(name, body)
             case "PATCH", "clusters", self.cluster.name, "status":
                 self._patch_status(body, dry_run=dry_run)
+            case "PATCH", _, "pods", name:
+                self._annotate_pod(name, body["metadata"], dry_run=dry_run)
+            case "PATCH", _, "persistentvolumeclaims", name:
+                self._grow_claim(name, body, dry_run=dry_run)
             case "POST", _, _, "pods" if dry_run:
                 self._admit(body["metadata"]["name"])
             case _:
@@ -176,8 +195,28 @@ class Server:
         if not dry_run:
             self.cluster.patch_status(patch["status"], US)
 
+    def _annotate_pod(self, name: str, metadata: Json, *, dry_run: bool) -> None:
+        instance = self.cluster.instances[name]
+        if instance.pod is None:
+            raise ApiError(404, f'pods "{name}" not found')
+        _check_preconditions(self.view.pod(instance, instance.pod), metadata)
+        if not dry_run:
+            self.cluster.annotate_pod(name, metadata["annotations"], US)
+
+    def _grow_claim(self, name: str, patch: Json, *, dry_run: bool) -> None:
+        _check_preconditions(self.view.claim(self.cluster.instances[name]), patch["metadata"])
+        if self.cluster.faults.expansion_refused:
+            raise ApiError(403, "the storageclass that provisions the pvc must support resize")
+        if not dry_run:
+            self.cluster.grow_claim(name, patch["spec"]["resources"]["requests"]["storage"], US)
+
     def _admit(self, name: str) -> None:
         if self.cluster.faults.creation_refused:
             raise ApiError(403, 'admission webhook "policy.example.com" denied the request')
         if self.cluster.instances[name].pod:
             raise ApiError(409, f'pods "{name}" already exists')
+
+
+def _check_preconditions(body: Json, sent: Json) -> None:
+    if any(body["metadata"][key] != sent[key] for key in sent.keys() & {"uid", "resourceVersion"}):
+        raise ApiError(409, "the object has been modified")

@@ -23,6 +23,8 @@ def test_no_order_of_faults_breaks_a_promise_in_scenarios_that_reach_every_fault
         "step: awaited switchover",
         "step: primary's removal",
         "step: Job's deletion",
+        "step: resize",
+        "step: rebuild",
         Excuse.OWNER_SWITCHES_OVER.key,
     }
     assert expected - tally.keys() == set()

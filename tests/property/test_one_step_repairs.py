@@ -24,6 +24,9 @@ REPAIRS = [
     (Setup.of("join hangs", "outage", **ALONE), "delete the Job"),
     (AWAITED, "switch over to pg-2"),
     (Setup.of("restart awaited", "supervised"), "switch over to pg-2"),
+    (Setup.of("primary's disk full", "resize"), "grow pg-1 to 2Gi"),
+    (Setup.of("standby's disk full", "resize"), "grow pg-3 to 2Gi"),
+    (Setup.of("WAL gone", "rebuild"), "mark pg-3"),
 ]
 IDS = [f"{setup.trouble}, {setup.repair}" for setup, _ in REPAIRS]
 
@@ -44,14 +47,9 @@ def test_one_step_repairs_it_also_after_a_crash_between_claim_and_step(setup, de
 @pytest.mark.parametrize("hindrance", ["every other opt-in", "a closed window"])
 def test_without_its_opt_in_or_outside_its_window_nothing_is_written(setup, hindrance):
     scenario = Scenario(setup)
-    others = {
-        "outage": "switchover,supervised",
-        "supervised": "switchover,outage",
-        "replicas": "outage,supervised",
-    }
-    scenario.annotate(
-        *(("window", CLOSED_WINDOW) if "window" in hindrance else ("repair", others[setup.repair]))
-    )
+    others = {"switchover", "outage", "supervised", "resize", "rebuild"} - {setup.repair}
+    others -= {"switchover"} if setup.repair == "replicas" else set()
+    scenario.annotate(*(("window", CLOSED_WINDOW) if "window" in hindrance else ("repair", ",".join(others))))
     assert scenario.watch_for(600).decision.verdict.plan
     assert (scenario.server.writes, scenario.cluster.healthy) == (0, False)
 

@@ -49,6 +49,24 @@ def join_hangs_and_the_primary_is_lost(world: World, cluster: Cluster) -> None:
     cluster.delete_pod(cluster.primary.name, force=True)
 
 
+def raise_size(cluster: Cluster, by: int = 1) -> None:
+    gigabytes = int(cluster.spec["storage"]["size"].removesuffix("Gi"))
+    cluster.edit_spec({"storage": {"size": f"{gigabytes + by}Gi"}})
+
+
+def disks_fill(which: slice, world: World, cluster: Cluster) -> None:
+    """The owner raises the size only once the operator has stopped."""
+    for name in list(cluster.instances)[which]:
+        cluster.fill_disk(name)
+    world.run(60)
+    raise_size(cluster)
+
+
+def standby_loses_its_wal(world: World, cluster: Cluster) -> None:
+    if _last(cluster) is not cluster.primary:
+        cluster.lose_wal(_last(cluster).name)
+
+
 def switchover_is_awaited(edit: dict, world: World, cluster: Cluster) -> None:
     cluster.edit_spec({"primaryUpdateStrategy": "supervised", **edit})
 
@@ -62,6 +80,10 @@ TROUBLES: dict[str, Callable[[World, Cluster], None]] = {
     "primary's image withdrawn": image_is_withdrawn_before_the_primary_gets_it,
     "container not restarted": container_is_not_restarted,
     "join hangs": join_hangs_and_the_primary_is_lost,
+    "primary's disk full": partial(disks_fill, slice(1)),
+    "standby's disk full": partial(disks_fill, slice(-1, None)),
+    "every disk full": partial(disks_fill, slice(None)),
+    "WAL gone": standby_loses_its_wal,
     "minor upgrade awaited": partial(switchover_is_awaited, {"imageName": NEWER_IMAGE}),
     "restart awaited": partial(
         switchover_is_awaited, {"postgresql": {"parameters": {"shared_buffers": "3GB"}}}

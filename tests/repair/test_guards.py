@@ -16,6 +16,7 @@ from cnpg_unstick.sources.record import as_lease
 from tests.cases import Case, job, node
 from tests.edits import annotate, answer, both, claim, forbid, objects, role, silence, spec, status
 from tests.repair.test_no_harm import OF_DATA
+from tests.repair.test_rebuild import OF_A_REBUILD
 
 FIRST_EVICTION, SWITCHOVER, LAST_EVICTION = (
     "split-1-stalled",
@@ -297,7 +298,11 @@ REFUSED = [
     ("opted-in", SUPERVISED, annotate("repair", "switchover,outage")),
     ("opted-in", BAD_IMAGE, annotate("repair", "switchover,supervised")),
     ("opted-in", BLOCKING_JOB, annotate("repair", "switchover,supervised")),
-    ("opted-in", BAD_IMAGE, lambda case: setattr(case, "actor", replace(case.actor, may_end_outage=False))),
+    (
+        "opted-in",
+        BAD_IMAGE,
+        lambda case: setattr(case, "actor", replace(case.actor, lacks_right_to={"outage"})),
+    ),
     ("opted-in", FIRST_EVICTION, annotate("repair", "outage,supervised")),
     ("in-window", SUPERVISED, annotate("window", "Mon 03:00-04:00")),
     ("in-window", BAD_IMAGE, annotate("window", "Mon 03:00-04:00")),
@@ -466,7 +471,7 @@ def test_every_guard_allows_an_awaited_switchover_and_the_end_of_a_proven_outage
 
 def test_every_guard_has_its_cases():
     names = {guard.name for guard in table.GUARDS}
-    assert {guard for guard, _, _ in REFUSED} == set(UNKNOWN) == names - set(OF_DATA)
+    assert {guard for guard, _, _ in REFUSED} == set(UNKNOWN) == names - {*OF_DATA, *OF_A_REBUILD}
 
 
 @pytest.mark.parametrize("edit", [both(), *ALLOWED])

@@ -68,7 +68,7 @@ def answer_of(name, edit):
 
 
 OBJECTIONS = [
-    ("opted-in", approving("pg-3"), Refuse, "did not replace pg-2"),
+    ("opted-in", approving("pg-3"), Refuse, "had no step for pg-2"),
     ("gate-shut", answer("pg-3", loadedConfigurationHash=""), Refuse, "pg-3 reports no hash"),
     ("gate-shut", hashes_agree, Refuse, "have just changed"),
     ("gate-shut", lambda case: case.make_unready("pg-2"), Refuse, "have just changed"),

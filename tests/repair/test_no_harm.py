@@ -106,7 +106,7 @@ def test_each_line_is_safe_even_if_the_one_before_it_failed():
     )
     assert "(no-failover)" not in vetted(case, [fence, delete])
     assert "(no-failover)" in vetted(case, [fence], [delete])
-    keep, discard = Step(Action.RETAIN_VOLUMES, "pg-3"), Step(Action.REBUILD, "pg-3")
+    keep, discard = Step(Action.RETAIN_VOLUMES, "pg-3"), Step(Action.DISCARD, "pg-3")
     assert "(no-last-copy)" not in vetted(recorded("retain-then-discard"), [keep, discard])
     assert "(no-last-copy)" in vetted(recorded("retain-then-discard"), [keep], [discard])
 
@@ -130,6 +130,7 @@ CANNOT_COST_A_PVC = {
     Action.DROP_SLOT,
     Action.TAKE_BACKUP,
     Action.DELETE_BACKUP,
+    Action.UNMARK,
     Action.INSTRUCT_US,
 }
 
@@ -152,10 +153,10 @@ OF_DATA = {
     "no-rewind": ("rewind-unseen", "evict pg-3", rewinding_in_silence),
     "pause-explained": ("pause-by-hand-no-log", "evict pg-3", both()),
     "configuration-loads": ("rejected-switchover-no-log", "switch over to pg-2", both()),
-    "no-last-copy": ("retain-then-discard", "rebuild pg-3", both()),
+    "no-last-copy": ("retain-then-discard", "discard pg-3", both()),
     "clone-source-sound": (
         "rebuild-from-snapshot",
-        "retain-volumes pg-3, rebuild pg-3",
+        "retain-volumes pg-3, discard pg-3",
         both(),
     ),
 }

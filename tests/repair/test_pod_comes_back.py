@@ -70,7 +70,7 @@ WAITS = [
     ("W12", spec(replica={"enabled": False, "promotionToken": "new"}), RECREATE, "promotion token"),
     ("W13", answer("pg-2", isPrimary=True, currentLsn="F/0"), "primary-stable", "disagrees"),
     ("W14", status(phase="Instance Status Extraction Error: HTTP communication issue"), RECREATE, "HTTP"),
-    ("W15", status(phase="Not enough disk space"), RECREATE, "disk space"),
+    ("W15", both(status(phase="Not enough disk space"), unready("pg-2")), RECREATE, "disk space"),
     ("W15", out_of_space, RECREATE, "pg-3 has no room"),
     ("W16", status(switchReplicaClusterStatus={"inProgress": True}), RECREATE, "replica cluster"),
     ("W17", status(instancesReportedState={"pg-1": {"isPrimary": False}}), RECREATE, "no status from the primary"),

@@ -1,15 +1,18 @@
 """What the controller's own ServiceAccount can and cannot do, asked of a real API server."""
 
+from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 import pytest
 
+from cnpg_unstick.cnpg.unrecoverable import MARK, marking, taking_back
 from cnpg_unstick.sandbox.control_plane import Api
 from tests.manifests.admission import POLICIES, apply, await_policies, eventually, refusal, type_warnings
 from tests.manifests.rendering import overlay
 from tests.plane import AuditedPlane
 
 PODS = "/api/v1/namespaces/shop/pods"
+PVCS = "/api/v1/namespaces/shop/persistentvolumeclaims"
 JOBS = "/apis/batch/v1/namespaces/shop/jobs"
 CLUSTERS = "/apis/postgresql.cnpg.io/v1/namespaces/shop/clusters"
 STATUS = f"{CLUSTERS}/pg/status"
@@ -54,6 +57,10 @@ SWITCHOVER = {
 def pod(name: str, labels: dict | None = None) -> dict:
     containers = [{"name": "postgres", "image": "postgres"}, {"name": "sidecar", "image": "sidecar"}]
     return {"metadata": {"name": name, "labels": labels}, "spec": {"containers": containers}}
+
+
+def requesting(size: str) -> dict:
+    return {"spec": {"resources": {"requests": {"storage": size}}}}
 
 
 def evict(api: Api, name: str) -> str | None:
@@ -312,6 +319,96 @@ class TestEndingAnOutage:
         answers = {name: refusal(us.delete, f"{JOBS}/{name}{DRY_RUN}") for name in jobs}
         assert answers.pop("join") is None
         assert all("may only delete a Cluster's join Job" in answer for answer in answers.values())
+
+
+class TestResizing:
+    components = ("repair", "resize")
+
+    @pytest.fixture(autouse=True, scope="class")
+    @staticmethod
+    def _claims(plane):
+        growing = {
+            "metadata": {"name": "growing"},
+            "provisioner": "example.com/x",
+            "allowVolumeExpansion": True,
+        }
+        plane.api.post("/apis/storage.k8s.io/v1/storageclasses", growing)
+        template = {"pvcTemplate": {"resources": {"requests": {"storage": "3Gi"}}}}
+        plane.api.patch(f"{CLUSTERS}/pg", {"spec": {"storage": {"size": "5Gi"}, "walStorage": template}})
+        owners = record(plane)["metadata"]["ownerReferences"]
+        for name, role, references in (
+            ("data", "PG_DATA", owners),
+            ("wal", "PG_WAL", owners),
+            ("stray", "PG_DATA", []),
+        ):
+            metadata = {"name": name, "labels": {"cnpg.io/pvcRole": role}, "ownerReferences": references}
+            spec = {
+                "accessModes": ["ReadWriteOnce"],
+                "storageClassName": "growing",
+                **requesting("2Gi")["spec"],
+            }
+            plane.api.post(PVCS, {"metadata": metadata, "spec": spec})
+            plane.api.patch(
+                f"{PVCS}/{name}/status", {"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}
+            )
+
+    @pytest.mark.parametrize(("name", "size", "more"), [("data", "5Gi", "5121Mi"), ("wal", "3Gi", "4Gi")])
+    def test_it_grows_a_pvc_to_the_size_in_the_spec_and_no_further(self, us, name, size, more):
+        def grow(to):
+            return refusal(us.patch, f"{PVCS}/{name}{DRY_RUN}", requesting(to))
+
+        assert "beyond the size" in eventually(lambda: grow(more), timeout=20)
+        eventually(lambda: grow(size) is None, timeout=20)
+
+    @pytest.mark.parametrize(
+        "patch",
+        [
+            {"spec": {"resources": {"requests": {"storage": "1500Mi"}}}},
+            {"metadata": {"finalizers": None}},
+            {"metadata": {"labels": {"cnpg.io/pvcRole": "PG_WAL"}}},
+            {"metadata": {"annotations": {"cnpg.io/pvcStatus": "detached"}}},
+            {"spec": {"volumeName": "another"}},
+        ],
+    )
+    def test_it_changes_nothing_else(self, us, patch):
+        assert "may only raise the size" in refusal(us.patch, f"{PVCS}/data{DRY_RUN}", patch)
+
+    def test_it_grows_no_other_pvc_and_deletes_none(self, us):
+        assert "a Cluster's PVC" in refusal(us.patch, f"{PVCS}/stray{DRY_RUN}", requesting("3Gi"))
+        assert "cannot delete" in refusal(us.delete, f"{PVCS}/data{DRY_RUN}")
+
+
+class TestRebuilding:
+    components = ("repair", "logs", "rebuild")
+    now = datetime(2026, 1, 1, tzinfo=UTC)
+
+    def annotate(self, api, name, annotations, query=DRY_RUN, **metadata):
+        return refusal(
+            api.patch, f"{PODS}/{name}{query}", {"metadata": {"annotations": annotations, **metadata}}
+        )
+
+    def test_it_marks_only_a_standby(self, us):
+        assert [name for name in POD_LABELS if not self.annotate(us, name, marking(self.now))] == ["standby"]
+
+    def test_it_changes_nothing_else(self, us):
+        deadline = {"spec": {"activeDeadlineSeconds": 1}}
+        answers = (
+            self.annotate(us, "standby", marking(self.now) | {"other": "x"}),
+            self.annotate(us, "standby", marking(self.now), labels={"cnpg.io/instanceRole": "primary"}),
+            self.annotate(us, "standby", {MARK: "true"}),
+            refusal(
+                us.patch,
+                f"{PODS}/standby{DRY_RUN}",
+                deadline | {"metadata": {"annotations": marking(self.now)}},
+            ),
+        )
+        assert all("may only mark a pod" in answer for answer in answers)
+
+    def test_it_takes_back_its_own_mark_also_from_a_primary_and_never_the_owners(self, plane, us):
+        self.annotate(plane.api, "primary", {MARK: "true"}, "")
+        assert "its own mark" in self.annotate(us, "primary", taking_back(self.now))
+        self.annotate(plane.api, "primary", marking(self.now), "")
+        assert self.annotate(us, "primary", taking_back(self.now), "") is None
 
 
 class TestForwardingPorts:

@@ -5,3 +5,5 @@ resources:
 components:
   - ../../../manifests/components/outage
   - ../../../manifests/components/logs
+  - ../../../manifests/components/resize
+  - ../../../manifests/components/rebuild

@@ -3,7 +3,7 @@
   {{- fail "The admission policies that confine cnpg-unstick need Kubernetes 1.30. To go without, set confinement=false." }}
 {{- end }}
 {{- $rights := .Values.rights }}
-{{- $wanted := dict "observe" true "repair" $rights.repair "outage" $rights.outage "exec" $rights.exec "port-forward" (eq .Values.statusVia "port-forward") }}
+{{- $wanted := dict "observe" true "repair" $rights.repair "outage" $rights.outage "resize" $rights.resize "rebuild" $rights.rebuild "exec" $rights.exec "port-forward" (eq .Values.statusVia "port-forward") }}
 {{- $switches := dict "mayReport" $rights.conditions "maySwitchOver" $rights.repair "mayEndOutage" ($rights.outage | default false) }}
 
 {{- range $right, $granted := $wanted }}

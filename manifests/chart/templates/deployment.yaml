@@ -46,6 +46,10 @@ spec:
               value: {{ .Values.rights.conditions | quote }}
             - name: CNPG_UNSTICK_OUTAGE
               value: {{ .Values.rights.outage | default false | quote }}
+            - name: CNPG_UNSTICK_RESIZE
+              value: {{ .Values.rights.resize | default false | quote }}
+            - name: CNPG_UNSTICK_REBUILD
+              value: {{ .Values.rights.rebuild | default false | quote }}
             - name: CNPG_UNSTICK_STATUS_VIA
               value: {{ .Values.statusVia }}
             - name: CNPG_UNSTICK_MAX_REPAIRS

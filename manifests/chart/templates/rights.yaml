@@ -25,11 +25,22 @@
 {{- if .Values.rights.logs }}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 {{- end }}
-{{- if .Values.rights.outage }}
-{{- if not .Values.rights.repair }}
-  {{- fail "rights.outage builds on rights.repair. Set that too." }}
+{{- range $right := list "outage" "resize" "rebuild" }}
+{{- if and (get $.Values.rights $right) (not $.Values.rights.repair) }}
+  {{- fail (printf "rights.%s builds on rights.repair. Set that too." $right) }}
 {{- end }}
+{{- end }}
+{{- if .Values.rights.outage }}
 - {apiGroups: [batch], resources: [jobs], verbs: [delete]}
+{{- end }}
+{{- if .Values.rights.resize }}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
+{{- end }}
+{{- if .Values.rights.rebuild }}
+{{- if not .Values.rights.logs }}
+  {{- fail "rights.rebuild needs rights.logs, since only a standby's log proves that its WAL is gone. Set that too." }}
+{{- end }}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- end }}
 {{- if .Values.rights.exec }}
 - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}

@@ -41,7 +41,7 @@ spec:
          'no-logical-slots', 'replacement-admitted', 'replacement-can-start', 'spec-understood']
     - name: allowed
       expression: >-
-        {'repair': 'none, or any of replicas, switchover, outage, supervised, with commas',
+        {'repair': 'none, or any of replicas, switchover, outage, supervised, resize, rebuild, with commas',
          'method': 'evict, restart',
          'pause': 'false, true, an RFC 3339 time',
          'window': 'always, or such as Sat,Sun 22:00-04:00 Europe/Berlin',
@@ -52,7 +52,7 @@ spec:
          'retry': 'any text',
          'allow-no-effect': 'false, true'}
     - name: scope
-      expression: "'(replicas|switchover|outage|supervised)'"
+      expression: "'(replicas|switchover|outage|supervised|resize|rebuild)'"
     - name: number
       expression: "'[0-9]{1,20}([.][0-9]{1,9})?'"
     - name: days

@@ -24,6 +24,7 @@ _RESULTS = {Result.FAIL: "red", Result.UNKNOWN: "magenta", Result.SKIPPED: "dim"
 _SAYS_MORE_THAN_THE_GUARDS = (
     Repairing.REPLACING_INSTANCE,
     Repairing.SWITCHING_OVER,
+    Repairing.GROWING_VOLUME,
     Repairing.NO_SAFE_REPAIR,
 )
 

@@ -13,9 +13,11 @@ from cnpg_unstick.execution.events import repair_events
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.advice import offer
 from cnpg_unstick.model.commands import set_policy
+from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Repairing, State
+from cnpg_unstick.repair.marks import our_marks
 from cnpg_unstick.repair.vetting import vet
 from cnpg_unstick.sources.live import NoSuchClusterError
 
@@ -34,6 +36,7 @@ async def follow(repairer: Repairer, shown: Snapshot, screen: Screen) -> Exit:
         follower.interrupted.set()
         return await work
     finally:
+        await follower.leave_no_mark()
         with suppress(ApiError):  # the hold then expires by itself
             await repairer.let_go(follower.last.record if follower.last else None, shown.cluster)
 
@@ -114,6 +117,19 @@ class _Follower:
             self._tell(f"The repair ends here. {verdict.message}")
         self.screen.say(verdict.advice)
         return Exit.STALLED
+
+    async def leave_no_mark(self) -> None:
+        """No controller may be there to take it back."""
+        cluster = self.shown.cluster
+        if Scope.REBUILD not in self.repairer.actor.allow:
+            return
+        try:
+            bundle = await self.repairer.reader.core(cluster.namespace, cluster.name)
+            for pod in our_marks(bundle.snapshot(self.repairer.reader.api.now())):
+                await self.repairer.effects.take_back_mark(cluster.namespace, pod)
+                self._tell(f"The mark on {pod.name} was taken back.")
+        except ApiError as error:
+            self._tell(f"{describe(error)} A standby may still be marked unrecoverable. Run this again.")
 
     def _abandon(self, cause: str) -> Exit:
         self._tell(f"{cause} The repair ends here.")

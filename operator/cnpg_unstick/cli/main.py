@@ -77,7 +77,8 @@ def explain(output: str, save: Path | None, **target: Any) -> Exit:
     "--allow",
     metavar="REPAIRS",
     multiple=True,
-    help="outage: delete a dead primary's pod, or a join Job. supervised: the switchover that it waits for.",
+    help="outage: delete a dead primary's pod, or a join Job. supervised: the switchover that it waits for. "
+    "resize: grow a full PVC to the size in the spec. rebuild: discard a standby whose WAL is gone.",
 )
 @click.option("--assume-not-paused", is_flag=True, help="Go on if the fleet's pause cannot be read.")
 def repair(
@@ -185,6 +186,14 @@ def doctor(output: str, **target: Any) -> Exit:
 )
 @click.option("--read-only", is_flag=True, help="Write nothing at all; only logs and metrics.")
 @click.option("--outage/--no-outage", default=True, help="End the outages of Clusters that opt in to that.")
+@click.option(
+    "--resize/--no-resize", default=True, help="Grow the full PVCs of Clusters that opt in to that."
+)
+@click.option(
+    "--rebuild/--no-rebuild",
+    default=True,
+    help="Rebuild standbys whose WAL is gone, in Clusters that opt in to that. It needs --instance-logs.",
+)
 @click.option("--conditions/--no-conditions", default=True, help="Report in the Clusters' conditions.")
 @click.option("--instance-logs", is_flag=True, help="Read the logs of instances that are in trouble.")
 @options.route_option(Route.PROXY, "The way to /pg/status.")

@@ -20,7 +20,7 @@ from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.diagnosis.progress import remember
 from cnpg_unstick.execution.advance import Repairer
 from cnpg_unstick.execution.evaluate import Evaluator
-from cnpg_unstick.kube.rights import Purpose, Right, lacking, purpose_of
+from cnpg_unstick.kube.rights import PURPOSE_OF, Purpose, Right, lacking
 from cnpg_unstick.model.policy import (
     ALLOWED_BY_NAME,
     PREFIX,
@@ -32,7 +32,7 @@ from cnpg_unstick.model.policy import (
     widest,
 )
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.step import Step
+from cnpg_unstick.model.step import DELETE_A_VOLUME, Action, Step
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import GuardName, Reason, Repairing, State
 from cnpg_unstick.repair.actor import Actor
@@ -216,8 +216,9 @@ async def _preview(
     actions = {
         step.action for step in decision.verdict.plan if request.covers(scope_of(step, decision.repairs))
     }
-    purposes = {Purpose.DIAGNOSE, Purpose.REPAIR, *map(purpose_of, actions)}
-    purposes |= {Purpose.PROBE, Purpose.PLACE, Purpose.BACKUPS} - evaluator.snapshot.policy.waive
+    purposes = {Purpose.DIAGNOSE, Purpose.REPAIR, *(PURPOSE_OF[action] for action in actions)}
+    if actions != {Action.RESIZE}:
+        purposes |= {Purpose.PROBE, Purpose.PLACE, Purpose.BACKUPS} - evaluator.snapshot.policy.waive
     needed = [right for right in RIGHTS if right.purpose in purposes and actions]
     return evaluator, await lacking(connection.effects, needed, connection.namespace), connection
 
@@ -262,7 +263,12 @@ def _expected_pause(evaluator: Evaluator) -> str:
         (objection.step for objection in verdict.blocked_by if objection.step), default=len(verdict.plan)
     )
     pauses = []
-    if kind_of(verdict.plan[0]).ends_outage:
+    if verdict.plan[0].action in DELETE_A_VOLUME:
+        pauses.append(f"This deletes the volumes of {verdict.plan[0].pod}. Writes go on meanwhile.")
+    if (
+        kind_of(verdict.plan[0]).ends_outage
+        or verdict.plan[0].pod == evaluator.snapshot.cluster.current_primary
+    ):
         pauses.append("No instance takes writes now. They resume once the primary has started and recovered.")
     if any(step.moves_primary for step in verdict.plan[:stops_at]):
         pauses.append(

@@ -11,6 +11,8 @@ from cnpg_unstick.cnpg.diff import is_safe_to_show
 from cnpg_unstick.model.log import Sign
 from cnpg_unstick.model.text import HIDDEN, excerpt
 
+WAL_SEGMENT = re.compile("[0-9A-F]{24}")
+
 _NAME = r'"(?P<subject>[\w.]{1,80})"'
 _PATH = r'"(?P<subject>[\w$./-]{1,200})"'
 _LSN = "[0-9A-F]{1,8}/[0-9A-F]{1,8}"

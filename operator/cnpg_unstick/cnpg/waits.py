@@ -116,6 +116,21 @@ def is_out_of_space(snapshot: Snapshot, pod: Instance) -> bool:
     return pod.running_since is None or snapshot.now - pod.running_since < _GIVES_UP_WITHIN
 
 
+def wal_storage(snapshot: Snapshot) -> Storage:
+    return next((s for s in snapshot.cluster.storage if s.role == "PG_WAL"), snapshot.cluster.storage[0])
+
+
+def wal_pvc(snapshot: Snapshot, instance: str) -> PVC | None:
+    name = instance + wal_storage(snapshot).suffix
+    return next((pvc for pvc in snapshot.claims or () if pvc.name == name), None)
+
+
+def wal_pvc_to_grow(snapshot: Snapshot, instance: str) -> PVC | None:
+    """It requests less than the spec asks for."""
+    pvc = wal_pvc(snapshot, instance)
+    return pvc if pvc and is_less(pvc.request, wal_storage(snapshot).size) else None
+
+
 def _full_disk(snapshot: Snapshot) -> str | None:
     full = [i.name for i in snapshot.instances if i.trouble and i.trouble.exit_code == _NO_SPACE_EXIT_CODE]
     return f"{listed(full)} has no room for WAL" if full else None

@@ -74,7 +74,7 @@ async def run(settings: Settings) -> None:
             identity=None if settings.read_only else identity,
             max_repairs=settings.max_repairs,
             step_timeout=settings.step_timeout,
-            may_end_outage=settings.outage,
+            lacks_right_to=settings.repairs_turned_off,
         )
         writes = not settings.read_only
         reporter = Reporter(

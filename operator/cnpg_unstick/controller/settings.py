@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.timings import Timings
 
@@ -21,8 +22,15 @@ class Settings:
     status_via: Route
     listen: tuple[str, int]
     outage: bool = True
+    resize: bool = True
+    rebuild: bool = True
     instance_logs: bool = False
     as_user: str | None = None
     as_group: tuple[str, ...] = ()
     as_uid: str | None = None
     timings: Timings
+
+    @property
+    def repairs_turned_off(self) -> frozenset[Scope]:
+        switches = {Scope.OUTAGE: self.outage, Scope.RESIZE: self.resize, Scope.REBUILD: self.rebuild}
+        return frozenset(scope for scope, is_on in switches.items() if not is_on)

@@ -10,7 +10,7 @@ from cnpg_unstick.diagnosis.detectors.jobs import unfinished
 from cnpg_unstick.diagnosis.detectors.nodes import attachment, cordoned, drain, lost
 from cnpg_unstick.diagnosis.detectors.operator import availability, definition, unreachable
 from cnpg_unstick.diagnosis.detectors.pods import absent, creation, unready
-from cnpg_unstick.diagnosis.detectors.primary import leadership, rejected, switchover, token
+from cnpg_unstick.diagnosis.detectors.primary import leadership, marked, rejected, switchover, token
 from cnpg_unstick.diagnosis.detectors.replication import replay, source, streaming
 from cnpg_unstick.diagnosis.detectors.rollout import hashes, idle, loop
 from cnpg_unstick.diagnosis.detectors.storage import disk_full, filling, pvcs
@@ -150,6 +150,7 @@ _ROWS = (
     Cause(R.ROLLOUT_NOT_STARTED, S.LAST_RESORT, (idle.not_started,)),
     Cause(R.UNEXPLAINED, S.LAST_RESORT, (unexplained.failing_checks,), traits=T.TWO_READINGS, waits="W8"),
 
+    Cause(R.PRIMARY_MARKED_UNRECOVERABLE, S.PRIMARY, (marked.unrecoverable,), kind=Kind.RISK),
     Cause(R.SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK),
     Cause(R.STANDBY_SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK, shown_only_in=(Subject.METRICS,)),
     Cause(R.ARCHIVE_BACKLOG, S.PRIMARY, (filling.backlog,), kind=Kind.RISK),

@@ -1,7 +1,9 @@
 """The advice to throw a standby's data away, and have it cloned afresh."""
 
+from cnpg_unstick.cnpg.instance_log import WAL_SEGMENT
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import discards_inactive_pods, knows_unrecoverable
+from cnpg_unstick.cnpg.unrecoverable import MARK
 from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.advice import Advice, Command, advise, offer
 from cnpg_unstick.model.commands import as_json, change, logs, look
@@ -32,7 +34,20 @@ def may_hold_unique_writes(snapshot: Snapshot, standby: Instance) -> bool:
     if not (own and primarys and own.timeline and own.lsn is not None and primarys.lsn is not None):
         return True
     has_forked = log_of(snapshot, standby.name).last(Sign.FORKED, Sign.REWIND_FAILED, Sign.PRIMARY_BEHIND)
-    return bool(has_forked) or own.timeline != primarys.timeline or own.lsn > primarys.lsn
+    is_ahead = max(own.lsn, own.received_lsn or 0) > primarys.lsn
+    return bool(has_forked) or own.timeline != primarys.timeline or is_ahead
+
+
+def missing_segment(snapshot: Snapshot, standby: str) -> str | None:
+    """The WAL file that it keeps asking the primary for."""
+    refusal = log_of(snapshot, standby).ongoing(snapshot.now, Sign.WAL_REMOVED)
+    found = WAL_SEGMENT.search(refusal.text) if refusal else None
+    return found[0] if found else None
+
+
+def has_lost_its_slot(snapshot: Snapshot, standby: str) -> bool:
+    status = snapshot.primary and snapshot.primary.status
+    return bool(status and any(slot.endswith(standby.replace("-", "_")) for slot in status.lost_slots))
 
 
 def retain_volumes(snapshot: Snapshot, name: str) -> list[Command]:
@@ -61,8 +76,8 @@ def rebuild(snapshot: Snapshot, standby: Instance, *, proven: bool) -> Advice:
 
 def _discard(snapshot: Snapshot, name: str) -> Command:
     """The annotation spares a primary, even if it is pasted late. Up to 1.30 the operator reads it only past W26."""
-    step, version = Step(Action.REBUILD, name), operator_version(snapshot)
+    step, version = Step(Action.DISCARD, name), operator_version(snapshot)
     is_read = discards_inactive_pods(version) or all(i.active for i in snapshot.instances)
     if knows_unrecoverable(version) and is_read:
-        return change(step, "annotate", "pod", name, "alpha.cnpg.io/unrecoverable=true")
+        return change(step, "annotate", "pod", name, f"{MARK}=true")
     return change(step, "cnpg", "destroy", snapshot.cluster.name, name)

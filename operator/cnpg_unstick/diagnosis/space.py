@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cnpg_unstick.cnpg.waits import is_out_of_space
+from cnpg_unstick.cnpg.waits import is_out_of_space, wal_storage
 from cnpg_unstick.model.check import Check, failed, passed, unknown
 from cnpg_unstick.model.cluster import Storage
 from cnpg_unstick.model.instance import Instance
@@ -39,10 +39,6 @@ class Fill:
     def __str__(self) -> str:
         parts = (f"{format_size(n)} of {what}" for n, what in ((self.data, "data"), (self.wal, "WAL")) if n)
         return f"PVC {self.instance}{self.storage.suffix} holds {listed(parts)} in {format_size(self.size)}."
-
-
-def wal_storage(snapshot: Snapshot) -> Storage:
-    return next((s for s in snapshot.cluster.storage if s.role == "PG_WAL"), snapshot.cluster.storage[0])
 
 
 def size_of(snapshot: Snapshot, instance: str, storage: Storage) -> int | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -11,7 +12,7 @@ from cnpg_unstick.kube.effects import Effects, WithheldError
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.needs import Afresh
 from cnpg_unstick.model.record import Record
-from cnpg_unstick.model.related import Admission, Job
+from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import History, Snapshot, Subject
 from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.text import excerpt
@@ -20,8 +21,9 @@ from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.decide import Decision, decide
 from cnpg_unstick.repair.guards.check import ask_again, guards_to_ask_again
+from cnpg_unstick.repair.marks import marks_to_take_back
 from cnpg_unstick.repair.review import fail_if_futile, withdraw
-from cnpg_unstick.repair.steps.table import kind_of, witness
+from cnpg_unstick.repair.steps.table import witness
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import as_lease, read_record
@@ -78,6 +80,7 @@ class Repairer:
             earlier=earlier,
             adjust=self.adjust,
         )
+        await self._take_back_marks(evaluator.snapshot)
         if also:
             await evaluator.read(also)
         step = (await evaluator.evaluate()).step_to_try
@@ -112,6 +115,12 @@ class Repairer:
             )
         return replace(outcome, taken=evaluator.decision.step)
 
+    async def _take_back_marks(self, snapshot: Snapshot) -> None:
+        """Before anything slower is read. The next pass sees the result, or tries again."""
+        for pod in marks_to_take_back(snapshot) if self.actor.identity else ():
+            with suppress(ApiError):
+                await self.effects.take_back_mark(snapshot.cluster.namespace, pod)
+
     async def _confirm_any_withdrawal(self, evaluator: Evaluator) -> None:
         """A claim that is taken back is forgotten for good, so one reading is too little to go by."""
         stored, decided, cluster = (
@@ -129,8 +138,8 @@ class Repairer:
             raise ApiError(409, f'"{claimed.step}" was taken after all, so the repair record keeps it')
 
     async def _read_again(self, step: Step, cluster: Cluster) -> Bundle:
-        """To end an outage it reads the evidence again as well: the pods' answers, their nodes, the Jobs."""
-        if not kind_of(step).ends_outage:
+        """Where guards are asked again, it reads their evidence again as well."""
+        if not guards_to_ask_again(step):
             return await self.reader.core(cluster.namespace, cluster.name)
         latest = await self.reader.survey(cluster.namespace, cluster.name)
         await self.reader.add(
@@ -142,9 +151,7 @@ class Repairer:
         """A real eviction that is turned down can still use up the disruption budget. A dry run cannot."""
         bundle, answer = evaluator.bundle, Admission(True)
         try:
-            await self.effects.take(
-                step, bundle.body, bundle.pods, evaluator.snapshot.jobs or (), dry_run=True
-            )
+            await self.effects.take(step, bundle.body, evaluator.snapshot, dry_run=True)
         except ApiError as error:
             if error.status == 409:
                 raise
@@ -163,20 +170,18 @@ class Repairer:
             raise WithheldError(error.message) from error
         if _essentials(latest) != _essentials(judged):
             raise WithheldError("the Cluster changed after the guards had run")
-        jobs: tuple[Job, ...] = ()
-        if kind_of(step).ends_outage:
-            snapshot = latest.snapshot(api.now())
+        snapshot = replace(latest.snapshot(api.now()), timings=self.reader.timings)
+        if guards_to_ask_again(step):
             if objection := ask_again(snapshot, step, reason, self.actor):
                 raise WithheldError(f"{objection.guard}: {objection.message.rstrip('.')}")
             if latest.uids(Subject.JOBS) != judged.uids(Subject.JOBS):
                 raise WithheldError("the Jobs changed after the guards had run")
-            jobs = snapshot.jobs or ()
         # Two clocks, since the monotonic one stands still while a laptop sleeps.
         if api.monotonic() - looked_at > self.reader.timings.final_read_seconds or api.now() > too_late:
             raise WithheldError("the data that the guards checked is too old")
         if self.stopping():
             raise WithheldError(_STOPPING)
-        await self.effects.take(step, latest.body, latest.pods, jobs, dry_run=False)
+        await self.effects.take(step, latest.body, snapshot, dry_run=False)
 
     async def _store_decision(self, evaluator: Evaluator) -> Record | None:
         try:

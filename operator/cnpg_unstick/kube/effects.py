@@ -1,14 +1,17 @@
 """Every request that is not a GET. Nothing else in the program writes."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.unrecoverable import marking, taking_back
+from cnpg_unstick.cnpg.waits import wal_pvc_to_grow, wal_storage
 from cnpg_unstick.kube.api import Api, ApiError, Json
-from cnpg_unstick.kube.resources import ACCESS_REVIEWS, CLUSTERS, EVENTS, JOBS, LEASES, PODS
+from cnpg_unstick.kube.resources import ACCESS_REVIEWS, CLUSTERS, EVENTS, JOBS, LEASES, PODS, PVCS
 from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.instance import Instance
-from cnpg_unstick.model.related import Job
+from cnpg_unstick.model.related import PVC, Job
+from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.units import format_time
 
@@ -24,7 +27,7 @@ class WithheldError(ApiError):
         super().__init__(403, f"not sent: {why}")
 
 
-def _only(what: Instance | Job, *, dry_run: bool) -> Json:
+def _only(what: Instance | Job | PVC, *, dry_run: bool) -> Json:
     """The options that remove that very object, exactly as it was last seen."""
     if dry_run:
         return {
@@ -51,11 +54,8 @@ class Effects:
             raise WithheldError("this replica is not the leader")
         return await self._api.send(method, path, body, _DRY_RUN if dry_run else None)
 
-    async def take(
-        self, step: Step, cluster: Json, pods: Iterable[Instance], jobs: Iterable[Job] = (), *, dry_run: bool
-    ) -> None:
-        namespace = cluster["metadata"]["namespace"]
-        name = step.pod
+    async def take(self, step: Step, cluster: Json, snapshot: Snapshot, *, dry_run: bool) -> None:
+        namespace, name, pods = cluster["metadata"]["namespace"], step.pod, snapshot.instances
         match step.action:
             case Action.EVICT | Action.RESTART:
                 pod = next(pod for pod in pods if pod.name == name)
@@ -66,12 +66,18 @@ class Effects:
                 await self._delete(PODS.path(namespace, name), pod, dry_run=dry_run)
             case Action.DELETE_JOB:
                 # By default its pod would be orphaned, and go on writing to the claim.
-                job = next(job for job in jobs if job.name == name)
+                job = next(job for job in snapshot.jobs or () if job.name == name)
                 await self._delete(
                     JOBS.path(namespace, name), job, dry_run=dry_run, propagationPolicy="Background"
                 )
             case Action.SWITCHOVER:
                 await self.switch_over(cluster, name, dry_run=dry_run)
+            case Action.RESIZE:
+                await self.grow_pvc(snapshot, name, dry_run=dry_run)
+            case Action.REBUILD:
+                pod = next(pod for pod in pods if pod.name == name)
+                marked = {"annotations": marking(self._api.now())}
+                await self._patch(PODS.path(namespace, name), pod, marked, dry_run=dry_run)
             case _:
                 raise ValueError(f"no repair takes the step {step}")
 
@@ -90,6 +96,26 @@ class Effects:
         """Never by force: the name stays taken until the kubelet has ended every container."""
         body = {"apiVersion": "v1", "kind": "DeleteOptions", **_only(what, dry_run=dry_run), **options}
         await self._send("DELETE", path, body, dry_run=dry_run)
+
+    async def grow_pvc(self, snapshot: Snapshot, instance: str, *, dry_run: bool) -> None:
+        """The API server refuses this, also as a dry run, unless the StorageClass can expand."""
+        if (pvc := wal_pvc_to_grow(snapshot, instance)) is None:
+            raise WithheldError(f"the PVC of {instance} is no longer seen to be smaller than the spec")
+        spec = {"resources": {"requests": {"storage": wal_storage(snapshot).size}}}
+        await self._patch(
+            PVCS.path(snapshot.cluster.namespace, pvc.name), pvc, {}, dry_run=dry_run, spec=spec
+        )
+
+    async def take_back_mark(self, namespace: str, pod: Instance) -> None:
+        """Whatever else has changed on the pod: in a failover, that is much."""
+        metadata = {"uid": pod.uid, "annotations": taking_back(self._api.now())}
+        await self._send("PATCH", PODS.path(namespace, pod.name), {"metadata": metadata})
+
+    async def _patch(
+        self, path: str, what: Instance | PVC, metadata: Json, *, dry_run: bool, **rest: Json
+    ) -> None:
+        preconditions = _only(what, dry_run=dry_run)["preconditions"]
+        await self._send("PATCH", path, {"metadata": metadata | preconditions, **rest}, dry_run=dry_run)
 
     async def switch_over(self, cluster: Json, target: str, *, dry_run: bool) -> None:
         """The same patch as `kubectl cnpg promote` sends."""

@@ -22,6 +22,8 @@ class Purpose(StrEnum):
     RESTART = "restart"
     SWITCH_OVER = "switch over"
     END_OUTAGE = "end an outage"
+    RESIZE = "resize"
+    REBUILD = "rebuild"
     PROBE = GuardName.REPLACEMENT_ADMITTED.value
     PLACE = GuardName.REPLACEMENT_CAN_START.value
     BACKUPS = GuardName.NO_BACKUP_RUNNING.value
@@ -57,6 +59,8 @@ OWN_RIGHTS = (
     Right(Purpose.RESTART, "delete", r.PODS),
     Right(Purpose.SWITCH_OVER, "patch", r.CLUSTERS, "status"),
     Right(Purpose.END_OUTAGE, "delete", r.JOBS),
+    Right(Purpose.RESIZE, "patch", r.PVCS),
+    Right(Purpose.REBUILD, "patch", r.PODS),
     Right(Purpose.PROBE, "create", r.PODS),
 )
 IN_THE_OPERATORS_NAMESPACE = (Right(Purpose.OPERATOR_LOG, "get", r.PODS, "log"),)
@@ -72,6 +76,8 @@ _EFFECTS = {
     Purpose.RESTART: "A repair cannot delete a pod.",
     Purpose.SWITCH_OVER: "A repair cannot switch over to another primary.",
     Purpose.END_OUTAGE: "A repair cannot delete a join Job that keeps the primary down.",
+    Purpose.RESIZE: "A repair cannot grow a full PVC.",
+    Purpose.REBUILD: "A repair cannot rebuild a standby whose WAL is gone.",
     Purpose.EXEC: "The configuration files in the pods cannot be compared.",
 }
 
@@ -83,18 +89,15 @@ def effect_of_lacking(purpose: Purpose) -> str:
     return _EFFECTS.get(purpose, f"So this user cannot {purpose}.")
 
 
-def purpose_of(action: Action) -> Purpose:
-    match action:
-        case Action.EVICT:
-            return Purpose.EVICT
-        case Action.RESTART | Action.DELETE_PRIMARY:
-            return Purpose.RESTART
-        case Action.DELETE_JOB:
-            return Purpose.END_OUTAGE
-        case Action.SWITCHOVER:
-            return Purpose.SWITCH_OVER
-        case _:
-            raise ValueError(f"no repair takes the step {action}")
+PURPOSE_OF = {
+    Action.EVICT: Purpose.EVICT,
+    Action.RESTART: Purpose.RESTART,
+    Action.DELETE_PRIMARY: Purpose.RESTART,
+    Action.DELETE_JOB: Purpose.END_OUTAGE,
+    Action.SWITCHOVER: Purpose.SWITCH_OVER,
+    Action.RESIZE: Purpose.RESIZE,
+    Action.REBUILD: Purpose.REBUILD,
+}
 
 
 async def lacking(effects: Effects, rights: Sequence[Right], namespace: str | None) -> list[Right]:

@@ -170,8 +170,13 @@ class Cluster:
         return tuple(dict.fromkeys((*self.plugins, *self.source_plugins)))
 
     @property
+    def fetches_wal(self) -> bool:
+        """Its standbys ask the archive, even while nothing is written to it."""
+        return bool(self.archiver_plugin or self.has_object_store)
+
+    @property
     def has_archive(self) -> bool:
-        return bool(self.archiver_plugin or self.has_object_store) and not self.postgres.skips_archiving
+        return self.fetches_wal and not self.postgres.skips_archiving
 
     @property
     def is_changing_primary(self) -> bool:

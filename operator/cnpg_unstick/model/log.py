@@ -90,6 +90,6 @@ class InstanceLine:
     source: str  # an instance, or a Job
     sign: Sign
     text: str
-    subject: str = ""  # the parameter or library that it names
+    subject: str = ""  # the parameter, library, slot or WAL file that it names
     at: datetime
     first_at: datetime  # of a line that keeps coming

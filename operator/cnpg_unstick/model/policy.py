@@ -22,13 +22,15 @@ class Scope(StrEnum):
     SWITCHOVER = "switchover"
     OUTAGE = "outage"
     SUPERVISED = "supervised"
+    RESIZE = "resize"
+    REBUILD = "rebuild"
 
     def covers(self, needed: "Scope") -> bool:
         return self is needed or (self, needed) == (Scope.SWITCHOVER, Scope.REPLICAS)
 
 
 # No other scope covers these, and neither does a plain yes at a terminal.
-ALLOWED_BY_NAME = frozenset((Scope.OUTAGE, Scope.SUPERVISED))
+ALLOWED_BY_NAME = frozenset((Scope.OUTAGE, Scope.SUPERVISED, Scope.RESIZE, Scope.REBUILD))
 
 
 def is_covered(needed: Scope, granted: Iterable[Scope]) -> bool:
@@ -153,7 +155,10 @@ def _reasons(text: str) -> frozenset[str]:
 def _keys(waivable: Collection[str]) -> dict[str, tuple[Callable[[str], object], str]]:
     """Each key's parser, and what it allows."""
     return {
-        "repair": (_repair, "none, or any of replicas, switchover, outage, supervised, with commas"),
+        "repair": (
+            _repair,
+            "none, or any of replicas, switchover, outage, supervised, resize, rebuild, with commas",
+        ),
         "method": (_choice({method.value: method for method in Method}), "evict, restart"),
         "pause": (_pause, "false, true, an RFC 3339 time"),
         "window": (_window, "always, or such as Sat,Sun 22:00-04:00 Europe/Berlin"),

@@ -82,6 +82,8 @@ class Job:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PVC:
     name: str
+    uid: str = ""
+    resource_version: str = ""
     role: str = ""
     volume: str | None = None
     storage_class: str | None = None
@@ -94,6 +96,7 @@ class PVC:
     request: str | None = None
     attributes_class: str | None = None
     is_owned: bool = True
+    is_provisioned: bool = False  # its StorageClass made its volume, and so can make another
     retained: bool = False  # forecast only: an earlier command has had its volume kept
 
 

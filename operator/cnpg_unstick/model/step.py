@@ -11,6 +11,8 @@ class Action(StrEnum):
     SWITCHOVER = "switchover"
     DELETE_PRIMARY = "delete-primary"
     DELETE_JOB = "delete-job"
+    RESIZE = "resize"
+    REBUILD = "rebuild"
 
     # Only ever advised.
     DELETE_UNREADY = "delete-unready"
@@ -20,10 +22,10 @@ class Action(StrEnum):
     UNFENCE = "unfence"
     RESUME_OPERATOR = "resume-operator"  # any change that lets its loop go on
     ALLOW_EVICTION = "allow-eviction"
-    RESIZE = "resize"
     REUSE_PVCS = "reuse-pvcs"
     RETAIN_VOLUMES = "retain-volumes"
-    REBUILD = "rebuild"
+    DISCARD = "discard"  # a standby, for any cause. The owner vouches for what `rebuild` has to prove
+    UNMARK = "unmark"
     DELETE_UNFINISHED_PVCS = "delete-unfinished-pvcs"
     ABANDON = "abandon"  # the PVCs of a standby that cannot get at them
     CLEAR_POD = "clear-pod"  # one whose PVCs are gone
@@ -36,8 +38,11 @@ class Action(StrEnum):
     INSTRUCT_US = "instruct-us"  # whatever we do in turn meets the guards then
 
 
-REPAIR_ACTIONS = (Action.EVICT, Action.RESTART, Action.SWITCHOVER, Action.DELETE_PRIMARY, Action.DELETE_JOB)
-DELETE_A_VOLUME = (Action.REBUILD, Action.DELETE_UNFINISHED_PVCS, Action.ABANDON)
+REPAIR_ACTIONS = (
+    Action.EVICT, Action.RESTART, Action.SWITCHOVER, Action.DELETE_PRIMARY, Action.DELETE_JOB, Action.RESIZE,
+    Action.REBUILD,
+)  # fmt: skip
+DELETE_A_VOLUME = (Action.REBUILD, Action.DISCARD, Action.DELETE_UNFINISHED_PVCS, Action.ABANDON)
 
 
 @dataclass(frozen=True, slots=True)

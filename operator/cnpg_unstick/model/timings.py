@@ -19,6 +19,7 @@ class Timings:
     # Taking a step
     claim_lifetime: timedelta = timedelta(seconds=20)
     renew_after: timedelta = timedelta(seconds=5)
+    mark_lifetime: timedelta = timedelta(seconds=30)  # an operator that is free acts on one within seconds
     oldest_survey: timedelta = timedelta(seconds=10)  # that a step may be sent on
     final_read_seconds: float = 2
     read_seconds: float = 20

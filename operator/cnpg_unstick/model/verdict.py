@@ -9,7 +9,7 @@ from cnpg_unstick.model.advice import Advice, Vetted
 from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.check import Check, CheckName
 from cnpg_unstick.model.shell import PLAIN_SHELL
-from cnpg_unstick.model.step import Step
+from cnpg_unstick.model.step import Action, Step
 
 
 class State(StrEnum):
@@ -100,6 +100,7 @@ class Reason(StrEnum):
     ARCHIVE_BACKLOG = "ArchiveBacklog"
     VOLUME_NEARLY_FULL = "VolumeNearlyFull"
     LONE_TOKEN_REFUSED = "LoneTokenRefused"
+    PRIMARY_MARKED_UNRECOVERABLE = "PrimaryMarkedUnrecoverable"
     LAST_ARCHIVING_FAILED = "LastArchivingFailed"
 
 
@@ -157,11 +158,14 @@ class GuardName(StrEnum):
     CONFIGURATION_LOADS = "configuration-loads"
     NO_LAST_COPY = "no-last-copy"
     CLONE_SOURCE_SOUND = "clone-source-sound"
+    WAL_GONE = "wal-gone"
+    ROOM_FOR_CLONE = "room-for-clone"
 
 
 class Repairing(StrEnum):
     REPLACING_INSTANCE = "ReplacingInstance"
     SWITCHING_OVER = "SwitchingOver"
+    GROWING_VOLUME = "GrowingVolume"
     NOT_OPTED_IN = "NotOptedIn"
     BLOCKED = "Blocked"
     NO_SAFE_REPAIR = "NoSafeRepair"
@@ -170,11 +174,12 @@ class Repairing(StrEnum):
 
     @classmethod
     def during(cls, step: Step) -> "Repairing":
-        return cls.SWITCHING_OVER if step.moves_primary else cls.REPLACING_INSTANCE
+        others = {Action.SWITCHOVER: cls.SWITCHING_OVER, Action.RESIZE: cls.GROWING_VOLUME}
+        return others.get(step.action, cls.REPLACING_INSTANCE)
 
     @property
     def under_way(self) -> bool:
-        return self in (Repairing.REPLACING_INSTANCE, Repairing.SWITCHING_OVER)
+        return self in (Repairing.REPLACING_INSTANCE, Repairing.SWITCHING_OVER, Repairing.GROWING_VOLUME)
 
 
 @dataclass(frozen=True, slots=True)

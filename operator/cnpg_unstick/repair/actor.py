@@ -16,7 +16,7 @@ class Actor:
     approved: frozenset[str] | None = None  # the pods and Jobs that the plan shown there would remove
     max_repairs: int = DEFAULT_MAX_REPAIRS
     step_timeout: timedelta = timedelta(minutes=10)  # beyond smartShutdownTimeout
-    may_end_outage: bool = True  # a controller may be installed without that right
+    lacks_right_to: frozenset[Scope] = frozenset()  # a controller may be installed without these
     thorough: bool = False  # it shows all that is known, so it asks every guard, allowed or not
 
     def granted(self, policy: Policy) -> frozenset[Scope]:

@@ -94,5 +94,8 @@ def describe_afterwards(plan: Plan) -> str:
         PrimaryUpdate.RESTART_IN_PLACE: f"restarts the primary, {name}, in place",
         PrimaryUpdate.DELETE: f"deletes the primary, {name}, without a switchover",
     }[primary_update(snapshot)]
-    moves = [move for move in (standbys and f"replaces {listed(standbys)}", of_primary) if move]
+    first = {Action.RESIZE: "grows the other PVCs", Action.REBUILD: "clones a new standby"}.get(
+        plan.steps[-1].action
+    )
+    moves = [move for move in (first, standbys and f"replaces {listed(standbys)}", of_primary) if move]
     return f"The operator then {', then '.join(moves or ['finds no pod left to replace'])}."

@@ -80,10 +80,14 @@ def _past(snapshot: Snapshot, plan: Plan, refusals: list[Objection], *, lacks_op
         return advise("Switch over when it suits you, and the repair can go on.", promote(cluster, first.pod))
     else:
         advice = advise("Repair it from here.", instruct_us(*repair))
-    wanted = spell_scopes(policy.scopes | scopes)
-    if lacks_opt_in and wanted != spell_scopes(policy.scopes):
-        advice += offer("Or opt in to the controller.", set_policy(cluster, f"repair={wanted}"))
-    return advice
+    return advice + (offer_opt_in(snapshot, plan) if lacks_opt_in else ())
+
+
+def offer_opt_in(snapshot: Snapshot, plan: Plan) -> Advice:
+    granted = snapshot.policy.scopes
+    wanted = spell_scopes(granted | scopes_of(plan.steps, plan.reason))
+    opt_in = offer("Or opt in to the controller.", set_policy(snapshot.cluster, f"repair={wanted}"))
+    return opt_in if wanted != spell_scopes(granted) else ()
 
 
 def _could_switch_over(snapshot: Snapshot) -> bool:

@@ -6,12 +6,13 @@ from cnpg_unstick.diagnosis.causes import DETECTORS, Trait, has_trait, reasons_o
 from cnpg_unstick.diagnosis.diagnose import Diagnosis, Headline
 from cnpg_unstick.diagnosis.reported import reported_since
 from cnpg_unstick.model.needs import Need
-from cnpg_unstick.model.record import Record, Stage
+from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.verdict import Confidence, State
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards import table
 from cnpg_unstick.repair.guards.check import Objections
+from cnpg_unstick.repair.steps.table import kind_of
 
 Rounds = tuple[frozenset[Need], ...]
 
@@ -23,13 +24,7 @@ def needs_of_diagnosis(
 ) -> Rounds:
     has_begun, headline = record is not None and record.is_open, diagnosis.headline
     if record and record.stage is Stage.ACTIVE and not actor.thorough:
-        # Only its log shows that a standby which a step waits for will never stream.
-        step = record.in_flight
-        return (
-            (frozenset([Subject.INSTANCE_LOGS]),)
-            if step and snapshot.now > step.at + snapshot.timings.settling
-            else ()
-        )
+        return _needs_of_step(snapshot, record.in_flight) if record.in_flight else ()
     if is_final(headline) and not actor.thorough:
         return ()
     is_quiet = headline.state is State.HEALTHY and not has_begun and not actor.thorough
@@ -49,6 +44,12 @@ def needs_of_diagnosis(
     ):  # a proof then comes and goes within moments: no reason to exec into a pod
         third.discard(Subject.SETTINGS)
     return first, frozenset(second), frozenset(third)
+
+
+def _needs_of_step(snapshot: Snapshot, claimed: Claimed) -> Rounds:
+    # Only its log shows that a standby which a step waits for will never stream.
+    is_slow = snapshot.now > claimed.at + snapshot.timings.settling
+    return (frozenset((*kind_of(claimed.step).shown_by, *([Subject.INSTANCE_LOGS] if is_slow else ()))),)
 
 
 def slow_reads_last(rounds: Rounds, *, may_step: bool) -> Rounds:

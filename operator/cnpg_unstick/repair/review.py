@@ -7,13 +7,16 @@ from cnpg_unstick.diagnosis.detectors.rollout.hashes import has_settled
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.diagnosis.progress import has_rested
 from cnpg_unstick.model.finding import Finding, pod_ref
+from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.model.step import Action
 from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Confidence, Reason
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.remedies.table import REMEDIES
 from cnpg_unstick.repair.steps.kind import Progress
+from cnpg_unstick.repair.steps.rebuild import clones
 from cnpg_unstick.repair.steps.table import kind_of, pod_to_return, progress_of
 
 _MOST_WITHDRAWALS = 20
@@ -100,23 +103,35 @@ def _while_undone(
     diagnosis: Diagnosis,
     actor: Actor,
 ) -> Record:
+    step = claimed.step
+    is_rebuild = step.action is Action.REBUILD
     if progress is Progress.TAKEN_BACK:
-        still = snapshot.cluster.current_primary
-        return fail(
-            record, snapshot, f'The step "{claimed.step}" was taken back, and {still} is still the primary.'
+        why = (
+            f": the primary failed or changed first, or the operator did not act. {step.pod} keeps its volumes"
+            if is_rebuild
+            else f", and {snapshot.cluster.current_primary} is still the primary"
         )
+        return fail(record, snapshot, f'The step "{step}" was taken back{why}.')
+    replaces_pod = kind_of(step).removes_pod and not is_rebuild
     if diagnosis.headline.reason is Reason.HIBERNATED or (
-        kind_of(claimed.step).removes_pod and claimed.step.pod not in snapshot.cluster.instance_names
+        (replaces_pod or step.action is Action.RESIZE) and step.pod not in snapshot.cluster.instance_names
     ):
         return replace(record, stage=Stage.CLOSED)  # the pod is no longer meant to come back
     if hopeless := _never_streams(claimed, snapshot, diagnosis):
         # A standby that had lost its WAL anyway is no fault of the repair, so it keeps no slot.
         ended = fail(record, snapshot, hopeless.message)
-        return ended if claimed.step.moves_primary else replace(ended, stage=Stage.CLOSED, remaining=())
+        return ended if step.moves_primary or is_rebuild else replace(ended, stage=Stage.CLOSED, remaining=())
     if failure := _broken_too(claimed, snapshot):
         return fail(record, snapshot, failure)
     moved_at = claimed.progress_at or claimed.at
     advanced_at = snapshot.history.replay_advanced_at if snapshot.history else None
+    if (
+        is_rebuild
+        and snapshot.primary
+        and snapshot.primary.status
+        and snapshot.primary.status.serving_base_backup
+    ):
+        advanced_at = snapshot.now  # a large clone takes hours
     if advanced_at and advanced_at > moved_at + snapshot.timings.note_progress_every:
         return _with_last(record, replace(claimed, progress_at=advanced_at))
     # While its hold had lapsed, the API server may have been away, and then the operator could not act either.
@@ -135,22 +150,28 @@ def _while_undone(
 
 def _never_streams(claimed: Claimed, snapshot: Snapshot, diagnosis: Diagnosis) -> Finding | None:
     """The step is done once its standbys stream, and this shows that one never will."""
-    awaited = [i for i in snapshot.standbys if claimed.step.moves_primary or i.name == claimed.step.pod]
-    subjects = [pod_ref(pod.name) for pod in awaited if pod.uid != claimed.witness and not pod.terminating]
+    awaited = snapshot.standbys if claimed.step.moves_primary else _new_pods(claimed, snapshot)
+    subjects = [pod_ref(pod.name) for pod in awaited if not pod.terminating]
     proven = (f for f in diagnosis.findings if f.confidence is Confidence.PROVEN and f.subject in subjects)
     return next((finding for finding in proven if has_trait(finding.reason, Trait.NEVER_STREAMS)), None)
 
 
+def _new_pods(claimed: Claimed, snapshot: Snapshot) -> list[Instance]:
+    """Those that the operator has made as a result of the step."""
+    step, kind = claimed.step, kind_of(claimed.step)
+    if step.action is Action.REBUILD:
+        return clones(snapshot)
+    pod = snapshot.instance(pod_to_return(step, snapshot)) if kind.removes_pod or kind.ends_outage else None
+    return [pod] if pod and pod.uid != claimed.witness and not pod.terminating else []
+
+
 def _broken_too(claimed: Claimed, snapshot: Snapshot) -> str | None:
-    pod = None if claimed.step.moves_primary else snapshot.instance(pod_to_return(claimed.step, snapshot))
-    if not (pod and pod.trouble and pod.created_at) or pod.uid == claimed.witness or pod.terminating:
-        return None
-    patience = max(
-        snapshot.policy.stall_after, snapshot.timings.settling
-    )  # a first pull or start may well fail
-    if snapshot.now < max(pod.created_at, pod.ready_changed_at or pod.created_at) + patience:
-        return None
-    return f"{pod.name} was created again, and is broken too: {pod.trouble.detail}."
+    patience = max(snapshot.policy.stall_after, snapshot.timings.settling)  # a first pull or start may fail
+    for pod in _new_pods(claimed, snapshot):
+        since = max(filter(None, (pod.created_at, pod.ready_changed_at)), default=snapshot.now)
+        if pod.trouble and snapshot.now >= since + patience:
+            return f"{pod.name} was created again, and is broken too: {pod.trouble.detail}."
+    return None
 
 
 def _operator_moves(record: Record, diagnosis: Diagnosis) -> bool:

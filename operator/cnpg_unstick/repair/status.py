@@ -14,8 +14,9 @@ from cnpg_unstick.model.verdict import Confidence, GuardName, Kind, Objection, R
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards.check import Objections
 from cnpg_unstick.repair.handback import describe_afterwards
-from cnpg_unstick.repair.how_to import how_to_repair
+from cnpg_unstick.repair.how_to import how_to_repair, offer_opt_in
 from cnpg_unstick.repair.plan import NoPlan, Plan
+from cnpg_unstick.repair.remedies.table import REMEDIES
 from cnpg_unstick.repair.steps.table import repair_of, scopes_of
 
 
@@ -147,11 +148,10 @@ def _after_a_failure(
         return status.advising(
             clear + how_to_repair(snapshot, plan, others, status.unchecked, lacks_opt_in=False)
         )
-    return (
-        status
-        if _is_another_stall(status.headline, record.reason)
-        else status.advising(offer(message, retry))
-    )
+    if _is_another_stall(status.headline, record.reason):
+        return status
+    by_hand = status.headline.advice if REMEDIES[record.reason].keeps_advice else ()
+    return status.advising(by_hand + offer(message, retry))
 
 
 def _was_corrected_since(snapshot: Snapshot, headline: Headline, record: Record, plan: Plan) -> bool:
@@ -188,8 +188,12 @@ def _held_back(snapshot: Snapshot, status: RepairStatus, plan: Plan, objections:
     lacks_opt_in = not snapshot.policy.problems and any(o.guard == GuardName.OPTED_IN for o in refusals)
     if lacks_opt_in:  # what passes within seconds is then not worth a second write to the Cluster
         obstacles = refusals = [o for o in refusals if o.guard != GuardName.GATE_SHUT]
+    if REMEDIES[plan.reason].keeps_advice:
+        advice = status.headline.advice + (offer_opt_in(snapshot, plan) if lacks_opt_in else ())
+    else:
+        advice = how_to_repair(snapshot, plan, refusals, status.unchecked, lacks_opt_in=lacks_opt_in)
     return replace(
-        status.advising(how_to_repair(snapshot, plan, refusals, status.unchecked, lacks_opt_in=lacks_opt_in)),
+        status.advising(advice),
         repairing=Repairing.NOT_OPTED_IN if lacks_opt_in else Repairing.BLOCKED if obstacles else None,
         message=" ".join(f"{o.guard}: {o.message}" for o in obstacles),
         held_back_by=tuple(o.guard for o in obstacles),

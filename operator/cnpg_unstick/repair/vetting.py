@@ -78,7 +78,8 @@ class Vetting:
 
 
 def _relies_on_standbys(step: Step) -> bool:
-    return kind_of(step).repair is not None or step.action is Action.REBUILD
+    kind = kind_of(step)
+    return (kind.repair is not None and not kind.disturbs_nothing) or step.action is Action.DISCARD
 
 
 def vet(snapshot: Snapshot, advice: Advice) -> Vetted:

@@ -12,6 +12,7 @@ from cnpg_unstick.cnpg.diff import is_safe_to_show
 from cnpg_unstick.cnpg.hashes import rebuild_all
 from cnpg_unstick.cnpg.operator import RESTARTED_AT
 from cnpg_unstick.cnpg.schema import KNOWN_FIELDS
+from cnpg_unstick.cnpg.unrecoverable import MARK
 from cnpg_unstick.diagnosis.restorable import ledger_of
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.policy import PREFIX
@@ -20,7 +21,7 @@ from cnpg_unstick.model.text import HIDDEN, excerpt, without_credentials
 from cnpg_unstick.sources.fields import BadObjectError, Fields
 from cnpg_unstick.sources.pod import filling_command
 from cnpg_unstick.sources.record import NOTE
-from cnpg_unstick.sources.related import OLM_TARGETS
+from cnpg_unstick.sources.related import OLM_TARGETS, PROVISIONER
 from cnpg_unstick.sources.table import SOURCES
 from cnpg_unstick.sources.trim import METADATA, trimmed
 
@@ -56,7 +57,7 @@ _ANNOTATIONS = frozenset(
     f"cnpg.io/{name}"
     for name in """fencedInstances hibernation operatorVersion pvcStatus reconcilePodSpec reconciliationLoop
     skipWalArchiving""".split()  # noqa: SIM905
-) | {RESTARTED_AT}
+) | {RESTARTED_AT, MARK, PROVISIONER}
 _OPERATOR_VARIABLES = ("OPERATOR_IMAGE_NAME", "WATCH_NAMESPACE")
 _IDENTIFIER = re.compile(r"[\w./:@+-]*")
 _PROSE = ("message", "error", "phase", "phaseReason", "mightBeUnavailableMaskedError")

@@ -28,7 +28,8 @@ def logs_about_the_archive(bundle: Objects, unfinished: Iterable[Job]) -> list[t
         is_needed = pod.name == cluster.current_primary and (
             is_troubled or (pod.status and pod.status.waiting_wal_files)
         )
-        if cluster.runs_barman_sidecar and not pod.inactive and (is_needed or not pod.ready):
+        may_fetch = pod.status and not (pod.status.is_primary or pod.status.receiving_wal)
+        if cluster.runs_barman_sidecar and not pod.inactive and (is_needed or may_fetch or not pod.ready):
             wanted.append((pod.name, BARMAN_SIDECAR, False))
     return wanted[:_MOST_LOGS]
 

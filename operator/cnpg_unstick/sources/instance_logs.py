@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
-from cnpg_unstick.cnpg.instance_log import recognize
+from cnpg_unstick.cnpg.instance_log import WAL_SEGMENT, recognize
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.log import A_NEW_SPELL, InstanceLine, Sign
 from cnpg_unstick.model.text import excerpt
@@ -66,6 +66,8 @@ def _known(entry: Fields) -> Known | None:
     error = entry.text("error") or entry.text("err") or entry.text("apiServerErr")
     words = ": ".join(filter(None, (logger, message, error)))
     known = None if logger in _QUOTE_ROWS else recognize(words[:2000], of_postgres=False)
+    if known and known[0] is Sign.FETCH_ANSWERED and WAL_SEGMENT.fullmatch(entry.text("walName")):
+        return *known[:2], entry.text("walName")
     return known or ((Sign.WORKING, "", "") if logger.startswith(_PROGRAMS_OF_JOBS) else None)
 
 

@@ -30,6 +30,8 @@ _USEFUL = {
 }
 USEFUL_EVENTS = {reason: kind for kind, reasons in _USEFUL.items() for reason in reasons}
 
+PROVISIONER = "volume.kubernetes.io/storage-provisioner"
+
 _CNPG = "postgresql.cnpg.io/v1"
 _BACKUP_IS_OVER = ("completed", "failed", "walArchivingFailing", "invalid backup definition")
 
@@ -171,6 +173,8 @@ def read_pvc(body: Json) -> PVC:
     resizing = status.condition("Resizing") or status.condition("FileSystemResizePending")
     return PVC(
         name=metadata.text("name"),
+        uid=metadata.text("uid"),
+        resource_version=metadata.text("resourceVersion"),
         role=metadata["labels"].text("cnpg.io/pvcRole"),
         volume=pvc["spec"].text("volumeName") or None,
         storage_class=pvc["spec"].text("storageClassName") or None,
@@ -185,6 +189,7 @@ def read_pvc(body: Json) -> PVC:
         request=pvc["spec"]["resources"]["requests"].text("storage") or None,
         attributes_class=pvc["spec"].text("volumeAttributesClassName") or None,
         is_owned=bool(metadata.each("ownerReferences")),
+        is_provisioned=PROVISIONER in metadata["annotations"],
     )
 
 

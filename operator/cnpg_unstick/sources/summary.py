@@ -9,6 +9,7 @@ from typing import Any
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import RESTARTED_AT, operator_outage, plugin_without_pods
 from cnpg_unstick.cnpg.parameters import ill_formed
+from cnpg_unstick.cnpg.unrecoverable import MARK
 from cnpg_unstick.diagnosis.checks import reconciling
 from cnpg_unstick.diagnosis.reported import Risk, risks_in
 from cnpg_unstick.model.cluster import Cluster
@@ -64,6 +65,7 @@ class PodSummary:
     node: str = ""
     address: str = ""
     status_scheme: str = "https"
+    marked: bool = False  # as unrecoverable
 
 
 def summarize_cluster(body: Mapping[str, Any]) -> ClusterSummary:
@@ -154,10 +156,20 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
         up = status.condition("Ready").text("status") == "True" and "deletionTimestamp" not in metadata
         postgres = next((c for c in spec.each("containers") if c.text("name") == "postgres"), Fields({}, ""))
         bootstrap = bootstrap_image(spec)
+        marked = MARK in metadata["annotations"]
         states = [container.data.get("state") for container in status.each("containerStatuses")]
         return PodSummary(
             fingerprint=hash(
-                repr((metadata.text("uid"), metadata.mapping("labels"), up, status.text("phase"), states))
+                repr(
+                    (
+                        metadata.text("uid"),
+                        metadata.mapping("labels"),
+                        up,
+                        status.text("phase"),
+                        states,
+                        marked,
+                    )
+                )
             ),
             up=up,
             made_from=hash((postgres.text("image"), metadata["annotations"].data.get(RESTARTED_AT))),
@@ -165,6 +177,7 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
             node=sys.intern(spec.text("nodeName")),
             address=status.text("podIP"),
             status_scheme=status_scheme(postgres),
+            marked=marked,
         )
     except BadObjectError:
         return PodSummary(hash(repr(body)), up=False)
@@ -185,7 +198,9 @@ def is_quiet(
 def is_at_rest(cluster: ClusterSummary, pods: Iterable[PodSummary], operator: Operator | None) -> bool:
     """A healthy phase, ready pods that are all up to date, and plugins that run."""
     pods = list(pods)
-    if not cluster.calm or not all(pod.up and pod.made_from == cluster.wanted for pod in pods):
+    if not cluster.calm or not all(
+        pod.up and not pod.marked and pod.made_from == cluster.wanted for pod in pods
+    ):
         return False
     if operator and plugin_without_pods(operator, cluster.plugins):
         return False

@@ -13,6 +13,7 @@ from cnpg_unstick.repair.guards import table
 from cnpg_unstick.repair.guards.context import GuardContext, Refuse
 from cnpg_unstick.repair.handback import operators_replacement, operators_switchover
 from cnpg_unstick.repair.plan import Plan
+from cnpg_unstick.repair.steps.table import kind_of
 
 
 @dataclass(slots=True)
@@ -75,7 +76,8 @@ def check(plan: Plan, actor: Actor, record: Record | None, *, settled: bool) -> 
         # Where the last step's outcome could not be forecast, a guard has stopped it for that very gap.
         if index == 0 or plan.states[index] is not plan.states[index - 1]:
             objections.ask(table.SAFETY, context, index)
-    if plan.steps and (handback := operators_switchover(plan.outcome) or operators_replacement(plan)):
+    releases_a_rollout = not all(kind_of(step).disturbs_nothing for step in plan.steps)
+    if releases_a_rollout and (handback := operators_switchover(plan.outcome) or operators_replacement(plan)):
         state, step = handback
         objections.ask(
             (guard for guard in table.SAFETY if guard.judges_handback),

@@ -113,24 +113,6 @@ def no_last_copy(s: GuardContext) -> Answer:
     )
 
 
-def clone_source_sound(s: GuardContext) -> Answer:
-    """With an archive, a new standby comes from the newest snapshot. Backups run on a standby by default."""
-    snapshot = s.snapshot
-    if not snapshot.cluster.has_archive:
-        return None
-    if snapshot.backups is None:
-        return CannotTell(snapshot.why_unknown(Subject.BACKUPS))
-    snapshots = (backup for backup in snapshot.backups if backup.is_snapshot and backup.completed)
-    newest = max(snapshots, key=lambda backup: backup.created_at or snapshot.now, default=None)
-    if newest is None or newest.pod != s.step.pod:
-        return None
-    return Refuse(
-        f"The new standby would come from Backup {newest.name}, a snapshot of {s.step.pod} itself, and could have "
-        "the same fault. Take a new snapshot Backup of the primary first.",
-        proven=True,
-    )
-
-
 def no_rewind(s: GuardContext) -> Answer:
     if s.pod is None or not may_be_rewinding(s.snapshot, s.pod):
         return None

@@ -98,6 +98,10 @@ def _without_waits_that_end(s: GuardContext) -> Snapshot:
         return replace(snapshot, instances=others).with_cluster(
             phase=phase, resizes_in_use=resizes, reported_primary={}
         )
+    if s.removes_a_dead_standby and cluster.phase == phases.DISK_FULL and all(i.up for i in s.others):
+        snapshot = snapshot.with_cluster(
+            phase=""
+        )  # it stays until this pod is ready too. Its exit code tells
     if s.removes_a_dead_standby and cluster.phase != phases.HEALTHY and not cluster.is_hibernating:
         return snapshot.with_cluster(hibernation_requested=False)  # it waits for health
     return snapshot
@@ -122,7 +126,8 @@ def others_ready(s: GuardContext) -> Answer:
             return Refuse(f"{instance.name} is not ready. Wait for it, or fix it.")
         if instance.status is None:
             return no_status(instance)
-    if idle := [standby.name for standby in s.other_standbys if not snapshot.streams(standby)]:
+    idle = [standby.name for standby in s.other_standbys if not snapshot.streams(standby)]
+    if idle and s.step.action is not Action.REBUILD:  # of two whose WAL is gone, one has to go first
         return Refuse(f"The primary is not streaming to {listed(idle)}. Wait for that, or fix it.")
     return None
 

@@ -27,10 +27,10 @@ def opted_in(s: GuardContext) -> Answer:
             if is_the_owners
             else Refuse(_what_is_lacking(s, granted))
         )
-    if s.scope is Scope.OUTAGE and not s.actor.may_end_outage:
-        return Refuse("The controller was installed without the right to end an outage (rights.outage).")
+    if s.scope in s.actor.lacks_right_to:
+        return Refuse(f"The controller was installed without the right to this repair (rights.{s.scope}).")
     if not s.step.moves_primary and s.actor.approved is not None and s.step.pod not in s.actor.approved:
-        return Refuse(f"The plan that was shown did not replace {s.step.pod}. Run this again.")
+        return Refuse(f"The plan that was shown had no step for {s.step.pod}. Run this again.")
     return None
 
 

@@ -1,5 +1,6 @@
 """Will every instance follow the new primary, with nothing left behind on the old one?"""
 
+from cnpg_unstick.cnpg.unrecoverable import MARK, is_marked
 from cnpg_unstick.diagnosis.checks import FEW_WAL_FILES, seems_to_hang
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import restart
@@ -59,6 +60,11 @@ def no_logical_slots(s: GuardContext) -> Answer:
 def primary_can_rejoin(s: GuardContext) -> Answer:
     """Demoted, it first archives what it has left, and for that it needs the archiver beside it."""
     archiver, primary, target = s.snapshot.cluster.archiver_plugin, s.snapshot.primary, s.pod
+    if primary and is_marked(primary):
+        return Refuse(
+            f"{primary.name} has the annotation {MARK}, so the operator would delete its volumes. Remove that.",
+            proven=True,
+        )
     if archiver is None:
         return None
     if primary is None or target is None:

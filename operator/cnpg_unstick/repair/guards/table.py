@@ -8,7 +8,16 @@ from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.verdict import GuardName
-from cnpg_unstick.repair.guards import data, every_step, outage, permission, removal, room, switchover
+from cnpg_unstick.repair.guards import (
+    data,
+    every_step,
+    outage,
+    permission,
+    rebuild,
+    removal,
+    room,
+    switchover,
+)
 from cnpg_unstick.repair.guards.context import Answer, GuardContext
 from cnpg_unstick.repair.steps.table import kind_of
 
@@ -141,8 +150,19 @@ SAFETY = (
         judges_handback=True,
         needs=(Subject.PVCS,),
     ),
-    Guard(GuardName.NO_LAST_COPY, data.no_last_copy, needs=(Subject.PVCS, Subject.INSTANCE_LOGS)),
-    Guard(GuardName.CLONE_SOURCE_SOUND, data.clone_source_sound, needs=(Subject.BACKUPS,)),
+    Guard(
+        GuardName.NO_LAST_COPY,
+        data.no_last_copy,
+        asked_again=True,
+        needs=(Subject.PVCS, Subject.INSTANCE_LOGS),
+    ),
+    Guard(
+        GuardName.CLONE_SOURCE_SOUND,
+        rebuild.clone_source_sound,
+        needs=(Subject.BACKUPS, Subject.INSTANCE_LOGS),
+    ),
+    Guard(GuardName.WAL_GONE, rebuild.wal_gone, asked_again=True, needs=(Subject.INSTANCE_LOGS,)),
+    Guard(GuardName.ROOM_FOR_CLONE, rebuild.room_for_clone, needs=(Subject.PVCS, Subject.QUOTAS)),
 )
 
 GUARDS = PERMISSION + SAFETY

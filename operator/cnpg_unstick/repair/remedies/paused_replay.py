@@ -4,10 +4,9 @@ from cnpg_unstick.diagnosis.detectors.replication.replay import limit_that_pause
 from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
-from cnpg_unstick.repair.guards.context import Answer, GuardContext, Refuse
-from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update, standbys_to_roll
+from cnpg_unstick.repair.guards.context import Answer, GuardContext
 from cnpg_unstick.repair.plan import NoPlan, Plan
-from cnpg_unstick.repair.remedies.remedy import Remedy, removal
+from cnpg_unstick.repair.remedies.remedy import Remedy, has_pods_to_roll, removal
 
 
 class ResumeReplay(Remedy):
@@ -26,13 +25,7 @@ class ResumeReplay(Remedy):
         return empty.then(removal(snapshot, standby.name))
 
     def gate_shut(self, s: GuardContext) -> Answer:
-        """A paused standby is ready, so it does not hold the operator up. That must have nothing to do."""
-        is_idle = primary_update(s.snapshot) in (PrimaryUpdate.NONE, PrimaryUpdate.AWAIT_OWNER)
-        if standbys_to_roll(s.snapshot) or not is_idle:
-            return Refuse(
-                "The operator has pods to roll, and could take one down at any moment. Wait for it."
-            )
-        return None
+        return has_pods_to_roll(s.snapshot)
 
 
 def _predates_the_primary(snapshot: Snapshot, standby: Instance) -> bool:

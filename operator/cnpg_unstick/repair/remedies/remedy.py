@@ -10,11 +10,14 @@ from cnpg_unstick.model.record import Record
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.verdict import State
-from cnpg_unstick.repair.guards.context import Answer, GuardContext
+from cnpg_unstick.repair.guards.context import Answer, GuardContext, Refuse
+from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update, standbys_to_roll
 from cnpg_unstick.repair.plan import NoPlan, Plan
 
 
 class Remedy(ABC):
+    keeps_advice = False  # the finding's own commands do the same by hand, and say what has to follow
+
     @abstractmethod
     def plan(self, empty: Plan, finding: Finding) -> Plan | NoPlan: ...
 
@@ -41,3 +44,11 @@ class Remedy(ABC):
 
 def removal(snapshot: Snapshot, pod: str) -> Step:
     return Step(Action.EVICT if snapshot.policy.method is Method.EVICT else Action.RESTART, pod)
+
+
+def has_pods_to_roll(snapshot: Snapshot) -> Answer:
+    """For a cause that leaves every pod ready, and so does not hold the operator up."""
+    is_idle = primary_update(snapshot) in (PrimaryUpdate.NONE, PrimaryUpdate.AWAIT_OWNER)
+    if standbys_to_roll(snapshot) or not is_idle:
+        return Refuse("The operator has pods to roll, and could take one down at any moment. Wait for it.")
+    return None

@@ -7,11 +7,13 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.blocking_job import DeleteBlockingJob
+from cnpg_unstick.repair.remedies.full_disk import GrowFullPVCs
 from cnpg_unstick.repair.remedies.paused_replay import ResumeReplay
 from cnpg_unstick.repair.remedies.remedy import Remedy
 from cnpg_unstick.repair.remedies.split import EndSplit
 from cnpg_unstick.repair.remedies.stranded import ReplaceStranded
 from cnpg_unstick.repair.remedies.supervised import SwitchOverWhenAllowed
+from cnpg_unstick.repair.remedies.wal_gone import RebuildStandby
 
 REMEDIES: Mapping[Reason, Remedy] = {
     Reason.CONFIGURATION_SPLIT: EndSplit(),
@@ -19,6 +21,8 @@ REMEDIES: Mapping[Reason, Remedy] = {
     Reason.POD_STRANDED: ReplaceStranded(),
     Reason.JOB_BLOCKS_PRIMARY: DeleteBlockingJob(),
     Reason.REPLAY_PAUSED: ResumeReplay(),
+    Reason.DISK_FULL: GrowFullPVCs(),
+    Reason.STANDBY_WAL_REMOVED: RebuildStandby(),
     Reason.SUPERVISED_SWITCHOVER: SwitchOverWhenAllowed(),
 }
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.record import Claimed
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.verdict import GuardName
 
@@ -43,5 +43,7 @@ class StepKind:
     after: Callable[[Snapshot, Step], Snapshot] = lambda snapshot, _: snapshot
     removes_pod: bool = False
     ends_outage: bool = False  # it is taken while the primary is down
+    disturbs_nothing: bool = False  # no instance stops, so it relies on no standby
+    shown_by: tuple[Subject, ...] = ()  # read while it is under way, besides the pods
     needs_owner: bool = False  # it rests on something that only the owner knows
     repair: Repair | None = None  # None: it is only ever advised

@@ -4,10 +4,18 @@ from collections.abc import Mapping, Sequence
 
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.record import Claimed
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.verdict import GuardName, Reason
-from cnpg_unstick.repair.steps import advised, delete_job, delete_primary, remove_standby, switch_over
+from cnpg_unstick.repair.steps import (
+    advised,
+    delete_job,
+    delete_primary,
+    rebuild,
+    remove_standby,
+    resize,
+    switch_over,
+)
 from cnpg_unstick.repair.steps.kind import Progress, Repair, StepKind
 
 G = GuardName
@@ -49,12 +57,23 @@ KINDS: Mapping[Action, StepKind] = {
     Action.DELETE_JOB: StepKind(
         guards=_IN_AN_OUTAGE | {G.JOB_ONLY_JOINS}, after=delete_job.after, ends_outage=True, repair=delete_job,
     ),
+    Action.RESIZE: StepKind(
+        guards=_PERMISSION | _FREES_OPERATOR | {G.STEP_ACCEPTED},
+        after=advised.with_room, disturbs_nothing=True, shown_by=(Subject.PVCS,), repair=resize,
+    ),
+    # Like a dead standby, it is no reserve, so nothing is asked of the others' lag.
+    Action.REBUILD: StepKind(
+        guards=_REMOVE_STANDBY.guards - {G.STANDBYS_CAUGHT_UP} | {
+            G.WAL_GONE, G.NO_LAST_COPY, G.CLONE_SOURCE_SOUND, G.ROOM_FOR_CLONE,
+        },
+        after=remove_standby.after, removes_pod=True, repair=rebuild,
+    ),
 
     Action.DELETE_UNREADY: StepKind(
         guards=_POD_COMES_BACK | _FREES_OPERATOR | {G.NO_REWIND}, after=advised.without_pod, removes_pod=True,
     ),
     # Its successor gets new volumes and a new place, so little that is asked of a replacement applies.
-    Action.REBUILD: StepKind(
+    Action.DISCARD: StepKind(
         guards=_POD_COMES_BACK | {
             G.NO_BACKUP_RUNNING, G.HANDBACK_SAFE, G.NOT_PRIMARY, G.COMMITS_CONTINUE, G.VOLUMES_SAFE, G.NO_REWIND,
             G.NO_LAST_COPY, G.CLONE_SOURCE_SOUND,
@@ -79,7 +98,6 @@ KINDS: Mapping[Action, StepKind] = {
     Action.RESTART_PRIMARY: StepKind(guards=frozenset({G.PRIMARY_STABLE, G.NO_BACKUP_RUNNING, G.CONFIGURATION_LOADS})),
     Action.HIBERNATE: StepKind(guards=_POD_COMES_BACK | _FREES_OPERATOR | {G.NO_BACKUP_RUNNING, G.CONFIGURATION_LOADS}),
     Action.RESUME_OPERATOR: StepKind(guards=_FREES_OPERATOR),
-    Action.RESIZE: StepKind(guards=_FREES_OPERATOR, after=advised.with_room),
     Action.UNFENCE: StepKind(guards=_FREES_OPERATOR, after=advised.unfenced),
     Action.ALLOW_EVICTION: StepKind(guards=_FREES_OPERATOR | {G.CONFIGURATION_LOADS}, needs_owner=True),
     Action.DROP_SLOT: StepKind(guards=frozenset(), needs_owner=True),
@@ -90,6 +108,7 @@ KINDS: Mapping[Action, StepKind] = {
     Action.FENCE: StepKind(guards=frozenset({G.VOLUMES_SAFE}), after=advised.fenced),
     Action.REUSE_PVCS: StepKind(guards=frozenset(), after=advised.reusing_pvcs),
     Action.RETAIN_VOLUMES: StepKind(guards=frozenset(), after=advised.with_volumes_retained),
+    Action.UNMARK: StepKind(guards=frozenset()),
     Action.INSTRUCT_US: StepKind(guards=frozenset()),
 }
 # fmt: on

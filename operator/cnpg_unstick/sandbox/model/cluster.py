@@ -9,8 +9,17 @@ from cnpg_unstick.sandbox.model import configuration, phases
 from cnpg_unstick.sandbox.model.configuration import Configuration
 from cnpg_unstick.sandbox.model.documents import Json, merged, micro_timestamp, stable_uid, timestamp
 from cnpg_unstick.sandbox.model.environment import Environment
-from cnpg_unstick.sandbox.model.history import CLIENT, History, JobDeletion, Removal, Switchover, WritePause
-from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Pod, Stage, Template
+from cnpg_unstick.sandbox.model.history import (
+    CLIENT,
+    History,
+    JobDeletion,
+    Mark,
+    Removal,
+    Resize,
+    Switchover,
+    WritePause,
+)
+from cnpg_unstick.sandbox.model.instance import NO_SPACE, PENDING, Instance, Pod, Stage, Template
 from cnpg_unstick.sandbox.model.releases import Release, Uniformity
 
 RESTART_ANNOTATION = "kubectl.kubernetes.io/restartedAt"
@@ -52,10 +61,11 @@ class Cluster:
         self.status: Json = {}
         self.generation = 0
         self.instances = {
-            f"{name}-{serial}": Instance(f"{name}-{serial}", serial, _FIRST_LSN, _FIRST_LSN)
+            f"{name}-{serial}": Instance(
+                f"{name}-{serial}", serial, _FIRST_LSN, _FIRST_LSN, spec["storage"]["size"]
+            )
             for serial in range(1, spec["instances"] + 1)
         }
-        self.claim_size: str = spec["storage"]["size"]
         self.faults = ClusterFaults()
         self.history = History()
         self.events: dict[tuple[str, str], Event] = {}
@@ -104,9 +114,12 @@ class Cluster:
         return self.faults.object_store_missing and self.object_store is not None
 
     @property
+    def has_short_claims(self) -> bool:
+        return any(each.claim_size != self.spec["storage"]["size"] for each in self.instances.values())
+
+    @property
     def cannot_grow_claims(self) -> bool:
-        storage = self.spec["storage"]
-        is_due = storage.get("resizeInUseVolumes", True) and storage["size"] != self.claim_size
+        is_due = self.spec["storage"].get("resizeInUseVolumes", True) and self.has_short_claims
         return bool(is_due) and self.faults.expansion_refused
 
     @property
@@ -145,7 +158,8 @@ class Cluster:
         current = self.environment.operator.release.version
         finished = self.held_at is None and self.phase == phases.HEALTHY
         stamped = all(each.pod and each.pod.stamped_version == current for each in self.instances.values())
-        return self.at_rest and finished and stamped and not self.down
+        follow = all(each.lost_wal_since is None for each in self.instances.values())
+        return self.at_rest and finished and stamped and follow and not self.down
 
     # What a client of the API can do
 
@@ -211,6 +225,19 @@ class Cluster:
             self.history.job_deletions.append(JobDeletion(self.now, by))
             self._stir()
 
+    def grow_claim(self, name: str, size: str, by: str = CLIENT) -> None:
+        self.instances[name].claim_size = size
+        self.history.resizes.append(Resize(self.now, by, name, size))
+        self._stir()
+
+    def annotate_pod(self, name: str, patch: Json, by: str = CLIENT) -> None:
+        instance = self.instances[name]
+        if pod := instance.pod:
+            was_marked, pod.annotations = instance.is_marked, merged(pod.annotations, patch)
+            if instance.is_marked and not was_marked:
+                self.history.marks.append(Mark(self.now, by, name))
+            self._stir()
+
     def admit(self, name: str, uid: str | None = None) -> None:
         """Let the pod that the operator has proposed exist."""
         instance = self.instances[name]
@@ -235,6 +262,19 @@ class Cluster:
         if pod and pod.stage not in PENDING:
             pod.exit_container(self.now, down_for=math.inf, how=(0, "Completed"))
             self._stir()
+
+    def fill_disk(self, name: str) -> None:
+        """PostgreSQL stops there, and does not start until the claim has grown."""
+        instance = self.instances[name]
+        instance.full_at = instance.claim_size
+        if instance.pod and instance.pod.stage not in PENDING:
+            instance.pod.exit_container(self.now, down_for=self.durations.back_off, how=NO_SPACE)
+            self._stir()
+
+    def lose_wal(self, name: str) -> None:
+        """The primary removes WAL that this standby has yet to receive."""
+        self.instances[name].lost_wal_since = self.now
+        self._stir()
 
     def fail_over(self) -> None:
         self.crash(self.primary.name)

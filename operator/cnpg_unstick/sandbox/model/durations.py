@@ -20,6 +20,8 @@ class Durations:
     reconnection: float = 3  # from a promotion until the other standbys stream again
     rejoining: float = 14  # from a promotion until the former primary runs as a standby
     operator_rollout: float = 8
+    back_off: float = 30  # between two starts of a container that keeps exiting
+    cloning: float = 20
 
 
 MEASURED = Durations()
@@ -39,4 +41,6 @@ QUICK = Durations(
     reconnection=0.25,
     rejoining=0.9,
     operator_rollout=0.5,
+    back_off=1,
+    cloning=1,
 )

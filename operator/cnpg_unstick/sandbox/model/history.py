@@ -37,6 +37,30 @@ class JobDeletion:
 
 
 @dataclass(frozen=True)
+class Resize:
+    at: float
+    by: str
+    pod: str
+    size: str
+
+
+@dataclass(frozen=True)
+class Mark:
+    """As unrecoverable. If the operator acts on it, a Discard follows."""
+
+    at: float
+    by: str
+    pod: str
+
+
+@dataclass(frozen=True)
+class Discard:
+    at: float
+    pod: str
+    has_led: bool  # since its mark, so it may have had the last copy of a write
+
+
+@dataclass(frozen=True)
 class Promotion:
     at: float
     pod: str
@@ -58,6 +82,9 @@ class History:
     write_pauses: list[WritePause] = field(default_factory=list)
     most_down: int = 0  # instances at once, by anyone's doing
     job_deletions: list[JobDeletion] = field(default_factory=list)
+    resizes: list[Resize] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    discards: list[Discard] = field(default_factory=list)
 
     def removals_by(self, actor: str = CLIENT) -> list[Removal]:
         return [removal for removal in self.removals if removal.by == actor]

@@ -7,6 +7,9 @@ from typing import NamedTuple
 from cnpg_unstick.sandbox.model.configuration import Configuration, Limits
 from cnpg_unstick.sandbox.model.releases import Release
 
+UNRECOVERABLE = "alpha.cnpg.io/unrecoverable"
+NO_SPACE = (4, "Error")  # how the container ends
+
 
 class Stage(Enum):
     INITIALIZING = auto()
@@ -64,6 +67,9 @@ class Pod:
     started_at: float | None = None
     restarts: int = 0
     ever_ran: bool = False
+    annotations: dict[str, str] = field(
+        default_factory=dict
+    )  # those that a client has set; replaced, never edited
 
     configuration: Configuration | None = None  # on disk
     configuration_revision: int = 0
@@ -108,6 +114,10 @@ class Instance:
     serial: int
     received: float  # WAL positions, in bytes
     replayed: float
+    claim_size: str
+    full_at: str | None = None  # the size of claim in which PostgreSQL finds no room for WAL
+    lost_wal_since: float | None = None  # it needs WAL that is gone
+    joining_since: float | None = None  # it was discarded, and a Job fills its new claim
     leads: bool = False  # a former primary keeps this until it has rejoined
     streaming: bool = False
     replay_paused: bool = False
@@ -127,6 +137,19 @@ class Instance:
     @property
     def stage(self) -> Stage | None:
         return self.pod.stage if self.pod else None
+
+    @property
+    def is_full(self) -> bool:
+        return self.claim_size == self.full_at
+
+    @property
+    def has_stopped_for_space(self) -> bool:
+        """As the operator sees it, which is until the pod is ready again."""
+        return self.pod is not None and self.pod.exit[0] == NO_SPACE[0] and not self.pod.ready
+
+    @property
+    def is_marked(self) -> bool:
+        return self.pod is not None and self.pod.annotations.get(UNRECOVERABLE) == "true"
 
     @property
     def up(self) -> bool:

@@ -3,10 +3,10 @@
 import math
 
 from cnpg_unstick.sandbox.model.cluster import Cluster
-from cnpg_unstick.sandbox.model.instance import PENDING, Instance, Pod, Stage
+from cnpg_unstick.sandbox.model.instance import NO_SPACE, PENDING, Instance, Pod, Stage
 from cnpg_unstick.sandbox.model.pod_manifest import memory_limit_of, secrets_of
 
-_KILLED_AFTER, _BACK_OFF = 40, 30  # seconds
+_KILLED_AFTER = 40  # seconds
 _MOST_RESTARTS = 12
 
 
@@ -19,7 +19,7 @@ def step(cluster: Cluster, instance: Instance, pod: Pod) -> None:
     elif pod.stage is Stage.INITIALIZING and instance.node in cluster.environment.cordoned_nodes:
         pod.stage_ends = None
     elif pod.stage in PENDING or pod.stage is Stage.CRASHED:
-        _start_container(cluster, pod)
+        _start_container(cluster, instance, pod)
     elif pod.stage is Stage.RECOVERING and is_starved(cluster, pod):
         _kill_for_memory(cluster, pod)
 
@@ -45,11 +45,11 @@ def is_starved(cluster: Cluster, pod: Pod) -> bool:
 def _kill_for_memory(cluster: Cluster, pod: Pod) -> None:
     if cluster.waited(pod, _KILLED_AFTER):
         # The real one never gives up. This one does, so that the Cluster comes to rest.
-        back_off = _BACK_OFF if pod.restarts < _MOST_RESTARTS else math.inf
+        back_off = cluster.durations.back_off if pod.restarts < _MOST_RESTARTS else math.inf
         pod.exit_container(cluster.now, down_for=back_off, how=(137, "OOMKilled"))
 
 
-def _start_container(cluster: Cluster, pod: Pod) -> None:
+def _start_container(cluster: Cluster, instance: Instance, pod: Pod) -> None:
     environment = cluster.environment
     if not cluster.waited(pod, cluster.durations.pod_initialization):
         return
@@ -59,6 +59,9 @@ def _start_container(cluster: Cluster, pod: Pod) -> None:
     elif pod.stage in PENDING and secrets_of(pod.template) & environment.missing_secrets:
         if pod.stage is not Stage.SECRET_MISSING:
             pod.enter(Stage.SECRET_MISSING, cluster.now)
+    elif instance.is_full:
+        if pod.stage is not Stage.CRASHED or pod.exit != NO_SPACE:  # it stands for a crash loop
+            pod.exit_container(cluster.now, down_for=0, how=NO_SPACE)
     elif not pod.ever_ran and pod.manager.version in environment.crashing_releases:
         if pod.stage is not Stage.CRASHED:
             pod.restarts += 1

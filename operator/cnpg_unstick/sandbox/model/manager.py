@@ -126,6 +126,7 @@ def _promote(cluster: Cluster, instance: Instance, pod: Pod) -> None:
     lost_bytes = max(0, int(cluster.acknowledged - instance.received))
     cluster.history.promotions.append(Promotion(cluster.now, instance.name, lost_bytes, lost_slots))
 
+    instance.lost_wal_since = None
     instance.leads, instance.timeline, instance.primary_limits = True, former.timeline + 1, pod.limits
     for other in cluster.instances.values():
         other.unread_limits = () if other is instance else pod.limits

@@ -120,7 +120,7 @@ def _postgres_container(namespace: str, cluster: str, name: str, image: str, set
 def status_inputs(pod: Pod) -> object:
     """Changes just when `status` does. The kubelet cannot see what PostgreSQL is doing in a container."""
     container_down = pod.stage in PENDING or pod.stage is Stage.CRASHED
-    return container_down and pod.stage, pod.ready, pod.ready_since, pod.started_at, pod.restarts
+    return container_down and pod.stage, pod.ready, pod.ready_since, pod.started_at, pod.restarts, pod.exit
 
 
 def status(pod: Pod, node: str, init_containers: list[Json]) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cnpg_unstick.sandbox.model import phases, reporting, rollout
+from cnpg_unstick.sandbox.model import cloning, phases, reporting, rollout
 from cnpg_unstick.sandbox.model.cluster import Cluster
 from cnpg_unstick.sandbox.model.history import FAILOVER, OPERATOR
 from cnpg_unstick.sandbox.model.instance import EXCUSED
@@ -66,6 +66,13 @@ def _no_ready_pod_answers(cluster: Cluster) -> bool:
     return True
 
 
+def _disk_is_full(cluster: Cluster) -> bool:
+    is_full = any(each.has_stopped_for_space for each in cluster.instances.values())
+    if is_full:
+        cluster.set_phase(phases.DISK_FULL, "Insufficient disk space detected in one or more pods.")
+    return is_full
+
+
 def _readiness_is_stale(cluster: Cluster) -> bool:
     primary = cluster.primary
     if primary.answers_operator:
@@ -126,7 +133,8 @@ def _leave_a_cordoned_node(cluster: Cluster) -> bool:
 
 
 def _job_is_running(cluster: Cluster) -> bool:
-    return cluster.faults.job_running
+    joined = [cloning.has_joined(cluster, each) for each in cluster.instances.values()]
+    return cluster.faults.job_running or not all(joined)
 
 
 def _pod_is_inactive(cluster: Cluster) -> bool:
@@ -139,7 +147,8 @@ def _pod_is_inactive(cluster: Cluster) -> bool:
 
 def _grow_claims(cluster: Cluster) -> bool:
     if not cluster.cannot_grow_claims and cluster.spec["storage"].get("resizeInUseVolumes", True):
-        cluster.claim_size = cluster.spec["storage"]["size"]
+        for instance in cluster.instances.values():
+            instance.claim_size = cluster.spec["storage"]["size"]
     return cluster.cannot_grow_claims
 
 
@@ -181,6 +190,7 @@ _GATES: dict[str, Callable[[Cluster], bool]] = {
     "object-store-missing": _object_store_is_missing,
     "primary-moving": _primary_is_moving,
     "no-answer": _no_ready_pod_answers,
+    "disk-full": _disk_is_full,
     "readiness-stale": _readiness_is_stale,
     "hibernation": _hibernate,
     "failover": _fail_over,
@@ -189,6 +199,7 @@ _GATES: dict[str, Callable[[Cluster], bool]] = {
     "pod-inactive": _pod_is_inactive,
     "resize-refused": _grow_claims,
     "pod-missing": _recreate_pod,
+    "unrecoverable": cloning.discard_a_marked_standby,
     "pod-unready": _pod_is_unready,
     "pod-silent": _pod_is_silent,
     "hashes-differ": _hashes_differ,

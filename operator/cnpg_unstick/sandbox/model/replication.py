@@ -15,7 +15,7 @@ def step(cluster: Cluster) -> None:
     for standby in cluster.instances.values():
         pod = standby.pod
         listening = pod is not None and pod.stage in REPLICATING and not standby.faults.disconnected
-        standby.streaming = sending and listening and not standby.leads
+        standby.streaming = sending and listening and not standby.leads and standby.lost_wal_since is None
         if pod and standby.streaming:
             standby.timeline, standby.primary_limits = primary.timeline, primary.primary_limits
             needed, standby.unread_limits = (standby.unread_limits, standby.primary_limits), ()

@@ -94,6 +94,8 @@ def _report(cluster: Cluster, instance: Instance, pod: Pod) -> Json:
     if slots := _slots(cluster, instance):
         report["replicationSlotsInfo"] = slots
     if report["isPrimary"]:
+        if any(each.joining_since and not each.pod for each in cluster.instances.values()):
+            report["pgStatBasebackupsInfo"] = [{"phase": "streaming database files"}]
         return report | _archiver(cluster, instance) | _senders(cluster, instance, pod)
     return report | {
         "receivedLsn": _lsn(instance.received),

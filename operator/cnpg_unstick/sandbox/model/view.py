@@ -34,18 +34,17 @@ class ClusterView:
     def pod(self, instance: Instance, pod: Pod) -> Json:
         inputs = (
             (pod.uid, pod.created_at, pod.deleted_at, pod.role, pod.stamped_version, pod.restart_stamp),
+            pod.annotations,
             pod_manifest.status_inputs(pod),
         )
         return self._remember(("Pod", instance.name), inputs, partial(self._render_pod, instance, pod))
 
     def claims(self) -> list[Json]:
-        cluster = self._cluster
-        return [
-            self._remember(
-                ("Claim", name), (cluster.uid, cluster.claim_size), partial(self._render_claim, instance)
-            )
-            for name, instance in cluster.instances.items()
-        ]
+        return [self.claim(instance) for instance in self._cluster.instances.values()]
+
+    def claim(self, instance: Instance) -> Json:
+        inputs = (self._cluster.uid, instance.claim_size, instance.joining_since)
+        return self._remember(("Claim", instance.name), inputs, partial(self._render_claim, instance))
 
     def budgets(self) -> list[Json]:
         return [
@@ -58,12 +57,13 @@ class ClusterView:
 
     def jobs(self) -> list[Json]:
         cluster = self._cluster
-        serial = len(cluster.history.job_deletions)
-        return (
-            [self._remember("Job", serial, partial(self._render_job, serial))]
-            if cluster.faults.job_running
-            else []
-        )
+        joining = [name for name, each in cluster.instances.items() if each.joining_since and not each.pod]
+        if cluster.faults.job_running:
+            joining.append(f"{cluster.name}-{len(cluster.instances) + 1}")
+        serial = len(cluster.history.job_deletions) + len(cluster.history.discards)
+        return [
+            self._remember(("Job", name), serial, partial(self._render_job, name, serial)) for name in joining
+        ]
 
     def object_stores(self) -> list[Json]:
         cluster = self._cluster
@@ -158,6 +158,7 @@ class ClusterView:
             "cnpg.io/nodeSerial": str(instance.serial),
             "cnpg.io/operatorVersion": pod.stamped_version,
             "cnpg.io/podSpec": spec_annotation,
+            **pod.annotations,
         }
         if pod.restart_stamp:
             annotations[RESTART_ANNOTATION] = pod.restart_stamp
@@ -175,11 +176,12 @@ class ClusterView:
         labels = {"cnpg.io/instanceName": instance.name, "cnpg.io/pvcRole": "PG_DATA"}
         annotations = {
             "cnpg.io/nodeSerial": str(instance.serial),
-            "cnpg.io/pvcStatus": "ready",
+            "cnpg.io/pvcStatus": "initializing" if instance.joining_since else "ready",
+            "volume.kubernetes.io/storage-provisioner": "sandbox",
             "volume.kubernetes.io/selected-node": instance.node,
         }
         claim = self._owned("v1", "PersistentVolumeClaim", instance.name, labels, annotations=annotations)
-        size, modes = {"storage": self._cluster.claim_size}, ["ReadWriteOnce"]
+        size, modes = {"storage": instance.claim_size}, ["ReadWriteOnce"]
         return claim | {
             "spec": {
                 "accessModes": modes,
@@ -204,9 +206,8 @@ class ClusterView:
             },
         }
 
-    def _render_job(self, serial: int) -> Json:
+    def _render_job(self, instance: str, serial: int) -> Json:
         cluster = self._cluster
-        instance = f"{cluster.name}-{len(cluster.instances) + 1}"
         labels = {"cnpg.io/jobRole": "join", "cnpg.io/instanceName": instance}
         pod = {"restartPolicy": "Never", "containers": [{"name": "join", "image": cluster.spec["imageName"]}]}
         started = timestamp(cluster.now)

@@ -5,7 +5,7 @@ from functools import partial
 
 from cnpg_unstick.diagnosis.detector import detector, reading
 from cnpg_unstick.diagnosis.evidence import log_of, proven_by
-from cnpg_unstick.diagnosis.rebuild import FOR_A_REBUILD, may_hold_unique_writes, rebuild
+from cnpg_unstick.diagnosis.rebuild import FOR_A_REBUILD, has_lost_its_slot, may_hold_unique_writes, rebuild
 from cnpg_unstick.model.advice import advise, offer
 from cnpg_unstick.model.commands import drop_slot, logs
 from cnpg_unstick.model.finding import Finding, FirstSeen, Onset, SinceLastProgress, pod_ref
@@ -85,7 +85,7 @@ def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Findin
                 drop_slot(primary, line.subject),
             ),
         )
-    if sign is Sign.WAL_REMOVED or _has_lost_its_slot(snapshot, standby):
+    if sign is Sign.WAL_REMOVED or has_lost_its_slot(snapshot, name):
         line = line if sign is Sign.WAL_REMOVED else None
         message = (
             f"{name} needs WAL that the primary has removed, and does not get it from an archive. It will not catch "
@@ -98,7 +98,7 @@ def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Findin
             reason=Reason.STANDBY_WAL_REMOVED,
             confidence=proven_by(line),
             message=message,
-            evidence=(lost if _has_lost_its_slot(snapshot, standby) else ()) + log.quote(line),
+            evidence=(lost if has_lost_its_slot(snapshot, name) else ()) + log.quote(line),
             advice=rebuild(snapshot, standby, proven=bool(line)),
         )
     return None
@@ -109,11 +109,6 @@ def _is_ahead(snapshot: Snapshot, standby: Instance) -> bool:
     if not (own and primarys and primarys.is_primary and own.lsn and primarys.lsn):
         return False
     return own.timeline < primarys.timeline and own.lsn > primarys.lsn and not snapshot.is_connected(standby)
-
-
-def _has_lost_its_slot(snapshot: Snapshot, standby: Instance) -> bool:
-    status = snapshot.primary and snapshot.primary.status
-    return bool(status and any(slot.endswith(standby.name.replace("-", "_")) for slot in status.lost_slots))
 
 
 def _not_streaming(snapshot: Snapshot, standbys: list[Instance]) -> Finding:

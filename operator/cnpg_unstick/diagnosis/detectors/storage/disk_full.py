@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.waits import is_out_of_space
+from cnpg_unstick.cnpg.waits import is_out_of_space, wal_pvc, wal_pvc_to_grow, wal_storage
 from cnpg_unstick.diagnosis.checks import refused_write
 from cnpg_unstick.diagnosis.detector import detector
 from cnpg_unstick.diagnosis.detectors.storage.filling import metrics_at_rest, size_field
 from cnpg_unstick.diagnosis.detectors.storage.why_full import why_full
 from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.primary_first import await_primary, primary_first
-from cnpg_unstick.diagnosis.space import wal_storage
 from cnpg_unstick.model.advice import Advice, Command, advise
 from cnpg_unstick.model.cluster import Storage
 from cnpg_unstick.model.commands import as_json, change, delete_unready, look, pvc_sizes
@@ -97,7 +96,7 @@ def _cure(snapshot: Snapshot, names: list[str], storage: Storage) -> Advice:
         return (
             never + grow + (advise("When the primary is ready, run explain again.") if first != names else ())
         )
-    pvcs = [pvc for pvc in snapshot.claims or () if pvc.name in [name + storage.suffix for name in first]]
+    pvcs = [pvc for name in first if (pvc := wal_pvc(snapshot, name))]
     if growing := next((pvc for pvc in pvcs if is_less(pvc.capacity, pvc.request)), None):
         return never + advise(
             f"Remove no pod. PVC {growing.name} is being grown. See what the storage driver says.",
@@ -113,8 +112,5 @@ def _cure(snapshot: Snapshot, names: list[str], storage: Storage) -> Advice:
 def _resize(snapshot: Snapshot, instance: str, storage: Storage) -> list[Command]:
     """To the size that the spec asks for, if the PVC is short of that."""
     patch = as_json({"spec": {"resources": {"requests": {"storage": storage.size}}}})
-    return [
-        change(Step(Action.RESIZE, instance), "patch", "pvc", pvc.name, "-p", patch)
-        for pvc in snapshot.pvcs_of(instance)
-        if pvc.name == instance + storage.suffix and is_less(pvc.request, storage.size)
-    ]
+    pvc = wal_pvc_to_grow(snapshot, instance)
+    return [change(Step(Action.RESIZE, instance), "patch", "pvc", pvc.name, "-p", patch)] if pvc else []

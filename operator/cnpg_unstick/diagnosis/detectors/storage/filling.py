@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cnpg_unstick.cnpg.waits import is_out_of_space
+from cnpg_unstick.cnpg.waits import is_out_of_space, wal_storage
 from cnpg_unstick.diagnosis import space
 from cnpg_unstick.diagnosis.detector import detector
 from cnpg_unstick.diagnosis.progress import last_progress
@@ -62,7 +62,7 @@ def release(snapshot: Snapshot, slot: Slot, pod: Instance) -> Advice:
 def slots(snapshot: Snapshot) -> Iterator[Finding]:
     for pod in snapshot.instances:
         if found := space.hoarding_slots(snapshot, pod)[:_MOST_SLOTS]:
-            size = space.size_of(snapshot, pod.name, space.wal_storage(snapshot))
+            size = space.size_of(snapshot, pod.name, wal_storage(snapshot))
             may_pass = all(_standby_of(snapshot, slot) for slot in found)  # as while a standby joins
             yield Finding(
                 reason=Reason.SLOT_HOLDS_WAL if space.tells_its_slots(pod) else Reason.STANDBY_SLOT_HOLDS_WAL,

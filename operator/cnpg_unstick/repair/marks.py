@@ -1,0 +1,22 @@
+"""A mark is a delayed deletion. Ours must not outlive the proof that it rests on."""
+
+from cnpg_unstick.cnpg.unrecoverable import marked_by_us_at
+from cnpg_unstick.diagnosis.rebuild import has_sound_primary
+from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.snapshot import Snapshot
+
+
+def our_marks(snapshot: Snapshot) -> list[Instance]:
+    """The pods with a mark of ours that the operator has not acted on."""
+    return [pod for pod in snapshot.instances if marked_by_us_at(pod) and not pod.terminating]
+
+
+def marks_to_take_back(snapshot: Snapshot) -> list[Instance]:
+    """No opt-in, pause or guard stands in the way of that, as it only keeps something from happening."""
+    still_holds = has_sound_primary(snapshot)
+    oldest = snapshot.now - snapshot.timings.mark_lifetime
+    return [
+        pod
+        for pod in our_marks(snapshot)
+        if pod is snapshot.primary or not still_holds or (marked_by_us_at(pod) or oldest) <= oldest
+    ]
