@@ -8,6 +8,7 @@ import re
 import socket
 
 import pytest
+from yarl import URL
 
 from cnpg_unstick.kube import login
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError
@@ -117,7 +118,7 @@ def test_no_proxy_is_read_as_go_reads_it(config, monkeypatch, server, no_proxy, 
     config({"server": f"https://{server}"})
     monkeypatch.setenv("https_proxy", f"127.0.0.1:{config.port}")
     monkeypatch.setenv("NO_PROXY", no_proxy)
-    assert Credentials().proxy == (None if direct else f"http://127.0.0.1:{config.port}")
+    assert Credentials().proxy == (None if direct else URL(f"http://127.0.0.1:{config.port}"))
 
 
 def test_a_server_without_tls_is_shown_no_token(config):

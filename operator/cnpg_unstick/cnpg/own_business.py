@@ -2,7 +2,7 @@
 
 import json
 
-from cnpg_unstick.cnpg.pod_spec import POSTGRES, Json
+from cnpg_unstick.cnpg.pod_spec import Json, postgres_in
 from cnpg_unstick.model.cluster import BARMAN_CLOUD, Cluster
 from cnpg_unstick.model.instance import Instance, Part
 
@@ -25,8 +25,8 @@ def without_additions(made: Json, wanted: Json, cluster: Cluster) -> Json:
     if all(plugin == BARMAN_CLOUD for plugin in cluster.plugins):
         names = {container["name"] for kind in kinds for container in wanted.get(kind, ())}
         spec |= {kind: [c for c in made.get(kind, ()) if c["name"] in names] for kind in kinds}
-    asked_for = {variable["name"] for variable in _postgres(wanted).get("env", ())}
-    postgres = _postgres(spec)
+    asked_for = {variable["name"] for variable in postgres_in(wanted).get("env", ())}
+    postgres = postgres_in(spec)
     variables = [
         v for v in postgres.get("env", ()) if v["name"] in asked_for or not v["name"].startswith(_RESERVED)
     ]
@@ -41,15 +41,11 @@ def may_be_the_operators(cluster: Cluster, pod: Instance, part: Part, *, is_shar
     return is_shared and not is_blamed
 
 
-def _postgres(spec: Json) -> Json:
-    return next((c for c in spec.get("containers", ()) if c.get("name") == POSTGRES), {})
-
-
 def _lacks_what_the_spec_names(cluster: Cluster, pod: Instance, part: Part) -> bool:
     if part is Part.STORAGE:
         return any(pod.name + storage.suffix not in pod.claims for storage in cluster.storage)
     if part is not Part.ENVIRONMENT:
         return False
-    has = _postgres(json.loads(pod.template.spec_json or "{}")).get("env", ())
+    has = postgres_in(json.loads(pod.template.spec_json or "{}")).get("env", ())
     values = {variable["name"]: str(variable.get("value", "")) for variable in has}
     return any(values.get(v["name"]) != str(v.get("value", "")) for v in cluster.pod_fields.get("env", ()))

@@ -7,7 +7,14 @@ from typing import Any
 
 from cnpg_unstick.cnpg.operator import is_of_unknown_make
 from cnpg_unstick.cnpg.own_business import may_be_the_operators, without_additions
-from cnpg_unstick.cnpg.pod_spec import BOOTSTRAP, POSTGRES, Json, built_in_environment, wanted_spec
+from cnpg_unstick.cnpg.pod_spec import (
+    BOOTSTRAP,
+    POSTGRES,
+    Json,
+    built_in_environment,
+    postgres_in,
+    wanted_spec,
+)
 from cnpg_unstick.model.cluster import BARMAN_CLOUD, Cluster
 from cnpg_unstick.model.instance import Instance, Part
 from cnpg_unstick.model.units import parse_quantity
@@ -23,12 +30,8 @@ _QUANTITIES = ("limits", "requests", "sizeLimit", "divisor")
 _ALWAYS_KEPT = (Part.RESOURCES, Part.NODE_SELECTOR, Part.TOLERATIONS)
 
 
-def _postgres(spec: Json) -> Json:
-    return next((c for c in spec.get("containers", ()) if c.get("name") == POSTGRES), {})
-
-
 def _environment(spec: Json) -> object:
-    container = _postgres(spec)
+    container = postgres_in(spec)
     own = {*built_in_environment(Cluster(namespace="", name=""), ""), _OWN_VARIABLE}
     variables = []
     for variable in container.get("env", ()):
@@ -40,7 +43,7 @@ def _environment(spec: Json) -> object:
 
 
 def _command(spec: Json) -> object:
-    container = _postgres(spec)
+    container = postgres_in(spec)
     return [
         [word for word in container["command"] if not word.startswith(_OWN_FLAGS)],
         container.get("ports"),
@@ -49,12 +52,12 @@ def _command(spec: Json) -> object:
 
 def _probes(spec: Json) -> object:
     kinds = ("livenessProbe", "readinessProbe", "startupProbe")
-    return {kind: {**_postgres(spec).get(kind, {}), "httpGet": None} for kind in kinds}
+    return {kind: {**postgres_in(spec).get(kind, {}), "httpGet": None} for kind in kinds}
 
 
 def _volumes(spec: Json, *, of_kind: Callable[[Json], bool]) -> object:
     """In any order, and by what they hold: the operator has renamed some between releases."""
-    mounts = _postgres(spec).get("volumeMounts", ())
+    mounts = postgres_in(spec).get("volumeMounts", ())
     return sorted(
         repr(_plain([{**volume, "name": None}, sorted(m["mountPath"] for m in mounts if m["name"] == name)]))
         for volume in spec.get("volumes", ())
@@ -83,11 +86,11 @@ def _field(name: str) -> Callable[[Json], object]:
 
 
 _PARTS: Mapping[Part, Callable[[Json], object]] = {
-    Part.RESOURCES: lambda spec: _postgres(spec).get("resources"),
+    Part.RESOURCES: lambda spec: postgres_in(spec).get("resources"),
     Part.ENVIRONMENT: _environment,
     Part.COMMAND: _command,
     Part.PROBES: _probes,
-    Part.SECURITY_CONTEXT: lambda spec: _postgres(spec).get("securityContext"),
+    Part.SECURITY_CONTEXT: lambda spec: postgres_in(spec).get("securityContext"),
     Part.POD_SECURITY_CONTEXT: _field("securityContext"),
     Part.AFFINITY: _field("affinity"),
     Part.TOLERATIONS: _field("tolerations"),

@@ -72,6 +72,10 @@ def wanted_spec(cluster: Cluster, pod: str, bootstrap_image: str | None = None) 
         return None
 
 
+def postgres_in(spec: Json) -> Json:
+    return next((c for c in spec.get("containers", ()) if c.get("name") == POSTGRES), {})
+
+
 def stop_delay(cluster: Cluster) -> int:
     """Seconds. A manifest has not met the API server's schema, so it may hold anything."""
     try:

@@ -17,12 +17,8 @@ def rivals(snapshot: Snapshot) -> list[str]:
     cluster = snapshot.cluster
     unfinished = {name for name in snapshot.missing if any(p.initializing for p in snapshot.pvcs_of(name))}
     unfinished.update(job.instance for job in snapshot.unfinished_jobs if job.instance in snapshot.missing)
-    names = dict.fromkeys((*(i.name for i in snapshot.instances), *cluster.instance_names))
-    return [
-        name
-        for name in names
-        if name != cluster.current_primary and name not in unfinished and not cluster.is_fenced(name)
-    ]
+    ruled_out = {cluster.current_primary, *unfinished}
+    return [name for name in snapshot.instance_names if name not in ruled_out and not cluster.is_fenced(name)]
 
 
 def may_promote_a_standby(snapshot: Snapshot) -> bool:

@@ -12,7 +12,6 @@ from typing import Any, Self
 
 import aiohttp
 from aiohttp import ClientHandlerType, ClientMiddlewareType, ClientRequest, ClientResponse
-from yarl import URL
 
 from cnpg_unstick import __version__
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json, Query
@@ -63,7 +62,7 @@ class Client:
                 super().__init__(*arguments, **options)
 
         return session_through(
-            URL(credentials.proxy) if credentials.proxy else None,
+            credentials.proxy,
             (*middlewares, self._log_in),
             request_class=Request,
             headers=[("User-Agent", f"cnpg-unstick/{__version__}"), *credentials.headers],

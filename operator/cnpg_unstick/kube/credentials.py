@@ -33,7 +33,7 @@ class Credentials:
         self._found = found = find_context(kubeconfig, context)
         self.context, self.namespace = found.name, found.namespace
         self._url = _server(found.cluster)
-        self._proxy = choose_proxy(found.cluster, self._url)
+        self.server, self.proxy = str(self._url).rstrip("/"), choose_proxy(found.cluster, self._url)
         flags = {"as": as_user, "as-groups": list(as_groups), "as-uid": as_uid}
         user = replace(found.user, fields=found.user.fields | {key: v for key, v in flags.items() if v})
         self.acts_as = user.text("as") or None
@@ -65,14 +65,6 @@ class Credentials:
         if trusts != self._trusts:
             self._tls = _tls(found, *trusts) if is_secure else _Tls(ssl.PROTOCOL_TLS_CLIENT)
         self._found, self._credential, self._trusts = found, credential, trusts
-
-    @property
-    def server(self) -> str:
-        return str(self._url).rstrip("/")
-
-    @property
-    def proxy(self) -> str | None:
-        return str(self._proxy) if self._proxy else None
 
     def authorization(self) -> str | None:
         return self._credential.authorization

@@ -113,10 +113,7 @@ class Placement:
     tolerations: tuple[Toleration, ...] = ()
     exclusive_label: str | None = None  # the topology key of a required anti-affinity
 
-    def accepts(self, node: Node, more_tolerations: tuple[Toleration, ...] = ()) -> bool:
-        return self.objection(node, more_tolerations) is None
-
-    def objection(self, node: Node, more_tolerations: tuple[Toleration, ...] = ()) -> str | None:
+    def objection(self, node: Node, more_tolerations: tuple[Toleration, ...]) -> str | None:
         """Completes "node-a is ruled out by …"."""
         if not node.schedulable:
             return "a cordon" if node.ready else "not being ready"
@@ -127,7 +124,7 @@ class Placement:
         taint = self.repelling_taint(node, more_tolerations)
         return f"the taint {taint.key}" if taint else None
 
-    def repelling_taint(self, node: Node, more_tolerations: tuple[Toleration, ...] = ()) -> Taint | None:
+    def repelling_taint(self, node: Node, more_tolerations: tuple[Toleration, ...]) -> Taint | None:
         tolerations = self.tolerations + more_tolerations
         binding = (taint for taint in node.taints if taint.effect != "PreferNoSchedule")
         return next((taint for taint in binding if not any(t.tolerates(taint) for t in tolerations)), None)

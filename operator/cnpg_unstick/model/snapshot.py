@@ -84,9 +84,8 @@ class Snapshot:
     history: History | None = None
     progress_at: datetime | None = None  # seen between two readings, by a command that keeps no history
     gaps: Mapping[Subject, str] = field(default_factory=dict)
-    failed_reads: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by pod or Subject; not for want of a right
+    # By pod or Subject, and not for want of a right.
+    failed_reads: Mapping[str, str] = field(default_factory=dict)
     now_is_inferred: bool = False  # from the newest time in some files, which may have been saved much later
 
     operator: Operator | None = None
@@ -158,6 +157,11 @@ class Snapshot:
     @property
     def standbys(self) -> tuple[Instance, ...]:
         return tuple(i for i in self.instances if i.name != self.cluster.current_primary)
+
+    @property
+    def instance_names(self) -> list[str]:
+        """With or without a pod."""
+        return list(dict.fromkeys((*(pod.name for pod in self.instances), *self.cluster.instance_names)))
 
     @property
     def missing(self) -> tuple[str, ...]:

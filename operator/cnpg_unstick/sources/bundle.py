@@ -14,7 +14,7 @@ from cnpg_unstick.model.step import Step
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources.backups import stored_backups
-from cnpg_unstick.sources.fields import BadObjectError, fields_of
+from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.objects import Objects
 from cnpg_unstick.sources.record import LaterRecordError, read_record
 from cnpg_unstick.sources.related import detached_pvcs, read_volume_handles
@@ -44,7 +44,7 @@ class Bundle(Objects):
             now=now,
             cluster=cluster,
             instances=self.instances,
-            policy=parse_policy(cluster.annotations, namespace[0] if namespace else {}, waivable=WAIVABLE),
+            policy=parse_policy(cluster.annotations, namespace.mapping("annotations"), waivable=WAIVABLE),
             gaps=gaps,
             failed_reads=dict(self.failures),
             now_is_inferred=self.now_is_inferred,
@@ -56,11 +56,8 @@ class Bundle(Objects):
             record=record,
             record_is_corrupt=is_corrupt,
             fleet_policy=self._fleet_policy(),
-            namespace_labels=namespace[1] if namespace else None,
-            namespace_deleting=any(
-                "deletionTimestamp" in fields_of("Namespace", body)["metadata"]
-                for body in self.objects.get(Subject.NAMESPACE, ())
-            ),
+            namespace_labels=namespace.mapping("labels") if self.objects.get(Subject.NAMESPACE) else None,
+            namespace_deleting="deletionTimestamp" in namespace,
             admission=dict(self.admission),
             rehearsals=dict(self.rehearsals),
             kubernetes=self.kubernetes,
@@ -68,18 +65,14 @@ class Bundle(Objects):
             **parsed,
         )
 
-    def _metadata(self, subject: Subject) -> tuple[dict[str, str], dict[str, str]] | None:
-        """A Namespace's annotations and labels."""
-        for body in self.objects.get(subject, ()):
-            metadata = fields_of("Namespace", body)["metadata"]
-            return metadata.mapping("annotations"), metadata.mapping("labels")
-        return None
+    def _metadata(self, subject: Subject) -> Fields:
+        """Of a Namespace. Empty if it was not read."""
+        return fields_of("Namespace", next(iter(self.objects.get(subject, ())), {}))["metadata"]
 
     def _fleet_policy(self) -> Policy | None:
-        namespace = self._metadata(Subject.OWN_NAMESPACE)
-        if namespace is None or not any(key.lower().startswith(PREFIX) for key in namespace[0]):
-            return None
-        return parse_policy({}, namespace[0], waivable=WAIVABLE)
+        annotations = self._metadata(Subject.OWN_NAMESPACE).mapping("annotations")
+        has_ours = any(key.lower().startswith(PREFIX) for key in annotations)
+        return parse_policy({}, annotations, waivable=WAIVABLE) if has_ours else None
 
     def _record(self, gaps: dict[Subject, str]) -> tuple[Record | None, bool]:
         """And whether one is there that is corrupt."""

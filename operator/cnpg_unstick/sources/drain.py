@@ -9,15 +9,7 @@ from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.scheduling import Requirement, Selector
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.preflight.drain.budgets import CLUSTER_LABEL, PRIMARY, REPLICA, labels_in_role
-from cnpg_unstick.preflight.drain.facts import (
-    Demands,
-    EvictionBudget,
-    Facts,
-    NodeTerms,
-    Spread,
-    Volume,
-    instances_of,
-)
+from cnpg_unstick.preflight.drain.facts import Demands, EvictionBudget, Facts, NodeTerms, Spread, Volume
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import Fields, fields_of
 from cnpg_unstick.sources.scheduling import read_amounts, read_node_terms, read_selector
@@ -34,7 +26,7 @@ def read_facts(bundle: Bundle, snapshot: Snapshot) -> Facts:
     pods = {pod["metadata"].text("name"): pod for pod in bodies}
     volumes = (fields_of("PersistentVolume", body) for body in bundle.objects.get(Subject.VOLUMES, ()))
     return Facts(
-        demands={name: _demands(snapshot, spec, pods, name) for name in instances_of(snapshot)},
+        demands={name: _demands(snapshot, spec, pods, name) for name in snapshot.instance_names},
         volumes={volume["metadata"].text("name"): _volume(volume) for volume in volumes},
         budgets=None if budgets is None else tuple(filter(None, map(_budget, budgets))),
         enable_pdb=spec.flag("enablePDB") if "enablePDB" in spec else None,

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from cnpg_unstick.model.scheduling import Node, Selector
-from cnpg_unstick.model.snapshot import Snapshot
 
 Amounts = Mapping[str, Fraction]  # by the name of a resource
 NodeTerms = tuple[Selector, ...]  # a node must match one
@@ -74,8 +73,3 @@ class Facts:
     enable_pdb: bool | None  # None: that field was not saved
     in_maintenance: bool  # `nodeMaintenanceWindow.inProgress`
     failover_needs_quorum: bool
-
-
-def instances_of(snapshot: Snapshot) -> list[str]:
-    """With or without a pod."""
-    return list(dict.fromkeys((*(pod.name for pod in snapshot.instances), *snapshot.cluster.instance_names)))

@@ -5,7 +5,7 @@ from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.verdict import GuardName, Reason, Verdict
 from cnpg_unstick.preflight.checks import CHECKS
-from cnpg_unstick.preflight.drain.facts import Drain, instances_of
+from cnpg_unstick.preflight.drain.facts import Drain
 from cnpg_unstick.preflight.readiness import Readiness, needs_of_readiness, readiness_of
 from cnpg_unstick.preflight.rollout import Rollout, restarting, with_assumptions
 from cnpg_unstick.repair.handback import PrimaryUpdate
@@ -20,7 +20,7 @@ def to_be_evicted(snapshot: Snapshot, drain: Drain) -> list[Instance]:
 
 def without_a_node(snapshot: Snapshot) -> list[str]:
     placed = {pod.name for pod in snapshot.instances if pod.node}
-    return [name for name in instances_of(snapshot) if name not in placed]
+    return [name for name in snapshot.instance_names if name not in placed]
 
 
 def needs_of_drain(snapshot: Snapshot, drain: Drain) -> set[Need]:

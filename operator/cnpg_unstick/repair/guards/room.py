@@ -5,9 +5,11 @@ from contextlib import suppress
 from fractions import Fraction
 
 from cnpg_unstick.cnpg.outdated import fresh_bootstrap_image
+from cnpg_unstick.diagnosis.detectors.nodes.fit import exclusion
+from cnpg_unstick.diagnosis.detectors.nodes.whereabouts import reaches_volumes
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.needs import LoadOf, Need
-from cnpg_unstick.model.scheduling import Node, any_matches
+from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import parse_quantity
@@ -86,21 +88,13 @@ def _candidates(snapshot: Snapshot, pod: Instance) -> list[Node]:
     if (own := snapshot.node_of(pod)) and not _has_to_move(snapshot, pod):
         return [own]
     volumes = [pvc.volume for pvc in snapshot.claims or () if pvc.name in pod.claims and pvc.volume]
-    return [
-        node
-        for node in snapshot.nodes or ()
-        if _suits(snapshot, pod, node)
-        and all(any_matches(snapshot.volume_affinity.get(volume, ()), node.labels) for volume in volumes)
-    ]
+    suitable = (node for node in snapshot.nodes or () if _suits(snapshot, pod, node))
+    return [node for node in suitable if reaches_volumes(snapshot, volumes, node)]
 
 
 def _suits(snapshot: Snapshot, pod: Instance, node: Node) -> bool:
-    placement = snapshot.cluster.placement
-    if (label := placement.exclusive_label) and label in node.labels:
-        occupied = {instance.node for instance in snapshot.instances if instance.name != pod.name}
-        if node.labels[label] in {n.labels.get(label) for n in snapshot.nodes or () if n.name in occupied}:
-            return False
-    return placement.accepts(node, pod.tolerations)
+    """Its volumes aside."""
+    return exclusion(snapshot, pod.name, node, cloned=True) is None
 
 
 def _lacks(snapshot: Snapshot, pod: Instance, node: Node) -> list[str] | None:

@@ -1,6 +1,5 @@
 """The init container that does a Job's work after 1.30 does not finish: BootstrapFailed and BootstrapStuck."""
 
-from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.filling import JOIN, is_yet_to_be_filled, name_of
 from cnpg_unstick.diagnosis.detectors.jobs.filling import CHOOSE_ANOTHER_ARCHIVE, hang_of
 from cnpg_unstick.diagnosis.detectors.pods import stranded
@@ -24,11 +23,8 @@ def _is_on_a_silent_node(snapshot: Snapshot, pod: Instance) -> bool:
 
 
 def blocks_primary(snapshot: Snapshot, pod: Instance) -> Finding | None:
-    cluster, filler = snapshot.cluster, pod.filling
-    primary = cluster.current_primary
-    can_fail_over = any(i.ready for i in snapshot.instances) and cluster.phase != phases.RECREATING_PRIMARY
-    if primary not in snapshot.missing or cluster.is_changing_primary or can_fail_over:
-        return None
+    """Of a primary that awaits its pod."""
+    primary, filler = snapshot.cluster.current_primary, pod.filling
     if not (filler and is_yet_to_be_filled(snapshot, pod)) or _is_on_a_silent_node(snapshot, pod):
         return None
     why = (

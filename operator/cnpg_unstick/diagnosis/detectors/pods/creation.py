@@ -24,8 +24,7 @@ def awaited_pod(snapshot: Snapshot) -> str | None:
     cluster = snapshot.cluster
     if cluster.is_hibernating or cluster.loop_disabled or cluster.deleting or plugin_outage(snapshot):
         return None
-    unfinished = [job for job in snapshot.jobs or () if not job.complete]
-    if unfinished:
+    if unfinished := snapshot.unfinished_jobs:
         return next((job.name for job in unfinished if not job.has_pod and not job.failure), None)
     # It creates none while another is pending, terminating, fenced or restarting.
     if any(not i.active or (not i.ready and _is_held_back(snapshot, i)) for i in snapshot.instances):

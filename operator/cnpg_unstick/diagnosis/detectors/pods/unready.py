@@ -62,9 +62,7 @@ def not_ready(snapshot: Snapshot) -> Iterator[Finding]:
     if cluster.is_changing_primary:  # it has been told to stop
         unready = [pod for pod in unready if pod.name != cluster.current_primary]
     for pod in unready:
-        causes = (
-            (init_container.blocks_primary, _blocks_primary) if _waits_for_a_node(snapshot, pod) else _CAUSES
-        )
+        causes = (_blocks_primary,) if _waits_for_a_node(snapshot, pod) else _CAUSES
         finding = next(filter(None, (cause(snapshot, pod) for cause in causes)), None)
         if finding is None:
             continue
@@ -103,6 +101,8 @@ def _blocks_primary(snapshot: Snapshot, pod: Instance) -> Finding | None:
     can_fail_over = any(i.ready for i in snapshot.instances) and cluster.phase != phases.RECREATING_PRIMARY
     if primary not in snapshot.missing or cluster.is_changing_primary or can_fail_over or pod.active:
         return None
+    if finding := init_container.blocks_primary(snapshot, pod):
+        return finding
     cures, delete = stranded.by_the_spec(snapshot, pod), delete_unready(pod.name)
     why = f"Delete {pod.name}, in which nothing runs. Its data stays, and the operator creates the primary's pod."
     if cures:
@@ -218,7 +218,6 @@ def _cannot_follow(snapshot: Snapshot, pod: Instance) -> Finding | None:
 
 
 _CAUSES = (
-    init_container.blocks_primary,
     _blocks_primary,
     _volume_missing,
     init_container.unfinished,

@@ -9,7 +9,7 @@ from cnpg_unstick.cnpg.hashes import Rebuilt, hashes_differ, rebuild_all, report
 from cnpg_unstick.cnpg.operator import manager_version, operator_version
 from cnpg_unstick.cnpg.releases import FIRST_BYPASS, Gate, gate_of
 from cnpg_unstick.diagnosis.detector import detector
-from cnpg_unstick.diagnosis.evidence import log_of
+from cnpg_unstick.diagnosis.evidence import log_of, proven_by
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import ask_us, logs
 from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, SinceLastProgress, pod_ref
@@ -102,7 +102,7 @@ def _split(snapshot: Snapshot, gate: Gate | None) -> Finding:
     return Finding(
         reason=Reason.CONFIGURATION_SPLIT,
         subject=snapshot.ref,
-        confidence=Confidence.PROVEN if proven else Confidence.LIKELY,
+        confidence=proven_by(proven),
         message=_split_message(snapshot),
         evidence=(*evidence, *about_diff),
         advice=UPGRADE_INSTEAD,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from cnpg_unstick.diagnosis.detector import detector, reading
+from cnpg_unstick.diagnosis.evidence import proven_by
 from cnpg_unstick.diagnosis.webhooks import matching_webhooks
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import operator_logs
@@ -11,7 +12,7 @@ from cnpg_unstick.model.finding import AtOnce, Finding, Since, pod_ref
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import Confidence, Reason
+from cnpg_unstick.model.verdict import Reason
 
 _LOOP = 3
 _CURRENT = timedelta(minutes=10)  # past a burst, the operator's client posts one Event in five minutes
@@ -48,7 +49,7 @@ def replaces_for_ever(snapshot: Snapshot) -> Iterator[Finding]:
     yield Finding(
         subject=pod_ref(pod),
         reason=Reason.ROLLOUT_LOOP,
-        confidence=Confidence.PROVEN if rewrites else Confidence.LIKELY,
+        confidence=proven_by(rewrites),
         message=f"The operator keeps replacing {pod}, and finds each replacement outdated again.",
         evidence=(
             *rewrites,
