@@ -73,7 +73,7 @@ def _window_as_json(window: RecoveryWindow) -> dict[str, Any]:
     return {
         "firstBackup": format_time(window.first_backup),
         "lastBackup": format_time(window.last_backup),
-        "walArchivedAt": window.wal_archived_at and format_time(window.wal_archived_at),
+        "restorableTo": window.restorable_to and format_time(window.restorable_to),
     }
 
 

@@ -68,9 +68,26 @@ class Ledger:
         """Unless another has taken their place."""
         return [] if self.working else [each for each in self.schedules or () if each.suspended]
 
+    @property
+    def _initdb_at(self) -> datetime | None:
+        """Unless the node's clock was wrong."""
+        return self.setup.initdb_at if self.setup.initdb_at and self.setup.initdb_at <= self.now else None
+
+    def _recorded(self, method: str) -> BaseBackups | None:
+        return self.stored if method == PLUGIN else self.setup.built_in[method]
+
+    def _is_of_other_data(self, ended_at: datetime | None) -> bool:
+        return bool(ended_at and self._initdb_at and ended_at < self._initdb_at)
+
+    @property
+    def superseded_at(self) -> datetime | None:
+        """When a major upgrade, or a new Cluster of this name, made backups that are still recorded useless."""
+        records = filter(None, map(self._recorded, self.methods))
+        return self._initdb_at if any(self._is_of_other_data(each.last) for each in records) else None
+
     def own(self, method: str) -> list[Backup]:
-        """An earlier Cluster of the same name may have left some."""
-        born = self.setup.created_at
+        """An earlier Cluster of the same name may have left some, and so may an earlier major version."""
+        born = max(filter(None, (self.setup.created_at, self._initdb_at)), default=None)
         return [
             b
             for b in self.backups or ()
@@ -79,7 +96,10 @@ class Ledger:
 
     def taken_by(self, method: str) -> BaseBackups | None:
         """None if nothing tells."""
-        record = self.stored if method == PLUGIN else self.setup.built_in[method]
+        record = self._recorded(method)
+        if record and self._is_of_other_data(record.first or record.last):
+            last = None if self._is_of_other_data(record.last) else record.last
+            record = replace(record, first=last, last=last)
         ended = [at for b in self.own(method) if b.completed and (at := b.stopped_at or b.created_at)]
         if record and not record.last and method == PLUGIN and not record.failed_at:
             # The archive was listed and is empty, so older ones went elsewhere, as under another serverName.
@@ -104,6 +124,13 @@ class Ledger:
         return RecoveryWindow(taken.first or taken.last, taken.last) if taken and taken.last else None
 
     @property
+    def is_unlisted(self) -> bool:
+        """Only a Backup object tells of the last one, which may have gone to another store or serverName."""
+        by_plugin = self.taken_by(PLUGIN) if self.setup.store else None
+        is_last = by_plugin and self.window and by_plugin.last == self.window.last_backup
+        return bool(is_last) and not (self.stored and self.stored.last)
+
+    @property
     def lacks_wal(self) -> bool:
         """A snapshot has the WAL that it needs. A base backup in an object store does not."""
         return self.setup.skips_archiving and bool(self.working) and SNAPSHOT not in self.methods
@@ -119,8 +146,11 @@ class Ledger:
         """A new Cluster has until its schedule's first run, but not more than a day."""
         if (born := self.setup.in_use_since) is None:
             return None
+        born = max(born, self._initdb_at or born)
         if any(is_under_way(backup) for method in self.methods for backup in self.own(method)):
             return born + 2 * _A_DAY
+        if self.superseded_at:  # it is not empty, as a new one is
+            return born
         runs = (next_run(each.cron, max(born, each.created_at or born)) for each in self.working)
         return min(min(filter(None, runs), default=born), born + _A_DAY)
 
@@ -132,7 +162,8 @@ class Ledger:
         """Once a second run has come, or a day has passed since the first, and a backup has had time to end."""
         if (taken := self.taken_by(schedule.method)) is None:
             return None
-        start = max(filter(None, (taken.last, schedule.created_at, self.setup.woken_at)), default=None)
+        moments = (taken.last, schedule.created_at, self.setup.woken_at, self._initdb_at)
+        start = max(filter(None, moments), default=None)
         if start is None or (first := next_run(schedule.cron, start)) is None or first > self.now:
             return None
         second = min(next_run(schedule.cron, first) or first + _A_DAY, first + _A_DAY)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import timedelta
 
 DEFAULTS = {
     "archive_timeout": "5min",
@@ -79,3 +80,13 @@ def ill_formed(parameters: Mapping[str, str]) -> list[str]:
         if (form := next((form for names, form in _FORMS if re.fullmatch(names, name)), None))
         and not re.fullmatch(form, value.strip())
     ]
+
+
+_SECONDS_IN = {"": 1, "s": 1, "min": 60, "h": 3600, "d": 86400}
+
+
+def archive_timeout(parameters: Mapping[str, str]) -> timedelta | None:
+    """How long a write may stay in a WAL file that is not finished. None: for ever, or it cannot be read."""
+    value = parameters.get("archive_timeout", DEFAULTS["archive_timeout"]).strip()
+    match = re.fullmatch(r"([1-9][0-9]{0,4}) *(|s|min|h|d)", value)
+    return timedelta(seconds=int(match[1]) * _SECONDS_IN[match[2]]) if match else None

@@ -95,7 +95,7 @@ def diagnose(snapshot: Snapshot, detectors: Iterable[Detector] = DETECTORS) -> D
         cluster=snapshot.cluster,
         checks=in_order(checks),
         impact=impact,
-        recovery_window=recovery_window(snapshot),
+        recovery_window=recovery_window(snapshot, checks[CheckName.ARCHIVING]),
         unknown_release=unknown_release(snapshot),
     )
     if snapshot.is_being_deleted:

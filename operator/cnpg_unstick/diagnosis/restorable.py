@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from cnpg_unstick.cnpg.backups import A_MOMENT, Ledger
+from cnpg_unstick.cnpg.parameters import archive_timeout
+from cnpg_unstick.diagnosis.checks import seems_to_hang
 from cnpg_unstick.model.backups import SNAPSHOT, RecoveryWindow
-from cnpg_unstick.model.check import Check, failed, passed, skipped, unknown
+from cnpg_unstick.model.check import Check, Result, failed, passed, skipped, unknown
 from cnpg_unstick.model.instance import PgStatus
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.units import format_time
@@ -13,6 +16,7 @@ from cnpg_unstick.model.units import format_time
 NOT_CONFIGURED = skipped("No backup is configured.")
 
 _SLACK = 12  # times `stall-after`: an hour, by default
+_TO_READ_AND_TO_SWITCH = timedelta(seconds=30)
 _SEGMENT = re.compile("[0-9A-F]{8}([0-9A-F]{16})")
 
 
@@ -53,14 +57,23 @@ def why_not_judged(snapshot: Snapshot) -> str | None:
     return snapshot.why_unknown(Subject.BACKUPS) if is_lacking else None
 
 
-def recovery_window(snapshot: Snapshot) -> RecoveryWindow | None:
+def recovery_window(snapshot: Snapshot, archiving: Check) -> RecoveryWindow | None:
     ledger, status = ledger_of(snapshot), _archivers_status(snapshot)
-    if (window := ledger.window) and status and _awaited(ledger, status, window):
+    if (window := ledger.window) is None or ledger.is_unlisted:
         return None
-    # Behind a backlog, the last file to be archived was written long before.
-    if window and status and status.archived_at and not status.waiting_wal_files:
-        return replace(window, wal_archived_at=status.archived_at)
-    return window
+    if status and _awaited(ledger, status, window):
+        return None
+    is_whole = archiving.result is Result.PASS and not _doubt_of_the_wal(snapshot, ledger, window)
+    end = _all_archived_to(snapshot, status) if status and is_whole else None
+    return replace(window, restorable_to=end) if end and end > window.first_backup else window
+
+
+def _all_archived_to(snapshot: Snapshot, status: PgStatus) -> datetime | None:
+    """Not the time of the last upload: what was written during that is in the next file."""
+    timeout = archive_timeout(snapshot.cluster.postgres.parameters)
+    if timeout is None or status.waiting_wal_files or not status.is_primary:
+        return None
+    return snapshot.now - timeout - _TO_READ_AND_TO_SWITCH
 
 
 def _archivers_status(snapshot: Snapshot) -> PgStatus | None:
@@ -73,7 +86,9 @@ def last_backup(window: RecoveryWindow) -> str:
 
 def restorable(snapshot: Snapshot, archiving: Check) -> Check:
     ledger = ledger_of(snapshot)
-    if not (ledger.methods or ledger.impossible):
+    # Only its schedule shows that a plugin which archives nothing takes backups.
+    may_be_by_plugin = ledger.setup.plugins and Subject.SCHEDULES in snapshot.gaps
+    if not (ledger.methods or ledger.impossible or may_be_by_plugin):
         return NOT_CONFIGURED
     if not is_in_use(snapshot):
         return skipped("The database is not running.")
@@ -106,32 +121,46 @@ def _without_a_backup(snapshot: Snapshot, ledger: Ledger) -> Check:
 def _unproven(snapshot: Snapshot, ledger: Ledger, window: RecoveryWindow) -> str | None:
     if ledger.schedules is None:
         return f"Nothing shows whether backups go on. {snapshot.why_unknown(Subject.SCHEDULES)}"
-    if not snapshot.cluster.has_archive:
+    if ledger.is_unlisted:
+        if Subject.OBJECT_STORES in snapshot.gaps:
+            return snapshot.why_unknown(Subject.OBJECT_STORES)
+        setup = ledger.setup
         return (
-            None
-            if SNAPSHOT in ledger.methods
-            else "A base backup needs WAL, and no plugin is named its archiver."
+            f"A Backup has completed, but ObjectStore {setup.store} lists none under the name {setup.server}."
         )
+    if not snapshot.cluster.has_archive:
+        snapshots = ledger.taken_by(SNAPSHOT) if SNAPSHOT in ledger.methods else None
+        is_a_snapshot = snapshots and snapshots.last == window.last_backup
+        return None if is_a_snapshot else "A base backup needs WAL, and this Cluster archives none."
+    return _doubt_of_the_wal(snapshot, ledger, window)
+
+
+def _doubt_of_the_wal(snapshot: Snapshot, ledger: Ledger, window: RecoveryWindow) -> str | None:
     if (status := _archivers_status(snapshot)) is None:
         return "Only the primary's /pg/status shows whether WAL is archived, and there is none."
     if wal := _awaited(ledger, status, window):
-        return f"The only base backup cannot be restored until WAL file {wal} is archived."
+        return f"No base backup can be restored until {wal} is archived."
+    if seems_to_hang(snapshot, status):
+        return f"{status.waiting_wal_files} WAL files wait, and the archiver has finished none for a minute."
+    changed_at = snapshot.cluster.primary_changed_at
+    if changed_at and changed_at > window.last_backup and not snapshot.all_up:
+        # Only a former primary archives what it had left, as it rejoins.
+        return (
+            "The primary has changed since the last base backup, and an instance is away. It may hold WAL that "
+            "is in no archive."
+        )
     return None
 
 
 def _awaited(ledger: Ledger, status: PgStatus, window: RecoveryWindow) -> str | None:
-    """A backup that is taken on a standby ends in the file that the primary still writes to."""
-    if window.first_backup != window.last_backup:
-        return None
+    """A backup that is taken on a standby ends in the file that the primary still writes to, if idle for days."""
     completed = [
         b for method in ledger.methods for b in ledger.own(method) if b.completed and not b.is_snapshot
     ]
-    needed = _SEGMENT.fullmatch(completed[0].end_wal) if len(completed) == 1 else None
-    archived = _SEGMENT.fullmatch(status.archived_wal)
-    if needed and archived:
-        return needed[0] if archived[1] < needed[1] else None
-    return (
-        needed[0]
-        if needed and not (status.archived_at and status.archived_at >= window.last_backup)
-        else None
-    )
+    is_the_only = window.first_backup == window.last_backup and len(completed) == 1
+    needed = _SEGMENT.fullmatch(completed[0].end_wal) if is_the_only else None
+    if needed and (archived := _SEGMENT.fullmatch(status.archived_wal)):
+        return f"WAL file {needed[0]}" if archived[1] < needed[1] else None
+    if status.archived_at and status.archived_at >= window.first_backup:
+        return None
+    return f"WAL file {needed[0]}" if needed else "the next WAL file"

@@ -40,6 +40,7 @@ class BackupSetup:
     created_at: datetime | None = None
     in_use_since: datetime | None = None  # a restore may take hours first
     woken_at: datetime | None = None
+    initdb_at: datetime | None = None  # a restore keeps it, and a major upgrade does not
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,4 +63,8 @@ class RecoveryWindow:
 
     first_backup: datetime
     last_backup: datetime
-    wal_archived_at: datetime | None = None
+    restorable_to: datetime | None = None  # whatever was committed by then is archived
+
+    @property
+    def wal_archived_at(self) -> datetime | None:
+        return self.restorable_to

@@ -1,7 +1,8 @@
 """Reads what is recorded of a Cluster's backups: in the Cluster, its ScheduledBackups and its ObjectStore."""
 
+import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from cnpg_unstick.kube.api import Json
 from cnpg_unstick.model.backups import OBJECT_STORE, SNAPSHOT, BackupSetup, BaseBackups, Schedule
@@ -10,6 +11,7 @@ from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.fields import Fields, fields_of
 
 _LONGEST_BOOTSTRAP = timedelta(days=1)
+_CLOCKS_MAY_DIFFER = timedelta(hours=1)
 
 
 def read_backup_setup(cluster: Fields, woken_at: datetime | None) -> BackupSetup:
@@ -36,7 +38,18 @@ def read_backup_setup(cluster: Fields, woken_at: datetime | None) -> BackupSetup
         created_at=created_at,
         in_use_since=primary_at if may_be_the_first else created_at,
         woken_at=woken_at,
+        initdb_at=_initdb_time(status),
     )
+
+
+def _initdb_time(status: Fields) -> datetime | None:
+    """It is the upper half of the system ID. If the Cluster has been ready since before then, a clock was wrong."""
+    if not re.fullmatch("[0-9]{1,19}", system_id := status.text("systemID")):
+        return None
+    at = datetime.fromtimestamp(int(system_id) >> 32, UTC)
+    ready = (c for c in status.each("conditions") if (c.text("type"), c.text("status")) == ("Ready", "True"))
+    ready_since = next((condition.time("lastTransitionTime") for condition in ready), None)
+    return None if ready_since and ready_since < at - _CLOCKS_MAY_DIFFER else at
 
 
 def read_schedule(body: Json) -> Schedule:

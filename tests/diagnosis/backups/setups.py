@@ -27,6 +27,11 @@ def at_two(case, days, minutes=0):
 
 def born(case, ago):
     case.cluster["metadata"]["creationTimestamp"] = case.status["currentPrimaryTimestamp"] = case.ago(ago)
+    ran_initdb(case, ago)
+
+
+def ran_initdb(case, ago):
+    case.status["systemID"] = str(int(case.now.timestamp() - ago) << 32 | 20)
 
 
 def schedule(case):
@@ -105,6 +110,11 @@ def forgotten(case):
     stopped(case, 40)
     window(case)["firstRecoverabilityPoint"] = at_two(case, 50)
     unscheduled(case)
+
+
+def upgraded(case):
+    """To another major version, after the last backup."""
+    ran_initdb(case, 2 * HOUR)
 
 
 def built_in(case, method, days):

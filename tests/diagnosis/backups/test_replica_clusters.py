@@ -83,3 +83,31 @@ def test_status_looks_closer_at_one_that_gets_no_wal(serve, recording):
 def test_a_bundle_keeps_how_it_is_fed(serve, cli, tmp_path, recording):
     serve(recording).run("explain", "--save", tmp_path / "bundle")
     assert cli("explain", "-f", tmp_path / "bundle", "-ojson").clusters[0]["reason"] == "SourceNotFollowed"
+
+
+def only_its_designated_primary_is_left_to_update():
+    case = recorded("supervised-standbys-cut-off")
+    model = recorded("replica-streaming-source-broken")
+    case.spec.update(
+        {field: model.spec[field] for field in ("replica", "externalClusters")},
+        primaryUpdateStrategy="unsupervised",
+        primaryUpdateMethod="switchover",
+    )
+    case.status.update(phase="Upgrading cluster", phaseReason="")
+    answer = case.answers[case.status["currentPrimary"]]
+    answer.update(isPrimary=False, isWalReceiverActive=True, replayLsn=answer.pop("currentLsn"))
+    return case
+
+
+def test_a_switchover_to_a_target_that_does_not_stream_is_a_stall_and_nothing_is_promoted():
+    case = only_its_designated_primary_is_left_to_update()
+    for verdict in case.verdict(), case.without_logs().verdict():
+        assert (gist(verdict), commands_of(verdict)) == ("Stalled Degraded SwitchoverBlocked", [])
+        assert "pg-2, which would take over, is not streaming" in verdict.message
+
+
+def test_a_target_that_streams_is_not_blamed():
+    case = only_its_designated_primary_is_left_to_update()
+    for standby in ("pg-2", "pg-3"):
+        case.answers[standby]["isWalReceiverActive"] = True
+    assert "SwitchoverBlocked" not in [finding.reason for finding in case.verdict().findings]

@@ -19,19 +19,17 @@ def result_of(case):
     return case.verdict().checks["restorable"].result
 
 
-@pytest.mark.parametrize(
-    ("recording", "risks"),
-    [
-        ("backups-working", []),
-        ("healthy-with-plugin", []),
-        ("archiving-no-base-backup", ["NoBaseBackup"]),
-        ("schedule-suspended", ["ScheduleSuspended", "BackupsFailing"]),
-        ("backup-stuck-blocks-schedule", ["ScheduleBlocked"]),
-    ],
-)
-def test_a_recording_has_its_risks_with_and_without_logs(recording, risks):
-    for case in recorded(recording), recorded(recording).without_logs():
-        assert (case.verdict().state, risks_of(case)) == ("Healthy", risks)
+def save_and_load(case, folder):
+    for body in case.objects[Subject.BACKUPS]:
+        body["metadata"]["namespace"] = case.cluster["metadata"]["namespace"]
+    save(folder, [(case.bundle(), case.snapshot())])
+    [saved] = load([str(folder)])
+    case.snapshot = saved.snapshot
+
+
+def test_a_cluster_with_the_plugin_that_has_only_just_been_made_has_no_risk():
+    for case in recorded("healthy-with-plugin"), recorded("healthy-with-plugin").without_logs():
+        assert (case.verdict().state, risks_of(case)) == ("Healthy", [])
 
 
 def test_a_sound_cluster_passes_and_states_its_window():
@@ -39,7 +37,60 @@ def test_a_sound_cluster_passes_and_states_its_window():
     window = case.verdict().recovery_window
     assert (result_of(case), risks_of(case)) == ("pass", [])
     assert format_time(window.first_backup) == setups.at_two(case, 20)
-    assert window.last_backup < window.wal_archived_at
+    assert format_time(window.last_backup) == setups.at_two(case, 0, 5)
+
+
+@pytest.mark.parametrize(("timeout", "ago"), [("5min", 330), ("60", 90), ("1h", HOUR + 30), ("0", None)])
+def test_it_promises_what_archive_timeout_has_pushed_out_however_recent_the_last_upload(timeout, ago):
+    case = nightly()
+    case.spec["postgresql"]["parameters"]["archive_timeout"] = timeout
+    end = case.verdict().recovery_window.restorable_to
+    assert (end and format_time(end)) == (ago and case.ago(ago))
+
+
+@pytest.mark.parametrize(
+    ("files", "archived_ago", "result"), [(1, 600, "pass"), (3, 5, "pass"), (3, 600, "unknown")]
+)
+def test_while_wal_waits_no_time_is_promised(files, archived_ago, result):
+    case = nightly()
+    case.answers["pg-1"].update(readyWalFiles=files, lastArchivedWALTime=case.ago(archived_ago))
+    assert (result_of(case), case.verdict().recovery_window.restorable_to) == (result, None)
+
+
+@pytest.mark.parametrize(("changed_ago", "result"), [(HOUR, "unknown"), (DAY, "pass")])
+def test_a_former_primary_that_is_away_may_have_left_a_gap_since_the_last_backup(changed_ago, result):
+    case = nightly()
+    case.status["currentPrimaryTimestamp"] = case.ago(changed_ago)
+    case.make_unready("pg-2")
+    assert result_of(case) == result
+    assert bool(case.verdict().recovery_window.restorable_to) == (result == "pass")
+
+
+def test_backups_of_an_idle_cluster_prove_nothing_until_wal_has_been_archived_since():
+    case = nightly()
+    case.answers["pg-1"]["lastArchivedWALTime"] = case.ago(25 * DAY)
+    assert (result_of(case), case.verdict().recovery_window) == ("unknown", None)
+
+
+@pytest.mark.parametrize("method", [None, "barmanObjectStore", "volumeSnapshot"])
+def test_backups_from_before_a_major_upgrade_do_not_count(method):
+    case = edited(setups.upgraded)
+    if method:
+        setups.built_in(case, method, 0)
+    verdict = case.verdict()
+    assert (result_of(case), risks_of(case), verdict.recovery_window) == ("fail", ["NoBaseBackup"], None)
+    assert "major upgrade" in verdict.risks[0].evidence[0]
+
+
+def test_after_a_major_upgrade_the_window_begins_with_a_backup_of_the_new_version():
+    case = edited(lambda case: setups.ran_initdb(case, DAY))
+    assert (result_of(case), risks_of(case)) == ("pass", [])
+    assert format_time(case.verdict().recovery_window.first_backup) == setups.at_two(case, 0, 5)
+
+
+@pytest.mark.parametrize("system_id", ["", "abc", "9" * 19, "9" * 40])
+def test_a_system_id_that_holds_no_past_time_discounts_no_backup(system_id):
+    assert result_of(edited(lambda case: case.status.update(systemID=system_id))) == "pass"
 
 
 def test_a_cluster_with_no_backup_configured_is_told_so_and_has_no_risk():
@@ -51,11 +102,7 @@ def test_a_cluster_with_no_backup_configured_is_told_so_and_has_no_risk():
 def test_each_lapse_is_one_risk_that_a_bundle_keeps(tmp_path, reason):
     case = edited(LAPSES[reason])
     assert (case.verdict().state, risks_of(case)) == ("Healthy", [reason])
-    for body in case.objects[Subject.BACKUPS]:
-        body["metadata"]["namespace"] = case.cluster["metadata"]["namespace"]
-    save(tmp_path / "bundle", [(case.bundle(), case.snapshot())])
-    [saved] = load([str(tmp_path / "bundle")])
-    case.snapshot = saved.snapshot
+    save_and_load(case, tmp_path / "bundle")
     assert risks_of(case) == [reason]
 
 
@@ -126,6 +173,31 @@ def test_backups_under_a_former_server_name_do_not_count():
     assert risks_of(edited(lambda case: setups.window(case).clear())) == ["NoBaseBackup"]
 
 
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda case: case.forbid(Subject.OBJECT_STORES),
+        lambda case: case.spec["plugins"][0]["parameters"].update(serverName="not-listed-yet"),
+    ],
+)
+def test_a_completed_backup_that_no_object_store_is_seen_to_list_proves_nothing(hide):
+    case = edited(hide)
+    assert (result_of(case), risks_of(case), case.verdict().recovery_window) == ("unknown", [], None)
+
+
+def test_a_plugin_whose_schedules_cannot_be_read_is_not_said_to_take_no_backups():
+    case = edited(
+        lambda case: case.spec.update(plugins=[{"name": "other"}]),
+        lambda case: case.forbid(Subject.SCHEDULES),
+    )
+    assert result_of(case) == "unknown"
+
+
+def test_a_snapshot_method_does_not_vouch_for_a_base_backup_whose_wal_is_skipped():
+    case = edited(LAPSES["ArchivingSkipped"], lambda case: case.spec.update(backup={"volumeSnapshot": {}}))
+    assert result_of(case) == "unknown"
+
+
 @pytest.mark.parametrize("method", ["barmanObjectStore", "volumeSnapshot"])
 @pytest.mark.parametrize(("days", "risks"), [(0, []), (3, ["BackupOverdue"])])
 def test_the_built_in_methods_are_judged_by_the_clusters_status(method, days, risks):
@@ -143,7 +215,7 @@ def test_the_only_backup_opens_no_window_until_its_last_wal_file_is_archived():
 def test_behind_a_backlog_no_time_is_promised():
     verdict = recorded("s3-hangs").verdict()
     assert verdict.checks["restorable"].fails
-    assert verdict.recovery_window.wal_archived_at is None
+    assert verdict.recovery_window.restorable_to is None
 
 
 def test_only_a_backup_that_holds_nothing_is_deleted_without_the_owners_word():

@@ -1,11 +1,13 @@
 """What gets backups going again. A cold snapshot stops an instance, so whatever may start one is only offered."""
 
+from dataclasses import replace
+
 from cnpg_unstick.cnpg.backups import Ledger, is_under_way
 from cnpg_unstick.cnpg.pod_parts import BARMAN_SIDECAR
 from cnpg_unstick.model.advice import Advice, Command, advise, offer
 from cnpg_unstick.model.backups import PLUGIN, SNAPSHOT, Schedule
 from cnpg_unstick.model.cluster import BARMAN_CLOUD
-from cnpg_unstick.model.commands import IN_GIT_TOO, as_json, change, logs, look
+from cnpg_unstick.model.commands import IN_GIT_TOO, as_json, change, logs, look, operator_logs
 from cnpg_unstick.model.related import Backup
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.step import Action, Step
@@ -60,10 +62,11 @@ def resume(schedule: Schedule) -> Advice:
     )
 
 
-def look_into(schedule: Schedule) -> Advice:
+def look_into(snapshot: Snapshot, schedule: Schedule) -> Advice:
+    refusals = replace(operator_logs(snapshot.operator), grep=f"Error while creating backup.*{schedule.name}")
     return advise(
         f"See what the operator says of {schedule.name}.", look("describe", _SCHEDULES, schedule.name)
-    )
+    ) + advise("If it cannot create the Backup, as under a quota, only its log says why.", refusals)
 
 
 def _where_it_says_why(snapshot: Snapshot, backup: Backup) -> Command:
@@ -90,7 +93,9 @@ def unblock(snapshot: Snapshot, ledger: Ledger, backup: Backup) -> Advice:
     )
     if backup.finished and not has_snapshots:
         return advise(
-            f"Delete Backup {backup.name}, which holds no data. The next one starts at once.", delete
+            f"Delete Backup {backup.name}, which holds no data. The next one starts within a minute.", delete
         )
     cold = f" {_IF_COLD}" if has_snapshots else ""
-    return see + offer(f"If it will never finish, delete it. The next one starts at once.{cold}", delete)
+    return see + offer(
+        f"If it will never finish, delete it. The next one starts within a minute.{cold}", delete
+    )

@@ -37,6 +37,7 @@ def lapses(snapshot: Snapshot) -> Iterator[Finding]:
             since,
             "There is no base backup, so this Cluster could not be restored. Archived WAL is of no use without one.",
             () if causes else cures.begin_backups(snapshot, ledger),
+            *_superseded(ledger),
             confidence=proven_by(ledger.stored),
         )
     elif since := ledger.forgotten_since():
@@ -64,6 +65,14 @@ def _risk(
         evidence=evidence,
         advice=advice,
     )
+
+
+def _superseded(ledger: Ledger) -> Iterator[str]:
+    if at := ledger.superseded_at:
+        yield (
+            f"A major upgrade or initdb made this database at {format_time(at)}. The backups from before then "
+            "restore nothing that was written since."
+        )
 
 
 def _ref(schedule: Schedule) -> Ref:
@@ -104,7 +113,8 @@ def _of_the_runs(snapshot: Snapshot, ledger: Ledger) -> Iterator[Finding]:
         elif schedule.method not in failing and ledger.window and (since := ledger.overdue_since(schedule)):
             last = _last(ledger, schedule.method) or "None of its Backups has completed."
             message = f"The backups of ScheduledBackup {schedule.name} are older than it promises. {last}"
-            yield _risk(Reason.BACKUP_OVERDUE, _ref(schedule), since, message, cures.look_into(schedule))
+            advice = cures.look_into(snapshot, schedule)
+            yield _risk(Reason.BACKUP_OVERDUE, _ref(schedule), since, message, advice)
     yield from blockers.values()
 
 
