@@ -22,6 +22,8 @@ class Plugin(Deployment):
                 case "Deployment":
                     (container,) = each["spec"]["template"]["spec"]["containers"]
                     container.update(image=self.settings.plugin_image, imagePullPolicy="IfNotPresent")
+                    # With none, it starves on a busy machine, loses its Lease and stops every Cluster's loop.
+                    container["resources"] = {"requests": {"cpu": "50m"}}
                 case "Secret":
                     image = self.settings.plugin_sidecar_image
                     each["data"]["SIDECAR_IMAGE"] = b64encode(image.encode()).decode()

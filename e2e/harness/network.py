@@ -23,22 +23,26 @@ class Cut:
     def _route(self, verb: str) -> None:
         database = self.database
         address = database.kubectl("get", "service", f"{database.name}-rw", "-o=jsonpath={.spec.clusterIP}")
-        pod = database.pods()[self.pod]
-        earlier = pod.obj["spec"].get("ephemeralContainers", [])
-        container = {
-            "name": f"route-{len(earlier)}",
-            "image": Settings.from_environment().busybox_image,
-            "command": ["ip", "route", verb, "prohibit", address],
-            "securityContext": AS_ROOT,
+        route(database, self.pod, verb, "prohibit", address)
+
+
+def route(database: Database, name: str, *words: str) -> None:
+    """Runs `ip route` in that pod."""
+    pod = database.pods()[name]
+    earlier = pod.obj["spec"].get("ephemeralContainers", [])
+    container = {
+        "name": f"route-{len(earlier)}",
+        "image": Settings.from_environment().busybox_image,
+        "command": ["ip", "route", *words],
+        "securityContext": AS_ROOT,
+    }
+    pod.patch({"spec": {"ephemeralContainers": [*earlier, container]}}, subresource="ephemeralcontainers")
+
+    def ended() -> dict[str, object] | None:
+        pod.reload()
+        states = {
+            each["name"]: each["state"] for each in pod.obj["status"].get("ephemeralContainerStatuses", [])
         }
-        pod.patch({"spec": {"ephemeralContainers": [*earlier, container]}}, subresource="ephemeralcontainers")
+        return states.get(container["name"], {}).get("terminated")
 
-        def ended() -> dict[str, object] | None:
-            pod.reload()
-            states = {
-                each["name"]: each["state"]
-                for each in pod.obj["status"].get("ephemeralContainerStatuses", [])
-            }
-            return states.get(container["name"], {}).get("terminated")
-
-        assert eventually(f"the route of {self.pod} to change", ended)["exitCode"] == 0
+    assert eventually(f"the route of {name} to change", ended)["exitCode"] == 0

@@ -1,6 +1,7 @@
 """A client that writes throughout, from a pod and through the read-write Service, as an application does."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import pairwise
 from typing import Self
 
@@ -66,6 +67,9 @@ class Writer:
     def latest(self) -> int:
         """The last row that was acknowledged."""
         return max(self._acknowledged())
+
+    def acknowledged_by(self, moment: datetime) -> set[int]:
+        return {row for row, at in self._acknowledged().items() if at <= moment.timestamp()}
 
     def lost(self) -> frozenset[int]:
         return frozenset(self._acknowledged().keys() - self._stored())
