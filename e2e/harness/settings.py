@@ -33,6 +33,11 @@ class Settings:
     busybox_image: str = "busybox:1.37"
     sized_class: str = ""  # a StorageClass whose volumes fill, and grow while in use
     movable_storage_class: str = ""
+    # What is done to the machine behind a Node. These defaults are used only on kind's nodes.
+    node_off: str = "docker kill {node}"  # `docker stop` would shut it down in good order
+    node_on: str = "docker start {node}"
+    node_cut: str = "docker network disconnect kind {node}"
+    node_heal: str = "docker network connect kind {node}"
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -10,6 +10,7 @@ from pykube.query import Query
 
 from e2e.harness.database import Database
 from e2e.harness.kube import Object
+from e2e.harness.nodes import control_plane
 from e2e.harness.waiting import eventually
 
 PAUSE = 2.0  # seconds between two acknowledgements, which are normally a quarter of a second apart
@@ -109,5 +110,10 @@ class Writer:
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {"name": self.name, "namespace": self.database.namespace},
-            "spec": {"containers": [container], "restartPolicy": "Never", "terminationGracePeriodSeconds": 0},
+            "spec": {
+                "containers": [container],
+                "restartPolicy": "Never",
+                "terminationGracePeriodSeconds": 0,
+                "nodeName": control_plane(self.database.kube),  # its log must outlive any worker
+            },
         }
