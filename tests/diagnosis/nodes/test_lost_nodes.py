@@ -116,6 +116,29 @@ def test_no_pod_is_freed_while_the_operator_might_delete_its_pvc():
     assert TAINT not in case.verdict().next_step
 
 
+@pytest.mark.parametrize("recording", LOST)
+def test_nothing_is_to_be_done_about_a_node_while_the_operator_might_delete_a_pvc(recording):
+    case = moment(recording)
+    NO_REUSE(case)
+    (line,) = case.verdict().next_step.splitlines()
+    assert line.startswith("Before you do anything")
+    assert '"reusePVC":true' in line
+
+
+def test_a_volume_whose_affinity_allows_other_nodes_can_move():
+    rule = {"key": "kubernetes.io/hostname", "operator": "Exists"}
+    shared = {"required": {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}}
+    verdict = with_volumes("primary-node-off-lone", local={"path": "/shared"}, nodeAffinity=shared).verdict()
+    assert f"{TAINT} node2" in verdict.next_step
+
+
+def test_no_node_is_declared_off_for_a_pod_that_would_fit_nowhere_else():
+    case = movable("primary-node-off-lone")
+    spec(affinity={"nodeSelector": {"kubernetes.io/hostname": "node2"}})(case)
+    assert TAINT not in case.verdict().next_step
+    assert "No other node suits pg-1" in case.verdict().next_step
+
+
 def test_a_zone_without_nodes_is_no_deleted_node():
     rule = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["zone-a"]}
     zonal = {"required": {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}}

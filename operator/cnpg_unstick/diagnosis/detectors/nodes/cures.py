@@ -6,7 +6,7 @@ from cnpg_unstick.diagnosis.detectors.nodes.fit import exclusion
 from cnpg_unstick.diagnosis.detectors.nodes.whereabouts import volumes_of
 from cnpg_unstick.diagnosis.rebuild import retain_volumes
 from cnpg_unstick.model.advice import Advice, Command, Performs, advise, offer
-from cnpg_unstick.model.commands import change
+from cnpg_unstick.model.commands import IN_GIT_TOO, change, patch_spec
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.step import Action, Step
@@ -23,12 +23,21 @@ def uncordon(snapshot: Snapshot, node: str, pods: Sequence[Instance]) -> Command
     return Command(("kubectl", "uncordon", node), Performs(steps[0], tuple(steps[1:])))
 
 
+def reuse_pvcs_first(snapshot: Snapshot, node: str) -> Advice:
+    """No guard sees what is advised in words alone, such as to bring a node back or to delete it."""
+    return offer(
+        f"Before you do anything about {node}, set reusePVC: true, then run explain again. Otherwise the operator "
+        f"deletes the volumes of any pod that cannot be scheduled, even the primary's. {IN_GIT_TOO}",
+        patch_spec(snapshot.cluster, Step(Action.REUSE_PVCS), nodeMaintenanceWindow={"reusePVC": True}),
+    )
+
+
 def declare_off(node: str, pods: Sequence[Instance], gain: str) -> Advice:
     first, *others = (Step(Action.DECLARE_NODE_OFF, pod.name) for pod in pods)
     return offer(
         f"Only if you have confirmed that {node} is powered off, mark it out of service, and {gain}. If it still "
-        "runs, two servers could write to one volume. This evicts every pod on it. Remove the taint once the node "
-        "has restarted.",
+        "runs, two servers could write to one volume. This evicts every pod on it, so no other Cluster there may "
+        "have reusePVC: false. Remove the taint once the node has restarted.",
         Command(("kubectl", "taint", "node", node, _OUT_OF_SERVICE), Performs(first, tuple(others))),
     )
 

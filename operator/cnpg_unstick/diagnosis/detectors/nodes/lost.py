@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis.detector import detector, reading
-from cnpg_unstick.diagnosis.detectors.nodes.cures import abandon, declare_off
+from cnpg_unstick.diagnosis.detectors.nodes.cures import abandon, declare_off, reuse_pvcs_first
+from cnpg_unstick.diagnosis.detectors.nodes.fit import exclusion
 from cnpg_unstick.diagnosis.detectors.nodes.whereabouts import (
     by_node,
     can_move,
@@ -44,7 +45,9 @@ def lost(snapshot: Snapshot) -> Iterator[Finding]:
             f"{listed(pod.name for pod in pods)} with it. {_consequence(snapshot, pods)}",
             interim=f"Waiting for node {name} to come back.",
             evidence=tuple(fact for pod in pods for fact in _facts(snapshot, pod, name)),
-            advice=_bring_back(snapshot, name, pods, exists=exists) + _do_without(snapshot, name, pods),
+            advice=reuse_pvcs_first(snapshot, name)
+            if snapshot.cluster.discards_volumes
+            else _bring_back(snapshot, name, pods, exists=exists) + _do_without(snapshot, name, pods),
             explains=tuple(pod_ref(pod.name) for pod in pods),
         )
 
@@ -129,6 +132,13 @@ def _do_without(snapshot: Snapshot, node: str, pods: list[Instance]) -> Advice:
         return ()
     bound = [pod for pod in pods if pod.node]
     if bound and all(can_move(snapshot, pod) for pod in pods):
+        nodes = snapshot.nodes or ()
+        if homeless := [
+            pod.name for pod in pods if all(exclusion(snapshot, pod.name, each) for each in nodes)
+        ]:
+            return advise(
+                f"No other node suits {listed(homeless)}. To move it, add one and run explain again."
+            )
         return primary_first(snapshot, declare_off(node, bound, "its pods start elsewhere on their volumes"))
     if snapshot.primary in pods:
         return advise(

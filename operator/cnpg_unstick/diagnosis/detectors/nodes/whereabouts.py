@@ -53,12 +53,14 @@ def pinned_to(snapshot: Snapshot, instance: str) -> str | None:
 
 
 def can_move(snapshot: Snapshot, pod: Instance) -> bool:
-    """Only a CSI volume is taken to: a hostPath names no node, and another node would not have its data."""
+    """A CSI driver or the volume itself has to say so: a hostPath names no node, and no other has its data."""
     volumes = volumes_of(snapshot, pod.name)
     others = (node for node in snapshot.nodes or () if node.name != pod.node and node.in_service)
     return (
         len(volumes) == len(snapshot.cluster.storage)
-        and all(volume in snapshot.volume_handles for volume in volumes)
+        and all(
+            volume in snapshot.volume_handles or snapshot.volume_affinity.get(volume) for volume in volumes
+        )
         and any(reaches_volumes(snapshot, volumes, node) for node in others)
     )
 
