@@ -213,6 +213,27 @@ def test_a_full_standby_is_blamed_on_a_slot_of_the_primary_but_not_on_its_own():
     assert "Probably why: the data" in words_of(case.verdict())
 
 
+def test_the_data_is_not_blamed_where_the_sizes_show_little_of_it():
+    case = recorded("disk-full-standby")
+    case.objects[Subject.METRICS] = [usage_in("pg-2", metrics(data=20))]
+    assert "Probably why: temporary or other files" in words_of(case.verdict())
+
+
+def test_a_full_disk_is_blamed_on_an_archiver_that_is_only_slow():
+    case = recorded("disk-full-table-data")
+    answer("pg-2", readyWalFiles=30, lastArchivedWALTime=case.ago(1))(case)
+    assert "Probably why: 480Mi of WAL wait for the archiver" in words_of(case.verdict())
+
+
+def test_a_running_primarys_size_is_to_be_raised_only_where_that_would_grow_its_pvc():
+    case = recorded("disk-full-table-data")
+    case.spec["storage"]["resizeInUseVolumes"] = False
+    assert "set resizeInUseVolumes: true" in case.verdict().next_step
+    case.find(Subject.PVCS, "pg-2")["spec"]["resources"]["requests"]["storage"] = "2Gi"
+    assert "Raise" not in case.verdict().next_step
+    assert "PVC pg-2 is being grown" in case.verdict().next_step
+
+
 def test_no_step_waits_for_the_metrics():
     case = Case.ready_to_repair("supervised-env-change", "supervised")
     assert case.decision().permitted

@@ -62,13 +62,28 @@ def full(snapshot: Snapshot) -> Iterator[Finding]:
             message=f"A volume of the primary, {primary.name}, is full. PostgreSQL runs, but writes that need more "
             "space fail.",
             evidence=(*log_of(snapshot, primary.name).quote(line), *why.evidence),
-            advice=advise(
-                "Restart nothing: PostgreSQL might not start again. Raise spec.storage.size, and the operator grows "
-                "the PVCs. See the present sizes.",
-                pvc_sizes(snapshot.cluster),
-            )
+            advice=advise("Restart nothing: PostgreSQL might not start again.")
+            + _make_room(snapshot, primary.name)
             + why.advice,
         )
+
+
+def _make_room(snapshot: Snapshot, primary: str) -> Advice:
+    """While it runs, so does the operator."""
+    cluster = snapshot.cluster
+    if growing := next(
+        (pvc for pvc in snapshot.pvcs_of(primary) if is_less(pvc.capacity, pvc.request)), None
+    ):
+        return advise(
+            f"PVC {growing.name} is being grown. See what the storage driver says.",
+            look("describe", "pvc", growing.name),
+        )
+    has_tablespaces = any(storage.role == "PG_TABLESPACE" for storage in cluster.storage)
+    field = "spec.storage.size" + (" or the size of the tablespace that is full" if has_tablespaces else "")
+    also = "" if cluster.resizes_in_use else " and set resizeInUseVolumes: true"
+    return advise(
+        f"Raise {field}{also}, and the operator grows the PVCs. See the present sizes.", pvc_sizes(cluster)
+    )
 
 
 def _cure(snapshot: Snapshot, names: list[str], storage: Storage) -> Advice:

@@ -7,6 +7,9 @@ from cnpg_unstick.diagnosis.checks import archiving
 from cnpg_unstick.diagnosis.detectors.storage.filling import describe, release
 from cnpg_unstick.model.advice import Advice, advise
 from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.units import format_size
+
+_A_GOOD_PART = 0.5  # of a volume
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,17 +28,21 @@ def why_full(snapshot: Snapshot, instance: str) -> Why:
         advice += advise("Fix archiving too, or it fills again.")
     if primary is None or not space.tells_its_slots(primary):
         return Why(tuple(evidence), advice) if evidence else _unseen(snapshot)
-    for slot in space.hoarding_slots(snapshot, primary)[:1]:
-        if not slot.name.endswith(
-            instance.replace("-", "_")
-        ):  # that one grows because the instance has stopped
-            evidence.append(f"Probably why: {describe(slot, primary)}")
-            advice += advise("It fills again while that slot holds WAL.") + release(snapshot, slot, primary)
+    own = instance.replace("-", "_")  # that slot grows because the instance has stopped
+    if slot := next((s for s in space.hoarding_slots(snapshot, primary) if not s.name.endswith(own)), None):
+        evidence.append(f"Probably why: {describe(slot, primary)}")
+        advice += advise("It fills again while that slot holds WAL.") + release(snapshot, slot, primary)
+    if not check.fails and (waiting := space.backlog(snapshot)):
+        evidence.append(f"Probably why: {format_size(waiting)} of WAL wait for the archiver.")
+        advice += advise("Speed the archiver up too, or it fills again.")
+    fills = list(space.fills_of(snapshot, primary.name))
     if not evidence:
+        is_accounted_for = not fills or any(fill.share >= _A_GOOD_PART for fill in fills)
+        what = "the data" if is_accounted_for else "temporary or other files, a tablespace, or very new data"
         evidence.append(
-            "Probably why: the data. No slot of the primary holds much WAL, and archiving does not fail."
+            f"Probably why: {what}. No slot of the primary holds much WAL, and archiving does not fail."
         )
-    return Why((*evidence, *map(str, space.fills_of(snapshot, primary.name))), advice)
+    return Why((*evidence, *map(str, fills)), advice)
 
 
 def _unseen(snapshot: Snapshot) -> Why:
