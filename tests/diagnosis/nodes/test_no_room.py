@@ -67,6 +67,15 @@ def test_with_only_some_nodes_no_rule_is_blamed():
     assert "ruled out" not in words_of(case.verdict())
 
 
+@pytest.mark.parametrize(("rule", "commands"), [("preferred", 1), ("required", 0)])
+def test_a_job_is_deleted_after_an_edit_of_the_spec_only_if_a_node_would_suit_the_next(rule, commands):
+    case = recorded("anti-affinity-scale-up")
+    spec(affinity={"podAntiAffinityType": rule})(case)
+    assert (
+        commands_of(case.edited_spec(ago=35).verdict()) == ["kubectl delete job pg-4-join -n lost"] * commands
+    )
+
+
 def test_the_job_that_is_left_over_after_scaling_back_is_deleted():
     case = recorded("anti-affinity-scale-up")
     spec(instances=3)(case)

@@ -62,11 +62,11 @@ def make_room(snapshot: Snapshot, instance: str, trouble: Trouble, job: Job | No
     """For the pod of an instance, or of the Job that is to fill its volume."""
     cluster = snapshot.cluster
     is_new_standby = job is not None and job.adds_a_standby(cluster.current_primary)
-    if job and is_new_standby and len(cluster.instance_names) > cluster.instances:
-        return advise(
-            f"The spec no longer asks for {instance}, but its Job is left over and holds the operator up. Delete it.",
-            change(RESUMES_OPERATOR, "delete", "job", job.name),
-        ) + advise("Then run explain again, for the PVC that the Job leaves.")
+    if job and is_new_standby and (why := _why_obsolete(snapshot, job, trouble)):
+        delete = change(RESUMES_OPERATOR, "delete", "job", job.name)
+        return advise(f"{why} Delete it.", delete) + advise(
+            "Then run explain again, for the PVC that the Job leaves."
+        )
     what = ("pods", "-l", f"job-name={job.name}") if job else ("pod", instance)
     advice = advise(
         "Add a node that suits the pod, or lift what rules one out. See all that the scheduler says.",
@@ -85,11 +85,17 @@ def make_room(snapshot: Snapshot, instance: str, trouble: Trouble, job: Job | No
             "The operator replaces a pod that cannot be scheduled once its spec changes. Lowering spec.instances "
             "does not remove it."
         )
-    left_over = (
-        " If you lower spec.instances, the Job and its PVC are left over: run explain again."
-        if is_new_standby
-        else ""
-    )
-    return advice + advise(
-        f"A Job keeps the spec that it was made from. If you correct the spec, delete the Job.{left_over}"
-    )
+    then = " or lower spec.instances, run explain again" if is_new_standby else ", delete the Job"
+    return advice + advise(f"A Job keeps the spec that it was made from. If you correct the spec{then}.")
+
+
+def _why_obsolete(snapshot: Snapshot, job: Job, trouble: Trouble) -> str | None:
+    cluster = snapshot.cluster
+    if len(cluster.instance_names) > cluster.instances:
+        return (
+            f"The spec no longer asks for {job.instance}, but its Job is left over and holds the operator up."
+        )
+    is_older = cluster.spec_changed_at and job.changed_at and job.changed_at < cluster.spec_changed_at
+    if is_older and None in _nodes_by_rule(snapshot, job.instance, trouble):
+        return "The spec has changed and a node may suit it now, but the Job keeps the spec that it was made from."
+    return None
