@@ -55,7 +55,7 @@ class Watched:
 
     def ask(self, earlier=None):
         self.finish_listing()
-        return asyncio.run(poll_instances(self, "shop", self.cache.member(self.key), self.case.now, earlier))
+        return asyncio.run(poll_instances(self, self.cache.member(self.key), self.case.now, earlier))
 
     def noticed_by(self):
         self.finish_listing()

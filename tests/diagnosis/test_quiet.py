@@ -5,7 +5,7 @@ import pytest
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.diagnosis.causes import DETECTORS
 from cnpg_unstick.model.snapshot import Subject
-from cnpg_unstick.sources.summary import is_quiet, summarize_cluster, summarize_pod
+from cnpg_unstick.sources.summary import Member, summarize_cluster, summarize_pod
 from tests.cases import Case, every_recording
 from tests.edits import annotate, answer, both, status
 
@@ -35,8 +35,8 @@ def firing_while_quiet(recording, edit):
     edit(case)
     snapshot, summary = case.snapshot(), summarize_cluster(case.cluster)
     bodies = (body for body in case.objects[Subject.PODS] if snapshot.instance(body["metadata"]["name"]))
-    pods = list(map(summarize_pod, bodies))
-    if len(pods) != summary.instances or not is_quiet(summary, pods, snapshot.operator, case.now):
+    pods = {body["metadata"]["name"]: summarize_pod(body) for body in bodies}
+    if not Member(summary, pods).is_quiet(snapshot.operator, case.now):
         return []
     return [detector for detector in DETECTORS if any(detector.detect(snapshot))]
 

@@ -3,6 +3,7 @@
 import pytest
 
 from cnpg_unstick.model.snapshot import Subject
+from cnpg_unstick.sources.summary import summarize_cluster
 from tests.cases import every_recording, node, recordings_of_1_30
 from tests.edits import answer, both, objects, spec, status
 from tests.watched import Watched
@@ -135,3 +136,11 @@ def test_a_cluster_does_not_look_down_just_because_its_pods_are_still_to_be_list
     assert not watched.cache.looks_down(watched.key)
     watched.finish_listing()
     assert watched.cache.looks_down(watched.key)
+
+
+def test_a_cluster_that_is_not_valid_is_a_suspect_and_upsets_no_poll():
+    watched = Watched("healthy-1.30")
+    watched.case.spec["instances"] = "many"
+    watched.cache.see_cluster(watched.key, summarize_cluster(watched.case.cluster))
+    assert (watched.noticed_by(), watched.ask().is_suspect, watched.lists().gaps) == ("watch", True, {})
+    assert not watched.cache.looks_down(watched.key)

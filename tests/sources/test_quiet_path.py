@@ -11,7 +11,7 @@ from cnpg_unstick.diagnosis.quiet import failing_as_risks
 from cnpg_unstick.model.check import CheckName, failed
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources import health_poll
-from cnpg_unstick.sources.summary import AT_RISK, is_quiet, summarize_cluster
+from cnpg_unstick.sources.summary import AT_RISK, summarize_cluster
 from tests.cases import Case, all_recordings
 from tests.edits import answer
 from tests.recorded_controller import Controller
@@ -26,7 +26,7 @@ def calls_for_a_reading(watched):
     if watched.noticed_by() or watched.lists().signs:
         return True
     member, case = watched.cache.member(watched.key), watched.case
-    is_at_work = is_quiet(member.cluster, member.pods.values(), case.snapshot().operator, case.now)
+    is_at_work = member.is_quiet(case.snapshot().operator, case.now)
     return not is_at_work or bool(failing_as_risks(watched.ask().checks))
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from itertools import count
 from math import ceil
@@ -33,14 +34,14 @@ from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Impact, State, Verdict
 from cnpg_unstick.repair.actor import ONLOOKER
 from cnpg_unstick.sources.fields import BadObjectError
-from cnpg_unstick.sources.health_poll import InstancePoll, Member, judge, poll_instances
+from cnpg_unstick.sources.health_poll import InstancePoll, judge, poll_instances
 from cnpg_unstick.sources.list_poll import ONLY_FOR_RISKS, ListPoll
 from cnpg_unstick.sources.live import NoSuchClusterError
 from cnpg_unstick.sources.objects import operators_in
 from cnpg_unstick.sources.summary import (
     ClusterSummary,
+    Member,
     PodSummary,
-    is_quiet,
     operator_for,
     owner_key,
     summarize_cluster,
@@ -178,8 +179,8 @@ async def _quiet_ones(
             verdict = _bare_verdict(key, State.UNKNOWN, f"The Cluster and its pods look healthy. {failure}")
         else:
             message = A_REPLICA_IS_WELL if member.cluster.is_replica else ALL_IS_WELL
-            verdict = _bare_verdict(key, State.HEALTHY, message, member.cluster)
-        release = _unknown_release(member, operator_for(key.split("/")[0], operators))
+            verdict = _bare_verdict(key, State.HEALTHY, message, member.ready_since)
+        release = _unknown_release(member, operator_for(member.cluster.namespace, operators))
         reports[key] = Report(
             replace(
                 verdict,
@@ -225,12 +226,11 @@ async def _quiet_in_lists(
         pods[owner_key(body)][body["metadata"]["name"]] = summarize_pod(body)
     (operators, unseen), now = await _operators(connection), connection.api.now()
     quiet = {
-        key: Member(summary, pods[key])
+        key: member
         for key, summary in clusters.items()
-        if len(pods[key]) == summary.instances
-        and not (summary.still_reported or summary.risks)
-        and ((operator := operator_for(key.split("/")[0], operators)) or unseen)
-        and is_quiet(summary, pods[key].values(), operator, now)
+        if not (summary.still_reported or summary.risks)
+        and ((operator := operator_for(summary.model.namespace, operators)) or unseen)
+        and (member := Member(summary, pods[key])).is_quiet(operator, now)
     }
     return quiet, operators, unseen
 
@@ -251,9 +251,7 @@ async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> 
                 await asyncio.sleep(wait)
             pace.spend(api.monotonic())
             try:
-                answers[key] = await poll_instances(
-                    connection.pods, key.split("/")[0], members[key], api.now()
-                )
+                answers[key] = await poll_instances(connection.pods, members[key], api.now())
             except ApiError as error:
                 is_an_answer = error.status == MANAGERS_ERROR and not error.not_passed_on
                 cause = f"There is no /pg/status from the primary. {describe(error)}"
@@ -265,15 +263,9 @@ async def _ask_primaries(connection: Connection, members: dict[str, Member]) -> 
     return answers
 
 
-def _bare_verdict(key: str, state: State, message: str, summary: ClusterSummary | None = None) -> Verdict:
+def _bare_verdict(key: str, state: State, message: str, since: datetime | None = None) -> Verdict:
     namespace, name = key.split("/")
-    return Verdict(
-        namespace=namespace,
-        name=name,
-        state=state,
-        message=message,
-        since=summary.ready_since if summary else None,
-    )
+    return Verdict(namespace=namespace, name=name, state=state, message=message, since=since)
 
 
 @contextmanager

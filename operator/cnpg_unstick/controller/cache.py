@@ -6,16 +6,14 @@ from dataclasses import dataclass, field
 
 from cnpg_unstick.diagnosis.reported import Risk
 from cnpg_unstick.model.related import Operator
-from cnpg_unstick.sources.health_poll import Member
-from cnpg_unstick.sources.summary import ClusterSummary, PodSummary, is_at_rest, operator_for
+from cnpg_unstick.sources.summary import ClusterSummary, Member, PodSummary, operator_for
 
 
 @dataclass(slots=True)
 class Entry:
     cluster: ClusterSummary | None = None
-    seen_at: float = 0.0
     changed_at: float = 0.0  # it, one of its pods, or what the health poller lists
-    pods: dict[str, tuple[PodSummary, float]] = field(default_factory=dict)
+    pods: dict[str, PodSummary] = field(default_factory=dict)
 
 
 class Cache:
@@ -28,26 +26,24 @@ class Cache:
         self._pods_listed_in: set[str | None] = set()  # None: everywhere
         self.operators: list[Operator] = []
 
-    def clusters(self, namespace: str | None = None) -> dict[str, Entry]:
+    def clusters(self, namespace: str | None = None) -> list[str]:
         prefix = f"{namespace}/" if namespace else ""
-        return {
-            key: entry for key, entry in self._entries.items() if entry.cluster and key.startswith(prefix)
-        }
+        return [key for key, entry in self._entries.items() if entry.cluster and key.startswith(prefix)]
+
+    def seen(self, key: str) -> Member | None:
+        """With those of its pods that have come in so far."""
+        entry = self._entries.get(key)
+        return Member(entry.cluster, dict(entry.pods)) if entry and entry.cluster else None
 
     def member(self, key: str) -> Member | None:
         """None until its pods have been listed."""
-        entry = self._entries.get(key)
-        if entry is None or entry.cluster is None or not self._knows_pods_of(key):
-            return None
-        return Member(entry.cluster, {name: pod for name, (pod, _) in entry.pods.items()})
+        return self.seen(key) if self._knows_pods_of(key) else None
 
     def stalled_for(self, key: str) -> str:
-        entry = self._entries.get(key)
-        return entry.cluster.stalled_for if entry and entry.cluster else ""
+        return seen.summary.stalled_for if (seen := self.seen(key)) else ""
 
     def risks(self, key: str) -> tuple[Risk, ...]:
-        entry = self._entries.get(key)
-        return entry.cluster.risks if entry and entry.cluster else ()
+        return seen.summary.risks if (seen := self.seen(key)) else ()
 
     def changed_at(self, key: str) -> float | None:
         entry = self._entries.get(key)
@@ -60,13 +56,17 @@ class Cache:
 
     def looks_down(self, key: str) -> bool:
         """Its primary is not up, or too few standbys are for a commit to return."""
-        entry = self._entries.get(key)
-        if entry is None or entry.cluster is None or not entry.cluster.should_take_writes:
+        if (seen := self.seen(key)) is None:
             return False
-        up = {name for name, (pod, _) in entry.pods.items() if pod.up}
+        cluster, up = seen.cluster, {name for name, pod in seen.pods.items() if pod.up}
         if not self._knows_pods_of(key):  # the operator's word stands in for the pods still to come
-            up.update(name for name in entry.cluster.healthy_names if name not in entry.pods)
-        return entry.cluster.primary not in up or len(up) <= entry.cluster.standbys_for_a_commit
+            up.update(name for name in cluster.healthy_names if name not in seen.pods)
+        should_take_writes = bool(cluster.current_primary) and not (
+            cluster.is_hibernating or cluster.deleting
+        )
+        return should_take_writes and (
+            cluster.current_primary not in up or len(up) <= cluster.standbys_for_a_commit
+        )
 
     def members(self) -> dict[str, Member]:
         return {key: member for key in self._entries if (member := self.member(key))}
@@ -74,37 +74,29 @@ class Cache:
     def _knows_pods_of(self, key: str) -> bool:
         return not self._pods_listed_in.isdisjoint((None, key.partition("/")[0]))
 
-    def lacks_pods(self, key: str) -> bool:
-        entry = self._entries.get(key)
-        return bool(
-            entry and entry.cluster and len(entry.pods) < entry.cluster.instances and self._knows_pods_of(key)
-        )
+    def _lacks_pods(self, key: str) -> bool:
+        member = self.member(key)
+        return member is not None and len(member.pods) < member.cluster.instances
 
     def needs_reconcile(self, key: str) -> bool:
         """That the operator is down is said once, and not on each Cluster."""
-        entry = self._entries.get(key)
-        if entry is None or entry.cluster is None:
+        if (seen := self.seen(key)) is None:
             return False
-        operator = operator_for(key.partition("/")[0], self.operators)
-        pods = (pod for pod, _ in entry.pods.values())
-        return (
-            entry.cluster.still_reported
-            or self.lacks_pods(key)
-            or not is_at_rest(entry.cluster, pods, operator)
-        )
+        operator = operator_for(seen.cluster.namespace, self.operators)
+        return seen.summary.still_reported or self._lacks_pods(key) or not seen.is_at_rest(operator)
 
     def see_cluster(self, key: str, summary: ClusterSummary | None) -> None:
         entry = self._entries.setdefault(key, Entry())
-        before, entry.cluster, entry.seen_at = entry.cluster, summary, time.monotonic()
+        before, entry.cluster = entry.cluster, summary
         if before and summary and before.settings != summary.settings:
             self._on_new_settings(key)
         self._settle(key, (before and before.fingerprint) != (summary and summary.fingerprint))
 
     def see_pod(self, key: str, name: str, summary: PodSummary | None) -> None:
         pods = self._entries.setdefault(key, Entry()).pods
-        before = pods.pop(name, (None,))[0]
+        before = pods.pop(name, None)
         if summary:
-            pods[name] = summary, time.monotonic()
+            pods[name] = summary
         self._settle(key, before != summary)
 
     def see_namespace(self, name: str, our_annotations: Mapping[str, str]) -> bool:
@@ -124,12 +116,12 @@ class Cache:
         for key, entry in list(self._entries.items()):
             if namespace and not key.startswith(f"{namespace}/"):
                 continue
-            if plural == "clusters" and entry.cluster and entry.seen_at < listed_at:
+            if plural == "clusters" and entry.cluster and entry.cluster.seen_at < listed_at:
                 self.see_cluster(key, None)
             if plural == "pods":
-                for name in [name for name, (_, seen_at) in entry.pods.items() if seen_at < listed_at]:
+                for name in [name for name, pod in entry.pods.items() if pod.seen_at < listed_at]:
                     self.see_pod(key, name, None)
-                if self.lacks_pods(key):
+                if self._lacks_pods(key):
                     self._on_change(key)
 
     def _settle(self, key: str, changed: bool) -> None:

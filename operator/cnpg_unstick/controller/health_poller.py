@@ -15,9 +15,10 @@ from cnpg_unstick.model.backups import RecoveryWindow
 from cnpg_unstick.model.check import CheckName
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import State
-from cnpg_unstick.sources.health_poll import InstancePoll, Member, measure_primary, poll_instances
+from cnpg_unstick.sources.health_poll import InstancePoll, measure_primary, poll_instances
 from cnpg_unstick.sources.list_poll import ONLY_FOR_RISKS, ListPoll, Signs
 from cnpg_unstick.sources.live import Reader
+from cnpg_unstick.sources.summary import Member
 
 _MOST_TO_CATCH_UP = 5  # seconds
 
@@ -94,9 +95,7 @@ class HealthPoller:
         if not (member and state in (State.HEALTHY, State.UNKNOWN) and self._reconciler.leading()):
             return
         try:
-            asked = await poll_instances(
-                self._reader.pods, key.partition("/")[0], member, self._reader.api.now(), earlier
-            )
+            asked = await poll_instances(self._reader.pods, member, self._reader.api.now(), earlier)
         except ApiError as error:
             self._retry_after = max(self._retry_after, time.monotonic() + error.retry_after)
             if state is State.HEALTHY:
@@ -121,9 +120,7 @@ class HealthPoller:
         """Asked at first sight, and again as it writes."""
         if not asked.tenths_written or asked.lsn < self._measure_at.get(key, 0):
             return False
-        measure = await measure_primary(
-            self._reader.pods, key.partition("/")[0], member, self._reader.api.now()
-        )
+        measure = await measure_primary(self._reader.pods, member, self._reader.api.now())
         a_tenth = asked.lsn // asked.tenths_written
         self._measure_at[key] = asked.lsn + (measure.good_for if measure else a_tenth)
         return measure is not None and measure.is_nearly_full

@@ -53,7 +53,7 @@ class Pollers:
     async def resync(self) -> NoReturn:
         """For the little that shows in no watch and no health poll, such as a standby with other settings."""
         while True:
-            keys = list(self._reconciler.cache.clusters())
+            keys = self._reconciler.cache.clusters()
             gap = max(
                 self._timings.resync_seconds / len(keys) if keys else 0,
                 self._timings.least_resync_gap_seconds,

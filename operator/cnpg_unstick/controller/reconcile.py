@@ -27,7 +27,7 @@ from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import GuardName, Kind, State
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.live import NoSuchClusterError
-from cnpg_unstick.sources.summary import AT_RISK, has_bad_annotations
+from cnpg_unstick.sources.summary import AT_RISK, Member, has_bad_annotations
 
 _BLIND_AFTER = 3  # failed passes
 _NEVER = datetime.max.replace(tzinfo=UTC)
@@ -274,17 +274,21 @@ class Reconciler:
                     await self._repairer.let_go(*memory.held)
 
     def summaries(self) -> Iterator[tuple[str, ClusterMetrics]]:
-        for key, entry in self.cache.clusters().items():
-            memory = self._memories.get(key)
+        for key in self.cache.clusters():
+            memory, seen = self._memories.get(key), self.cache.seen(key)
             reasons = tuple(risk.reason for risk in self.risks_of(key))
             if memory and memory.summary:
                 yield key, replace(memory.summary, risks=reasons)
-            elif (
-                entry.cluster
-                and entry.cluster.calm
-                and not entry.cluster.still_reported
-                and sum(pod.up for pod, _ in entry.pods.values()) >= entry.cluster.instances
-            ):
-                managers = tuple(parse_version(pod.bootstrap_image) for pod, _ in entry.pods.values())
-                since = entry.cluster.ready_since
-                yield key, ClusterMetrics(state=State.HEALTHY, since=since, managers=managers, risks=reasons)
+            elif seen and _looks_healthy(seen):
+                managers = tuple(parse_version(pod.bootstrap_image) for pod in seen.pods.values())
+                yield (
+                    key,
+                    ClusterMetrics(
+                        state=State.HEALTHY, since=seen.ready_since, managers=managers, risks=reasons
+                    ),
+                )
+
+
+def _looks_healthy(member: Member) -> bool:
+    is_whole = sum(pod.up for pod in member.pods.values()) >= member.cluster.instances
+    return is_whole and member.summary.calm and not member.summary.still_reported

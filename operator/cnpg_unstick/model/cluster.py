@@ -179,6 +179,12 @@ class Cluster:
         return self.fetches_wal and not self.postgres.skips_archiving
 
     @property
+    def standbys_for_a_commit(self) -> int:
+        """The other kinds of synchronous replication lower their demand while a standby is away."""
+        synchronous = self.postgres.synchronous
+        return synchronous.number if synchronous and synchronous.required and not self.is_replica else 0
+
+    @property
     def is_changing_primary(self) -> bool:
         return self.current_primary not in ("", self.target_primary)
 

@@ -11,34 +11,12 @@ from cnpg_unstick.diagnosis.space import nearly_full, tenths_written
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.pods import PodAccess
 from cnpg_unstick.model.check import Check, CheckName
-from cnpg_unstick.model.instance import Instance, PgStatus
+from cnpg_unstick.model.instance import PgStatus
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.pg_status import read_pg_status
-from cnpg_unstick.sources.summary import ClusterSummary, PodSummary
+from cnpg_unstick.sources.summary import Member
 from cnpg_unstick.sources.usage import read_usage, usage_in
-
-
-@dataclass(frozen=True, slots=True)
-class Member:
-    """Of a fleet."""
-
-    cluster: ClusterSummary
-    pods: Mapping[str, PodSummary]
-
-    @property
-    def pods_to_poll(self) -> list[str]:
-        """A primary reports on all its standbys. That of a replica cluster reports on none."""
-        return [name for name in self.pods if self.cluster.is_replica or name == self.cluster.primary]
-
-    def instance(self, name: str, status: PgStatus | None = None) -> Instance:
-        pod = self.pods[name]
-        return Instance(
-            name=name, ready=pod.up, address=pod.address, status_scheme=pod.status_scheme, status=status
-        )
-
-
-Members = Mapping[str, Member]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +29,13 @@ class InstancePoll:
 
 
 async def poll_instances(
-    pods: PodAccess, namespace: str, member: Member, now: datetime, earlier: InstancePoll | None = None
+    pods: PodAccess, member: Member, now: datetime, earlier: InstancePoll | None = None
 ) -> InstancePoll:
     """Raises ApiError if one of them cannot be reached."""
     answers = {}
     for name in member.pods_to_poll:
         try:
-            answers[name] = read_pg_status(await pods.status(namespace, member.instance(name)))
+            answers[name] = read_pg_status(await pods.status(member.cluster.namespace, member.instance(name)))
         except BadObjectError:
             return InstancePoll(is_suspect=True)
     return judge(member, answers, now, earlier)
@@ -67,12 +45,10 @@ def judge(
     member: Member, answers: Mapping[str, PgStatus], now: datetime, earlier: InstancePoll | None = None
 ) -> InstancePoll:
     """By the checks, on a Snapshot of no more than the summaries and those answers."""
-    if member.cluster.model is None:
-        return InstancePoll(is_suspect=True)
-    primary = answers.get(member.cluster.primary)
+    primary = answers.get(member.cluster.current_primary)
     statuses = {**(_as_their_primary_sees_them(primary) if primary else {}), **answers}
     instances = tuple(member.instance(name, statuses.get(name)) for name in sorted(member.pods))
-    snapshot = Snapshot(now=now, cluster=member.cluster.model, instances=instances)
+    snapshot = Snapshot(now=now, cluster=member.cluster, instances=instances)
     checks = checks_of(snapshot)
     behind = frozenset(
         link.replay_lsn or 0
@@ -92,16 +68,14 @@ class Measure:
     good_for: int  # bytes of WAL
 
 
-async def measure_primary(pods: PodAccess, namespace: str, member: Member, now: datetime) -> Measure | None:
+async def measure_primary(pods: PodAccess, member: Member, now: datetime) -> Measure | None:
     """One call, where a full reading takes a dozen. None: its metrics do not tell."""
-    if member.cluster.model is None:
-        return None
-    primary = member.instance(member.cluster.primary)
+    primary = member.instance(member.cluster.current_primary)
     try:
-        usage = read_usage(usage_in(primary.name, await pods.metrics(namespace, primary)))
+        usage = read_usage(usage_in(primary.name, await pods.metrics(member.cluster.namespace, primary)))
     except ApiError:
         return None
-    snapshot = Snapshot(now=now, cluster=member.cluster.model, instances=(primary,), usage=(usage,))
+    snapshot = Snapshot(now=now, cluster=member.cluster, instances=(primary,), usage=(usage,))
     good_for = wal_until_next_measure(snapshot)
     return Measure(bool(nearly_full(snapshot)), good_for) if good_for else None
 

@@ -9,18 +9,18 @@ from cnpg_unstick.cnpg.backups import Ledger
 from cnpg_unstick.diagnosis.restorable import NOT_CONFIGURED, last_backup
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import SMALL_PAGE, Api, ApiError, Json, each_if_defined, each_item
-from cnpg_unstick.model.backups import BackupSetup, BaseBackups, RecoveryWindow, Schedule
+from cnpg_unstick.model.backups import BaseBackups, RecoveryWindow, Schedule
 from cnpg_unstick.model.check import Check, Result, passed, unknown
+from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.units import is_less
 from cnpg_unstick.sources.backups import listed_in, read_schedule
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
-from cnpg_unstick.sources.health_poll import Members
 from cnpg_unstick.sources.poolers import pooler_of, serves, wants_a_pod
 from cnpg_unstick.sources.related import cluster_named_by
 from cnpg_unstick.sources.scheduling import read_node
-from cnpg_unstick.sources.summary import owner_key
+from cnpg_unstick.sources.summary import Members, owner_key
 
 Signs = frozenset[tuple[str, int]]
 
@@ -42,7 +42,9 @@ class ListPoll:
         self.failed: set[Subject] = set()  # the gaps that no missing right explains
         self._api = api
         self._without_backups: set[str] = set()
-        self._stores: dict[str, dict[str, BaseBackups]] = {}  # by namespace/name, and then by server
+        self._stores: dict[
+            tuple[str, str], dict[str, BaseBackups]
+        ] = {}  # by namespace and name, then by server
         self._schedules: dict[str, list[Schedule]] = defaultdict(list)
         self._poolers_down: dict[str, list[str]] = defaultdict(list)
 
@@ -57,17 +59,16 @@ class ListPoll:
         }
         for subject, read in readers.items():
             for namespace in namespaces if namespaces and subject is not Subject.NODES else [None]:
+                there = {key: m for key, m in members.items() if namespace in (None, m.cluster.namespace)}
                 try:
-                    if there := {
-                        k: m for k, m in members.items() if namespace in (None, k.partition("/")[0])
-                    }:
+                    if there:
                         await read(namespace, there)
                 except (ApiError, BadObjectError) as error:
                     self.gaps[subject] = excerpt(str(error))
                     if not (isinstance(error, ApiError) and error.will_recur):
                         self.failed.add(subject)
         for key, member in members.items():
-            self._weigh_risks(key, member.cluster.model.backup if member.cluster.model else BackupSetup())
+            self._weigh_risks(key, member.cluster)
         return self
 
     def restorable(self, key: str, archiving: Check | None) -> Check:
@@ -93,25 +94,30 @@ class ListPoll:
                 pvc = fields_of("PersistentVolumeClaim", body)
                 metadata, request = pvc["metadata"], pvc["spec"]["resources"]["requests"].text("storage")
                 suffix = metadata.text("name").removeprefix(metadata["labels"].text("cnpg.io/instanceName"))
-                if is_less(request, dict(member.cluster.pvc_sizes).get(suffix)):
+                size = next((each.size for each in member.cluster.storage if each.suffix == suffix), None)
+                if member.cluster.resizes_in_use and is_less(request, size):
                     self.suspects.add(key)
         for key, count in counts.items():
-            if count < members[key].cluster.instances * len(members[key].cluster.pvc_sizes):
+            if count < members[key].cluster.instances * len(members[key].cluster.storage):
                 self.suspects.add(key)
 
     async def _find_primaries_on_draining_nodes(self, _: str | None, members: Members) -> None:
         nodes = each_item(self._api, resources.NODES.path(), page_size=SMALL_PAGE)
         draining = {body["metadata"]["name"] async for body in nodes if read_node(body).draining}
         for key, member in members.items():
-            if (primary := member.pods.get(member.cluster.primary)) and primary.node in draining:
+            if (primary := member.pods.get(member.cluster.current_primary)) and primary.node in draining:
                 self.suspects.add(key)
 
     async def _read_stores(self, namespace: str | None, members: Members) -> None:
-        wanted = [(key, store) for key, member in members.items() for store in member.cluster.object_stores]
+        wanted = [
+            (key, (m.cluster.namespace, name))
+            for key, m in members.items()
+            for name in m.cluster.object_stores
+        ]
         if wanted:
             async for body in each_if_defined(self._api, resources.OBJECT_STORES.path(namespace)):
-                self._stores["{namespace}/{name}".format_map(body["metadata"])] = listed_in(body)
-        self.suspects.update(key for key, store in wanted if _beside(key, store) not in self._stores)
+                self._stores[body["metadata"]["namespace"], body["metadata"]["name"]] = listed_in(body)
+        self.suspects.update(key for key, store in wanted if store not in self._stores)
 
     async def _read_schedules(self, namespace: str | None, _: Members) -> None:
         async for body in each_if_defined(self._api, resources.SCHEDULES.path(namespace)):
@@ -131,21 +137,16 @@ class ListPoll:
         for (_namespace, name), key in down.items():
             self._poolers_down[key].append(name)
 
-    def _weigh_risks(self, key: str, setup: BackupSetup) -> None:
+    def _weigh_risks(self, key: str, cluster: Cluster) -> None:
         schedules = None if Subject.SCHEDULES in self.gaps else tuple(self._schedules.get(key, ()))
-        stored = self._stores.get(_beside(key, setup.store), {}).get(setup.server)
-        ledger = Ledger(now=self._api.now(), setup=setup, schedules=schedules, stored=stored)
+        stored = self._stores.get((cluster.namespace, cluster.backup.store), {}).get(cluster.backup.server)
+        ledger = Ledger(now=self._api.now(), setup=cluster.backup, schedules=schedules, stored=stored)
         if not ledger.methods:
             self._without_backups.add(key)
         if window := ledger.window:
             self.windows[key] = window
         if signs := frozenset(_signs(ledger, self._poolers_down.get(key, []))):
             self.signs[key] = signs
-
-
-def _beside(key: str, name: str) -> str:
-    """The key of another object in that Cluster's namespace."""
-    return f"{key.partition('/')[0]}/{name}"
 
 
 def _key_of(body: Json) -> str:

@@ -1,8 +1,9 @@
 """A few facts about a Cluster or pod: enough to tell that it needs no reconcile, and little to keep."""
 
 import sys
+import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,6 +14,7 @@ from cnpg_unstick.cnpg.unrecoverable import MARK
 from cnpg_unstick.diagnosis.checks import reconciling
 from cnpg_unstick.diagnosis.reported import Risk, risks_in
 from cnpg_unstick.model.cluster import Cluster
+from cnpg_unstick.model.instance import Instance, PgStatus
 from cnpg_unstick.model.policy import PREFIX, parse_policy
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.scheduling import Placement
@@ -35,25 +37,15 @@ _ANYWHERE = Placement()
 
 @dataclass(frozen=True, slots=True)
 class ClusterSummary:
+    model: Cluster  # for the checks. Blank if the object is not valid
     fingerprint: int  # changes when something that bears on a verdict does, and not when we report
-    calm: bool
-    model: Cluster | None = None  # for the checks. None: the object is not valid
+    calm: bool = False
     still_reported: bool = False  # our conditions say more than that an earlier stall is over
     stalled_for: str = ""  # the reason of our condition, while that is True
     risks: tuple[Risk, ...] = ()  # that our condition names
-    instances: int = 0
-    ready_since: datetime | None = None
     wanted: int = 0  # what each pod's `made_from` should be
-    updates_in_place: bool = False
-    primary: str = ""
-    healthy_names: tuple[str, ...] = ()
-    should_take_writes: bool = False
-    standbys_for_a_commit: int = 0
-    is_replica: bool = False
-    plugins: tuple[str, ...] = ()
-    object_stores: tuple[str, ...] = ()
-    pvc_sizes: tuple[tuple[str, str | None], ...] = ()  # that the operator grows PVCs to, by their suffix
     settings: int = 0  # changes with `spec.postgresql`
+    seen_at: float = field(default_factory=time.monotonic, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,19 +58,70 @@ class PodSummary:
     address: str = ""
     status_scheme: str = "https"
     marked: bool = False  # as unrecoverable
+    seen_at: float = field(default_factory=time.monotonic, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """Of a fleet."""
+
+    summary: ClusterSummary
+    pods: Mapping[str, PodSummary]
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.summary.model
+
+    @property
+    def ready_since(self) -> datetime | None:
+        ready = self.cluster.conditions.get("Ready")
+        return ready.changed_at if ready else None
+
+    @property
+    def pods_to_poll(self) -> list[str]:
+        """A primary reports on all its standbys. That of a replica cluster reports on none."""
+        return [name for name in self.pods if self.cluster.is_replica or name == self.cluster.current_primary]
+
+    def instance(self, name: str, status: PgStatus | None = None) -> Instance:
+        pod = self.pods[name]
+        return Instance(
+            name=name, ready=pod.up, address=pod.address, status_scheme=pod.status_scheme, status=status
+        )
+
+    def is_at_rest(self, operator: Operator | None) -> bool:
+        """A healthy phase, ready pods that are all up to date, and plugins that run."""
+        pods, wanted = self.pods.values(), self.summary.wanted
+        if not (
+            self.summary.calm and all(pod.up and not pod.marked and pod.made_from == wanted for pod in pods)
+        ):
+            return False
+        if operator and plugin_without_pods(operator, self.cluster.needed_plugins):
+            return False
+        images = {pod.bootstrap_image for pod in pods} | ({operator.bootstrap_image} if operator else set())
+        return self.cluster.updates_in_place or len(images) <= 1
+
+    def is_quiet(self, operator: Operator | None, now: datetime) -> bool:
+        """Every pod is there, nothing is left to do, and the operator would do it if there were."""
+        is_whole = len(self.pods) == self.cluster.instances
+        return is_whole and self.is_at_rest(operator) and not (operator and operator_outage(operator, now))
+
+
+Members = Mapping[str, Member]
 
 
 def summarize_cluster(body: Mapping[str, Any]) -> ClusterSummary:
     try:
         return _summarize(fields_of("Cluster", body))
     except BadObjectError:  # its reconcile will name the fault
-        return ClusterSummary(hash(repr(body)), calm=False)
+        names = {key: body["metadata"][key] for key in ("namespace", "name")}
+        blank = read_cluster({"metadata": names, "spec": {"instances": 0}})
+        return ClusterSummary(blank, hash(repr(body)))
 
 
 def _summarize(cluster: Fields) -> ClusterSummary:
     metadata, spec, status = cluster["metadata"], cluster["spec"], cluster["status"]
     model = read_cluster(cluster.data)
-    annotations, sync = model.annotations, model.postgres.synchronous
+    annotations = model.annotations
     conditions = [(c.text("type"), c.text("status")) for c in status.each("conditions")]
     fingerprint = (
         [metadata.data.get(key) for key in ("uid", "generation", "deletionTimestamp")],
@@ -93,18 +136,7 @@ def _summarize(cluster: Fields) -> ClusterSummary:
         still_reported=status.condition(STALLED).text("reason", "Resolved") != "Resolved",
         stalled_for=model.conditions[STALLED].reason if model.condition_is(STALLED, "True") else "",
         risks=risks_in(model.conditions.get(AT_RISK)),
-        instances=model.instances,
-        ready_since=status.condition("Ready").time("lastTransitionTime"),
         wanted=hash((status.text("image"), annotations.get(RESTARTED_AT))),
-        updates_in_place=model.updates_in_place,
-        primary=model.current_primary,
-        healthy_names=model.healthy_names,
-        should_take_writes=bool(model.current_primary) and not (model.is_hibernating or model.deleting),
-        standbys_for_a_commit=sync.number if sync and sync.required and not model.is_replica else 0,
-        is_replica=model.is_replica,
-        plugins=model.needed_plugins,
-        object_stores=model.object_stores,
-        pvc_sizes=tuple((s.suffix, s.size if model.resizes_in_use else None) for s in model.storage),
         settings=hash(repr(spec.data.get("postgresql"))),
     )
 
@@ -156,20 +188,10 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
         up = status.condition("Ready").text("status") == "True" and "deletionTimestamp" not in metadata
         postgres = next((c for c in spec.each("containers") if c.text("name") == "postgres"), Fields({}, ""))
         bootstrap = bootstrap_image(spec)
-        marked = MARK in metadata["annotations"]
         states = [container.data.get("state") for container in status.each("containerStatuses")]
         return PodSummary(
             fingerprint=hash(
-                repr(
-                    (
-                        metadata.text("uid"),
-                        metadata.mapping("labels"),
-                        up,
-                        status.text("phase"),
-                        states,
-                        marked,
-                    )
-                )
+                repr((metadata.text("uid"), metadata.mapping("labels"), status.text("phase"), states))
             ),
             up=up,
             made_from=hash((postgres.text("image"), metadata["annotations"].data.get(RESTARTED_AT))),
@@ -177,7 +199,7 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
             node=sys.intern(spec.text("nodeName")),
             address=status.text("podIP"),
             status_scheme=status_scheme(postgres),
-            marked=marked,
+            marked=MARK in metadata["annotations"],
         )
     except BadObjectError:
         return PodSummary(hash(repr(body)), up=False)
@@ -186,26 +208,6 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
 def owner_key(pod: Mapping[str, Any]) -> str:
     metadata = pod["metadata"]
     return f"{metadata['namespace']}/{metadata.get('labels', {}).get('cnpg.io/cluster', '')}"
-
-
-def is_quiet(
-    cluster: ClusterSummary, pods: Iterable[PodSummary], operator: Operator | None, now: datetime
-) -> bool:
-    """Nothing is left to do, and the operator would do it if there were."""
-    return is_at_rest(cluster, pods, operator) and not (operator and operator_outage(operator, now))
-
-
-def is_at_rest(cluster: ClusterSummary, pods: Iterable[PodSummary], operator: Operator | None) -> bool:
-    """A healthy phase, ready pods that are all up to date, and plugins that run."""
-    pods = list(pods)
-    if not cluster.calm or not all(
-        pod.up and not pod.marked and pod.made_from == cluster.wanted for pod in pods
-    ):
-        return False
-    if operator and plugin_without_pods(operator, cluster.plugins):
-        return False
-    images = {pod.bootstrap_image for pod in pods} | ({operator.bootstrap_image} if operator else set())
-    return cluster.updates_in_place or len(images) <= 1
 
 
 def operator_for(namespace: str, operators: Iterable[Operator]) -> Operator | None:

@@ -11,8 +11,7 @@ from cnpg_unstick.controller.health_poller import HealthPoller
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.timings import TIMINGS
-from cnpg_unstick.sources.health_poll import Member
-from cnpg_unstick.sources.summary import summarize_cluster
+from cnpg_unstick.sources.summary import Member, summarize_cluster
 from tests.cases import recorded
 from tests.diagnosis.backups import setups
 from tests.diagnosis.backups.setups import LAPSES, edited, nightly

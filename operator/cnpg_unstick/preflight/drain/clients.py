@@ -7,7 +7,6 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.preflight.drain.course import Course
-from cnpg_unstick.preflight.drain.endings import standbys_needed
 from cnpg_unstick.preflight.prediction import Disruption
 
 
@@ -25,7 +24,7 @@ def what_clients_see(snapshot: Snapshot, course: Course) -> Iterator[str]:
     elif course.switches_over:
         unasked = ", even though the Cluster is supervised" if cluster.supervised else ""
         yield f"The operator switches over from {cluster.current_primary}{unasked}. Clients reconnect once."
-    needed = standbys_needed(cluster)
+    needed = cluster.standbys_for_a_commit
     if course.fewest_standbys < needed and all(len(ending.standbys) >= needed for ending in course.endings):
         yield (
             f"Commits pause while a standby moves: synchronous replication requires {needed}, and fewer would "

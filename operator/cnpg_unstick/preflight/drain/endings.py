@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from cnpg_unstick.model.cluster import Cluster
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.preflight.drain.course import Moment, Play, Pod, Stage
@@ -39,7 +38,7 @@ def problems_of(play: Play, ending: Moment) -> list[Problem]:
     if not away or not (ending.has_primary or ending.at(Stage.GONE, Stage.PENDING)):
         return problems
     why, ways = " ".join(why_away(play, ending, pod) for pod in away), _ways_to_a_node(play, ending)
-    needed = standbys_needed(cluster)
+    needed = cluster.standbys_for_a_commit
     if not ending.has_primary:
         problems.append(
             Problem(Gravity.DOWN, Reason.POD_NEVER_READY, f"The database would stay down. {why}", ways)
@@ -58,12 +57,6 @@ def problems_of(play: Play, ending: Moment) -> list[Problem]:
         )
         problems.append(Problem(Gravity.STANDBY_WAITS, Reason.POD_NEVER_READY, why, (*ways, accept)))
     return problems
-
-
-def standbys_needed(cluster: Cluster) -> int:
-    """For a commit. The other kinds of synchronous replication lower their demand while a standby is away."""
-    synchronous = cluster.postgres.synchronous
-    return synchronous.number if synchronous and synchronous.required and not cluster.is_replica else 0
 
 
 def why_away(play: Play, ending: Moment, pod: Pod) -> str:
