@@ -11,7 +11,6 @@ from cnpg_unstick.kube import pods
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
-from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.timings import TIMINGS
@@ -26,11 +25,9 @@ class Controller:
     def __init__(self, server, *, conditions=True):
         self.server, self._conditions = server, conditions
         self.key, self.requeues = f"{server.namespace}/{server.name}", []
-        self._client = client = Client(Credentials(str(server.kubeconfig)))
+        self._client = client = Client(Credentials(str(server.kubeconfig)), TIMINGS)
         client.now = lambda: server.case.now
-        self.reader = Reader(
-            client, pods.Pods(client, Route.PROXY), Reach(own_namespace="own"), Logs(client), TIMINGS
-        )
+        self.reader = Reader(client, pods.Pods(client, Route.PROXY), Reach(own_namespace="own"), TIMINGS)
         self.restart()
 
     def restart(self):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from cnpg_unstick.kube import pods, relayed
+from cnpg_unstick.kube import client, pods
 from cnpg_unstick.model.timings import TIMINGS
 from tests.cases import Case
 from tests.recorded_server import BUSY, HANGS, HANGS_UP, POD_OUT_OF_REACH, RecordedServer, refusal
@@ -76,7 +76,7 @@ def test_a_stall_is_told_though_a_pod_that_is_not_ready_gives_no_status(serve, a
 @pytest.mark.parametrize("path", [f"pg-1:8000/proxy{STATUS}", "pg-1/log$"])
 def test_a_short_retry_after_is_sat_out_twice(serve, monkeypatch, path, refusals, status):
     waits = []
-    monkeypatch.setattr(relayed.random, "uniform", lambda *_: waits.append(1) or 0)
+    monkeypatch.setattr(client.random, "uniform", lambda *_: waits.append(1) or 0)
     server = serve("healthy-1.30", {path: [(429, "busy", {"Retry-After": "1"})] * refusals})
     assert (server.run("explain").status, len(waits)) == (status, 2)
 

@@ -15,6 +15,7 @@ from cnpg_unstick.kube.api import NO_ANSWER, ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.kubeconfig import LoginError
+from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.sandbox.control_plane.pki import write_key_pair
 from tests.kubeconfigs import credential, kubeconfig, plugin, proxy_to, written
 
@@ -83,7 +84,7 @@ def test_what_cannot_be_honoured_ends_the_command_with_one_line_and_no_secret(
 @pytest.mark.parametrize("listens", [True, False])
 def test_a_proxys_failure_is_not_the_api_servers_and_shows_no_password(config, scheme, listens):
     async def ask():
-        async with Client(Credentials()) as api:
+        async with Client(Credentials(), TIMINGS) as api:
             await api.get("/version")
 
     with proxy_to(config.port) as proxy:

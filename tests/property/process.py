@@ -55,7 +55,7 @@ def no_answer() -> ApiError:
 
 
 class Process:
-    """It is its own `Api`, `PodAccess` and `LogAccess`."""
+    """It is its own `Api` and `PodAccess`."""
 
     def __init__(self, scenario: "Scenario", actor: Actor) -> None:
         self.scenario, self.actor = scenario, actor
@@ -64,7 +64,7 @@ class Process:
         self._server, self._referee = scenario.server, scenario.referee
         reach = Reach() if actor.consent else Reach(operator_namespace="cnpg-system", own_namespace="unstick")
         self.repairer = Repairer(
-            reader=Reader(self, self, reach, self, TIMINGS), effects=Effects(self), actor=actor
+            reader=Reader(self, self, reach, TIMINGS), effects=Effects(self), actor=actor
         )
         self._history: History | None = None
         self._began = self._referee.truth()

@@ -104,7 +104,7 @@ def test_a_namespace_that_is_deleted_in_mid_repair_is_reported_once(monkeypatch,
 class PrimaryLog:
     def __init__(self, process, *messages):
         self.reads, self._process, self._lines = 0, process, []
-        process.repairer.reader.logs = self
+        process.tail = self.tail
         self.reload(*messages)
 
     def reload(self, *messages):

@@ -15,6 +15,7 @@ from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.kubeconfig import LoginError
+from cnpg_unstick.model.timings import TIMINGS
 from tests.kubeconfigs import credential, kubeconfig, plugin, proxy_to, written
 from tests.manifests.admission import eventually
 from tests.sandbox.running import Controller
@@ -155,7 +156,7 @@ async def by_us(flags):
             as_user=flags.get("--as"),
             as_groups=flags.get("--as-group", "").split(),
         )
-        async with Client(credentials) as api:
+        async with Client(credentials, TIMINGS) as api:
             review = await api.send("POST", REVIEWS, REVIEW)
     except (LoginError, ApiError):
         return REFUSED

@@ -58,7 +58,7 @@ class RenamedRelease:
 
 
 def test_an_operator_under_another_name_is_found_by_its_lease():
-    reader = Reader(RenamedRelease(Case("healthy")), None, Reach(), None, TIMINGS)
+    reader = Reader(RenamedRelease(Case("healthy")), None, Reach(), TIMINGS)
     [operator] = operators_in(asyncio.run(reader.operator_objects()))
     assert (operator.namespace, operator.leader is not None) == ("cnpg-system", True)
 

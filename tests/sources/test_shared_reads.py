@@ -41,7 +41,7 @@ class Server:
     def __init__(self, **items):
         self.items, self.lists, self.clock, self.case = items, Counter(), 0, Case("split-1-stalled")
         self.case.objects[Subject.PVCS] = []
-        self.reader = Reader(self, None, Reach(), None, TIMINGS)
+        self.reader = Reader(self, None, Reach(), TIMINGS)
 
     def monotonic(self):
         return self.clock

@@ -117,7 +117,7 @@ def selects(selector, body):
 @pytest.fixture(scope="module")
 def live(released):
     async def read():
-        reader = Reader(server, server, Reach(operator_namespace="cnpg-system"), server, TIMINGS)
+        reader = Reader(server, server, Reach(operator_namespace="cnpg-system"), TIMINGS)
         bundle = await reader.survey("shop", "pg")
         for subject in SOURCES:
             await (

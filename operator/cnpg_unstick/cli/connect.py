@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from cnpg_unstick.cli.exits import CommandError, Exit
@@ -13,7 +13,6 @@ from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
 from cnpg_unstick.kube.kubeconfig import LoginError
-from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.kube.pods import Pods
 from cnpg_unstick.kube.resources import CLUSTERS, NO_CRD
 from cnpg_unstick.model.text import excerpt
@@ -75,11 +74,12 @@ def describe(error: Exception) -> str:
 async def _connected(
     target: Target, work: Callable[[Connection], Awaitable[T]], credentials: Credentials
 ) -> T:
-    async with Client(credentials, read_seconds=target.request_timeout, timings=target.timings) as api:
+    timings = target.timings
+    if target.request_timeout is not None:
+        timings = replace(timings, read_seconds=target.request_timeout)
+    async with Client(credentials, timings) as api:
         pods = Pods(api, target.status_via)
-        reader = Reader(
-            api, pods, Reach(operator_namespace=target.operator_namespace), Logs(api), target.timings
-        )
+        reader = Reader(api, pods, Reach(operator_namespace=target.operator_namespace), timings)
         try:
             return await work(
                 Connection(api, pods, reader, Effects(api), target.namespace or credentials.namespace)

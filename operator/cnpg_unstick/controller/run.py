@@ -25,7 +25,6 @@ from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
-from cnpg_unstick.kube.logs import Logs
 from cnpg_unstick.kube.pods import Pods
 from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.repair.actor import Actor
@@ -56,7 +55,7 @@ async def run(settings: Settings) -> None:
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
     metrics, timings = Metrics(), settings.timings
 
-    async with Client(credentials, metrics.count_request, timings=timings) as client:
+    async with Client(credentials, timings) as client:
         # A read-only process cannot hold a Lease, and needs none.
         elector = Elector(
             client, Effects(client, read_only=settings.read_only), own_namespace, identity, timings
@@ -69,7 +68,7 @@ async def run(settings: Settings) -> None:
             own_namespace=own_namespace,
             instance_logs=settings.instance_logs,
         )
-        reader = Reader(client, Pods(client, settings.status_via), reach, Logs(client), timings)
+        reader = Reader(client, Pods(client, settings.status_via), reach, timings)
         actor = Actor(
             identity=None if settings.read_only else identity,
             max_repairs=settings.max_repairs,
@@ -82,7 +81,7 @@ async def run(settings: Settings) -> None:
         )
         repairer = Repairer(reader=reader, effects=effects, actor=actor, stopping=stop.is_set)
         reconciler = Reconciler(repairer, reporter, metrics, leading, own_namespace)
-        client.on_request = reconciler.queue.count_request
+        client.on_request, client.on_answer = reconciler.queue.count_request, metrics.count_request
         polled = (*settings.namespaces, own_namespace) if settings.namespaces else ()
         pollers = Pollers(reconciler, reader, polled, settings.max_repairs)
         health_poller = HealthPoller(reconciler, reader)

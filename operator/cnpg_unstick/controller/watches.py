@@ -56,7 +56,7 @@ class Watches:
         asyncio.get_running_loop().set_exception_handler(
             lambda _, context: log.debug("a watch ended", cause=excerpt(repr(context.get("exception"))))
         )
-        async with Client(self._credentials, timings=self._timings) as client:
+        async with Client(self._credentials, self._timings) as client:
             while True:
                 watches = await self._possible_watches(client)
                 self.health.expect(watches)

@@ -4,11 +4,12 @@ import asyncio
 import json
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import aiohttp
 from aiohttp import ClientHandlerType, ClientMiddlewareType, ClientRequest, ClientResponse
@@ -18,7 +19,9 @@ from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json, Query
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.kubeconfig import LoginError
 from cnpg_unstick.kube.proxy import session_through
-from cnpg_unstick.model.timings import TIMINGS, Timings
+from cnpg_unstick.model.timings import Timings
+
+T = TypeVar("T")
 
 _READ_ATTEMPTS = 3
 _LONGEST_RETRY_AFTER = 60
@@ -28,18 +31,9 @@ _RENEW_AT_MOST_EVERY = 10
 
 
 class Client:
-    def __init__(
-        self,
-        credentials: Credentials,
-        on_answer: Callable[[str, int], None] | None = None,
-        *,
-        read_seconds: float | None = None,
-        timings: Timings = TIMINGS,
-    ) -> None:
-        """`read_seconds` overrides that of `timings`, and is 0 for no limit."""
+    def __init__(self, credentials: Credentials, timings: Timings) -> None:
         self.credentials, self.timings = credentials, timings
-        self._read_seconds = timings.read_seconds if read_seconds is None else read_seconds
-        self._on_answer = on_answer or (lambda method, status: None)
+        self.on_answer: Callable[[str, int], None] = lambda method, status: None
         self.on_request: Callable[[], None] = lambda: None
         self._skew = timedelta()
         self._reloaded_at = self._renewed_at = time.monotonic()
@@ -80,9 +74,9 @@ class Client:
         try:
             response = await handler(request)
         except (aiohttp.ClientError, TimeoutError, asyncio.CancelledError):
-            self._on_answer(request.method, NO_ANSWER)
+            self.on_answer(request.method, NO_ANSWER)
             raise
-        self._on_answer(request.method, response.status)
+        self.on_answer(request.method, response.status)
         if response.status == 401 and time.monotonic() - self._reloaded_at > _RELOAD_AT_MOST_EVERY:
             self._reloaded_at = time.monotonic()
             with suppress(LoginError):  # the 401 says it well enough
@@ -96,14 +90,8 @@ class Client:
         return time.monotonic()
 
     async def get(self, path: str, query: Query | None = None) -> Json:
-        for _ in range(_READ_ATTEMPTS - 1):
-            try:
-                return await self._request("GET", path, query, None, self._read_seconds)
-            except ApiError as error:
-                if error.status != 429:
-                    raise
-                await asyncio.sleep(error.retry_after * random.uniform(1, 1.5))
-        return await self._request("GET", path, query, None, self._read_seconds)
+        read = partial(self._request, "GET", path, query, None, self.timings.read_seconds)
+        return await retrying(read, lambda error: error.status == 429)
 
     async def send(self, method: str, path: str, body: Json, query: Query | None = None) -> Json:
         seconds = self.timings.write_seconds
@@ -141,6 +129,18 @@ class Client:
             skew = parsedate_to_datetime(response.headers["Date"]) + timedelta(seconds=0.5) - local
             if abs(skew - self._skew) > _TOLERATED_SKEW:
                 self._skew = skew
+
+
+async def retrying(read: Callable[[], Awaitable[T]], may_pass: Callable[[ApiError], bool]) -> T:
+    """Sits out the Retry-After of those errors."""
+    for _ in range(_READ_ATTEMPTS - 1):
+        try:
+            return await read()
+        except ApiError as error:
+            if not may_pass(error):
+                raise
+            await asyncio.sleep(error.retry_after * random.uniform(1, 1.5))
+    return await read()
 
 
 def seconds_asked_for(header: str) -> int:

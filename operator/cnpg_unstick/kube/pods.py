@@ -1,4 +1,4 @@
-"""Reads from inside an instance's pod: `/pg/status`, its metrics, and custom.conf."""
+"""Reads from inside an instance's pod: `/pg/status`, its metrics, custom.conf, and the tail of a log."""
 
 import asyncio
 import json
@@ -11,12 +11,12 @@ import aiohttp
 from yarl import URL
 
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json
-from cnpg_unstick.kube.client import Client, decode, error_text, unreachable
+from cnpg_unstick.kube.client import Client, decode, error_text, retrying, unreachable
 from cnpg_unstick.kube.relayed import (
+    is_briefly_busy,
     is_the_proxys_own_fault,
     reaching_the_api_server,
     relayed_error,
-    retrying,
 )
 from cnpg_unstick.kube.resources import PODS
 from cnpg_unstick.model.instance import Instance
@@ -27,7 +27,7 @@ MANAGERS_ERROR = 500  # its own answer, when PostgreSQL gives it none
 CUSTOM_CONF = "/var/lib/postgresql/data/pgdata/custom.conf"
 
 _SECONDS = 5
-_LARGEST_ANSWER = 4 * 2**20
+_LARGEST_ANSWER, _LONGEST_TAIL = 4 * 2**20, 2 * 2**20
 # Four for each reconcile that the controller runs at once, so that pods that hang leave slots for others.
 _AT_ONCE = 256
 _DATA, _STDOUT, _OUTCOME = b"\x00", b"\x01", b"\x03"  # a WebSocket message begins with its channel
@@ -47,6 +47,10 @@ class PodAccess(Protocol):
 
     async def custom_conf(self, namespace: str, pod: Instance) -> str: ...
 
+    async def tail(
+        self, namespace: str, pod: str, container: str, lines: int, *, previous: bool = False
+    ) -> str: ...
+
 
 class Pods:
     def __init__(
@@ -58,7 +62,9 @@ class Pods:
 
     async def status(self, namespace: str, pod: Instance) -> Json:
         page = self._status_page(pod)
-        return decode(200, await retrying(lambda: self._get_by_any_route(namespace, pod, page)))
+        return decode(
+            200, await retrying(lambda: self._get_by_any_route(namespace, pod, page), is_briefly_busy)
+        )
 
     async def status_by(self, route: Route, namespace: str, pod: Instance) -> Json:
         return decode(200, await self._get(route, namespace, pod, self._status_page(pod)))
@@ -117,6 +123,31 @@ class Pods:
                     outcome += message.data[1:]
         if not outcome or json.loads(outcome).get("status") != "Success":
             raise ApiError(500, f"cat failed in {pod.name}: {error_text(outcome)}")
+        return content.decode(errors="replace")
+
+    async def tail(
+        self, namespace: str, pod: str, container: str, lines: int, *, previous: bool = False
+    ) -> str:
+        # `limitBytes` would cut the end off, which is the part that matters.
+        query = {"container": container, "tailLines": str(lines), "previous": str(previous).lower()}
+        url = self._client.credentials.server + PODS.path(namespace, pod, "log")
+        return await retrying(lambda: self._read_tail(url, query, pod), is_briefly_busy)
+
+    async def _read_tail(self, url: str, query: dict[str, str], pod: str) -> str:
+        content = bytearray()
+        try:
+            async with (
+                asyncio.timeout(_SECONDS),
+                self._client.session.get(url, params=query, allow_redirects=False) as response,
+            ):
+                async for chunk in response.content.iter_any():
+                    content += chunk
+                    del content[:-_LONGEST_TAIL]
+        except (aiohttp.ClientError, OSError) as error:
+            raise unreachable(error, f"the log of {pod}", _SECONDS) from error
+        if response.status != 200:
+            message = error_text(bytes(content)) or f"HTTP {response.status}"
+            raise relayed_error(response.status, message, response.headers)
         return content.decode(errors="replace")
 
     @asynccontextmanager

@@ -1,20 +1,14 @@
 """Reads that the API server passes on to a pod or a kubelet. Its own refusal says nothing about either."""
 
-import asyncio
 import json
-import random
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
 
 import aiohttp
 
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError
 from cnpg_unstick.kube.client import seconds_asked_for
 
-T = TypeVar("T")
-
-_ATTEMPTS = 3
 _LONGEST_WAIT = 5  # seconds. After more, the objects that were read before would be out of date
 
 
@@ -48,13 +42,6 @@ def reaching_the_api_server() -> Iterator[None]:
         raise ApiError(NO_ANSWER, f"cannot reach the API server: {error}", not_passed_on=True) from error
 
 
-async def retrying(read: Callable[[], Awaitable[T]]) -> T:
-    """Sits out a short Retry-After. A longer one is raised, for the caller to begin anew after it."""
-    for _ in range(_ATTEMPTS - 1):
-        try:
-            return await read()
-        except ApiError as error:
-            if not (error.not_passed_on and 0 < error.retry_after <= _LONGEST_WAIT):
-                raise
-            await asyncio.sleep(error.retry_after * random.uniform(1, 1.5))
-    return await read()
+def is_briefly_busy(error: ApiError) -> bool:
+    """A longer Retry-After is left to the caller, who begins anew after it."""
+    return error.not_passed_on and 0 < error.retry_after <= _LONGEST_WAIT

@@ -22,7 +22,7 @@ class Timings:
     mark_lifetime: timedelta = timedelta(seconds=30)  # an operator that is free acts on one within seconds
     oldest_survey: timedelta = timedelta(seconds=10)  # that a step may be sent on
     final_read_seconds: float = 2
-    read_seconds: float = 20
+    read_seconds: float = 20  # 0: no limit
     write_seconds: float = 5
 
     # Leader election

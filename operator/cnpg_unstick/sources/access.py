@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import Api, ApiError, Json, get_if_there, list_items
-from cnpg_unstick.kube.logs import LogAccess
 from cnpg_unstick.kube.pods import PodAccess
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.related import CrashLoop
@@ -47,15 +46,8 @@ class Reach:
 
 
 class Access(ABC):
-    def __init__(
-        self,
-        api: Api,
-        pods: PodAccess,
-        reach: Reach,
-        logs: LogAccess | None,
-        timings: Timings,
-    ) -> None:
-        self.api, self.pods, self.reach, self.logs, self.timings = api, pods, reach, logs, timings
+    def __init__(self, api: Api, pods: PodAccess, reach: Reach, timings: Timings) -> None:
+        self.api, self.pods, self.reach, self.timings = api, pods, reach, timings
         self._last_words: dict[str, tuple[CrashLoop, Json]] = {}  # by pod
         self._shared = SharedReads(api.monotonic)
 
@@ -170,12 +162,12 @@ class Access(ABC):
     async def _last_words_of(self, namespace: str, pod: Json) -> Json:
         """Read once for each run, however many Clusters ask."""
         loop = read_crash_loop(fields_of("Pod", pod))
-        if loop is None or self.logs is None or not loop.holds_at(self.api.now()):
+        if loop is None or not loop.holds_at(self.api.now()):
             return {}
         if self._last_words.get(loop.pod, (None, {}))[0] != loop:
             try:
                 runs = loop.disproved_at is not None
-                log = await self.logs.tail(namespace, loop.pod, MANAGER, _LAST_LINES, previous=runs)
+                log = await self.pods.tail(namespace, loop.pod, MANAGER, _LAST_LINES, previous=runs)
             except ApiError:
                 log = ""  # the loop is reported all the same
             self._last_words[loop.pod] = loop, last_words(log)

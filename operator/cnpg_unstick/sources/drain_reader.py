@@ -24,7 +24,7 @@ _SHARED = (Subject.NODES, Subject.VOLUMES, Subject.BUDGETS)
 
 class DrainReader(Reader):
     def __init__(self, reader: Reader) -> None:
-        super().__init__(reader.api, reader.pods, reader.reach, reader.logs, reader.timings)
+        super().__init__(reader.api, reader.pods, reader.reach, reader.timings)
         self.nodes: tuple[Node, ...] = ()
 
     async def list_nodes(self) -> tuple[Node, ...]:

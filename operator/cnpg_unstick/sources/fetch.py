@@ -160,11 +160,13 @@ async def webhooks(reader: "Access", bundle: Objects) -> list[Json]:
 
 async def operator_log(reader: "Access", bundle: Objects) -> list[Json]:
     operator = next(iter(bundle.operators), None)
-    if (logs := reader.logs) is None or operator is None or (leader := operator.leader) is None:
+    if operator is None or (leader := operator.leader) is None:
         raise ApiError(404, "cannot tell which of the operator's pods is the leader")
 
     async def read() -> dict[str, list[Json]]:
-        return operator_lines(await logs.tail(operator.namespace, leader, "manager", _OPERATOR_LOG_LINES))
+        return operator_lines(
+            await reader.pods.tail(operator.namespace, leader, "manager", _OPERATOR_LOG_LINES)
+        )
 
     try:
         lines = await reader.share(bundle, Subject.OPERATOR_LOG, (operator.namespace, leader), read)
@@ -183,18 +185,15 @@ def _has_failed(log_read: ApiError) -> bool:
 async def instance_logs(reader: "Access", bundle: Objects) -> list[Json]:
     import asyncio  # not above: a command on files loads this module too, and it costs a tenth of a second
 
-    logs, namespace = reader.logs, bundle.cluster.namespace
-    if logs is None or not reader.reach.instance_logs:
+    if not reader.reach.instance_logs:
         raise ApiError(403, "the chart's rights.logs is off")
     wanted = _logs_worth_reading(bundle, reader.api.now())[:_MOST_LOGS]
     wanted += logs_about_the_archive(bundle, _unfinished_jobs(bundle))
-    tails = await asyncio.gather(
-        *(
-            logs.tail(namespace, pod, container, _INSTANCE_LOG_LINES, previous=old)
-            for pod, container, old in wanted
-        ),
-        return_exceptions=True,
+    reads = (
+        reader.pods.tail(bundle.cluster.namespace, pod, container, _INSTANCE_LOG_LINES, previous=old)
+        for pod, container, old in wanted
     )
+    tails = await asyncio.gather(*reads, return_exceptions=True)
     errors: list[ApiError] = []
     for tail in tails:
         if isinstance(tail, ApiError) and not tail.not_passed_on:
