@@ -10,7 +10,7 @@ from unittest.mock import AsyncMock
 import pytest
 
 from cnpg_unstick.cli import follow, repair, retry
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import CannotTellError, Exit
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.model.shell import PLAIN_SHELL
 from cnpg_unstick.model.step import Action, Step
@@ -113,7 +113,9 @@ def test_a_yes_covers_no_pod_that_the_plan_did_not_show():
     scenario = Scenario(Setup(Shape(instances=4), repair="none"))
     shown = (Step(Action.EVICT, "pg-2"),)
     scenario.process("terminal").repairer.actor = repair._bound_to(
-        shown, None, repair.Request.parse(yes=True, dry_run=False, switchover=True, method=None, waive=())
+        shown,
+        None,
+        repair.Request.parse(yes=True, dry_run=False, no_switchover=False, method=None, waive=(), allow=()),
     )
     verdict = [scenario.look("terminal", after=20) for _ in range(6)][-1].decision.verdict
     assert scenario.deeds == ["remove pg-2"]
@@ -138,7 +140,7 @@ def test_retry_replaces_a_corrupt_record_and_leaves_a_later_releases(note, stage
     connection = SimpleNamespace(
         api=process, reader=process.repairer.reader, effects=effects, namespace="shop"
     )
-    with suppress(CommandError):
+    with suppress(CannotTellError):
         asyncio.run(retry._retry(connection, "pg"))
     assert scenario.server.stage == stage
     scenario.look("terminal")

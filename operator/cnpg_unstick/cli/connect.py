@@ -5,14 +5,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import CannotTellError
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import Whereabouts
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
-from cnpg_unstick.kube.kubeconfig import LoginError
 from cnpg_unstick.kube.pods import Pods
 from cnpg_unstick.kube.resources import CLUSTERS, NO_CRD
 from cnpg_unstick.model.text import excerpt
@@ -38,16 +37,13 @@ class Connection:
 
 
 def _log_in(target: Target) -> Credentials:
-    try:
-        return Credentials(
-            target.kubeconfig,
-            target.context,
-            as_user=target.as_user,
-            as_groups=target.as_group,
-            as_uid=target.as_uid,
-        )
-    except LoginError as error:
-        raise CommandError(Exit.BAD_INPUT, str(error)) from error
+    return Credentials(
+        target.kubeconfig,
+        target.context,
+        as_user=target.as_user,
+        as_groups=target.as_group,
+        as_uid=target.as_uid,
+    )
 
 
 def connected(
@@ -58,10 +54,8 @@ def connected(
         credentials.renew()
     try:
         return asyncio.run(_connected(target, work, credentials or _log_in(target)))
-    except NoSuchClusterError as error:
-        raise CommandError(Exit.BAD_INPUT, str(error)) from error
     except (ApiError, BadObjectError) as error:
-        raise CommandError(Exit.CANNOT_TELL, describe(error)) from error
+        raise CannotTellError(describe(error)) from error
 
 
 def describe(error: Exception) -> str:

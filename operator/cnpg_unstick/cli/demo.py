@@ -11,12 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import CannotTellError, Exit
 from cnpg_unstick.cli.explain import explain
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.status import status
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.kube.resources import CLUSTERS, EVENTS
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.sources.summary import REPAIRING, STALLED
@@ -32,9 +33,8 @@ _PATIENCE_SECONDS = 120
 
 def demo() -> Exit:
     if not all(map(find_spec, ("cnpg_unstick.sandbox", "rattler", "cryptography"))):  # the image has none
-        raise CommandError(
-            Exit.BAD_INPUT,
-            'The demo needs an extra set of packages. In a clone of the repository, run: pip install ".[demo]"',
+        raise InputError(
+            'The demo needs an extra set of packages. In a clone of the repository, run: pip install ".[demo]"'
         )
     from cnpg_unstick.sandbox.control_plane.processes import Processes
     from cnpg_unstick.sandbox.errors import SandboxError
@@ -58,7 +58,7 @@ def demo() -> Exit:
             story = partial(_Story, sandbox, screen, processes.raise_if_any_exited)
             return max(story("shop").of_a_split(), story("billing").of_a_mistyped_tag())
     except SandboxError as error:
-        raise CommandError(Exit.CANNOT_TELL, f"The demo stopped: {error}") from error
+        raise CannotTellError(f"The demo stopped: {error}") from error
 
 
 class _Story:
@@ -158,7 +158,6 @@ class _Story:
             if any((condition["type"], condition["reason"]) == (kind, reason) for condition in conditions):
                 return
             time.sleep(0.2)
-        raise CommandError(
-            Exit.CANNOT_TELL,
-            f"The demo stopped: the condition {kind} did not get the reason {reason} within {_PATIENCE_SECONDS} s.",
+        raise CannotTellError(
+            f"The demo stopped: the condition {kind} did not get the reason {reason} within {_PATIENCE_SECONDS} s."
         )

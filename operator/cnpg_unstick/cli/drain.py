@@ -8,12 +8,13 @@ from typing import Any, Self
 import click
 
 from cnpg_unstick.cli import preflight
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document
 from cnpg_unstick.cli.reports import Report, from_files, parse_selector
 from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.cnpg.releases import caveat_of
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.scheduling import Node
 from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import listed
@@ -47,13 +48,13 @@ class NodeChoice:
         """A typo must not open a drain's gate."""
         by_name = {node.name: node for node in nodes}
         if unknown := [name for name in self.names if name not in by_name]:
-            raise CommandError(Exit.BAD_INPUT, f"There is no Node {listed(unknown)} in {where}.")
+            raise InputError(f"There is no Node {listed(unknown)} in {where}.")
         selected = []
         if self.selector:
             selector = parse_selector(self.selector)
             selected = [node.name for node in nodes if selector.matches(node.labels)]
             if not selected:
-                raise CommandError(Exit.BAD_INPUT, f"No Node in {where} has the labels {self.selector}.")
+                raise InputError(f"No Node in {where} has the labels {self.selector}.")
         return Drain(frozenset((*self.names, *selected)), by_name)
 
 
@@ -93,8 +94,7 @@ def _of_files(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast]
     reports = from_files(target)
     nodes = next((report.bundle.nodes for report in reports if report.bundle and report.bundle.nodes), None)
     if nodes is None:
-        raise CommandError(
-            Exit.BAD_INPUT,
+        raise InputError(
             "The files hold no Node. To save what a drain depends on: "
             "kubectl get clusters.postgresql.cnpg.io,pods,pvc,jobs,pdb,pv,nodes -A -o yaml",
         )
@@ -102,7 +102,7 @@ def _of_files(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast]
     try:
         return drain, [_of_report(report, drain, live=False) for report in reports], None
     except BadObjectError as error:
-        raise CommandError(Exit.BAD_INPUT, f"{error}.") from error
+        raise InputError(f"{error}.") from error
 
 
 def _live(target: Target, choice: NodeChoice) -> tuple[Drain, list[Forecast], Whereabouts]:

@@ -1,4 +1,4 @@
-"""Exit statuses, and the errors that end a command."""
+"""Exit statuses, and the error that ends a command without an answer."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -13,10 +13,8 @@ class Exit(IntEnum):
     CANNOT_TELL = 3
 
 
-class CommandError(Exception):
-    def __init__(self, status: Exit, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+class CannotTellError(Exception):
+    """Ends a command, through no fault of its input."""
 
 
 def exit_for(states: Iterable[State]) -> Exit:

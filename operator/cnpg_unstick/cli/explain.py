@@ -4,14 +4,13 @@ from pathlib import Path
 
 import click
 
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import FOR_PEOPLE, Whereabouts, print_document, verdict_as_json
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, exit_of, from_files
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import listed, printable
-from cnpg_unstick.saved.limits import InputError
 
 
 def explain(target: Target, output: str, save_to: Path | None) -> Exit:
@@ -65,10 +64,7 @@ def _save(folder: Path, reports: list[Report]) -> None:
     if not read:
         click.echo("No bundle was saved, since no Cluster could be read.", err=True)
         return
-    try:
-        save(folder, read)
-    except InputError as error:
-        raise CommandError(Exit.BAD_INPUT, str(error)) from error
+    save(folder, read)
     click.echo(f"Saved a redacted bundle in {printable(str(folder))}.", err=True)
     if unread := [f"{r.verdict.namespace}/{r.verdict.name}" for r in reports if not r.bundle]:
         click.echo(f"It lacks {listed(unread)}, which could not be read.", err=True)

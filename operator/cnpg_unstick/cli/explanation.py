@@ -34,8 +34,7 @@ def show_explanation(screen: Screen, report: Report, *, live: bool) -> None:
     show_diagnosis(screen, report)
     show_plan(screen, verdict)
     if verdict.repairing in _SAYS_MORE_THAN_THE_GUARDS:
-        screen.heading("Repair")
-        screen.say(verdict.repair_message, indent=2)
+        screen.section("Repair", [verdict.repair_message])
     show_objections(screen, "Held back by", verdict.blocked_by)
     if live:
         show_objections(screen, "Could not be checked", verdict.unchecked)
@@ -46,12 +45,11 @@ def show_explanation(screen: Screen, report: Report, *, live: bool) -> None:
             style="dim",
         )
     if report.snapshot and not verdict.plan:
-        _show_list(screen, "Bad annotations, which stop any repair", report.snapshot.policy.problems)
+        screen.section("Bad annotations, which stop any repair", report.snapshot.policy.problems)
     if report.snapshot:
-        _show_list(screen, "Not as in the spec", spec_mismatches(report.snapshot))
+        screen.section("Not as in the spec", spec_mismatches(report.snapshot))
     if verdict.advice:
-        screen.heading("Next")
-        screen.say(verdict.advice, indent=2)
+        screen.section("Next", [verdict.advice])
 
 
 def show_diagnosis(screen: Screen, report: Report) -> None:
@@ -130,17 +128,7 @@ def show_plan(screen: Screen, verdict: Verdict) -> None:
 
 
 def show_objections(screen: Screen, title: str, objections: Sequence[Objection]) -> None:
-    if objections:
-        screen.heading(title)
-    for objection in objections:
-        screen.say(f"{objection.guard} (step {objection.step + 1}): " + objection.message, indent=2)
-
-
-def _show_list(screen: Screen, title: str, items: Sequence[str]) -> None:
-    if items:
-        screen.heading(title)
-    for item in items:
-        screen.say(item, indent=2)
+    screen.section(title, [f"{each.guard} (step {each.step + 1}): {each.message}" for each in objections])
 
 
 def _rows(snapshot: Snapshot) -> Iterator[Sequence[Text]]:

@@ -10,14 +10,14 @@ import click
 
 from cnpg_unstick import __version__
 from cnpg_unstick.cli import options
-from cnpg_unstick.cli.exits import CommandError, Exit
-from cnpg_unstick.cli.options import Target, parsed_by
+from cnpg_unstick.cli.exits import CannotTellError, Exit
+from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.spelling import as_click_spells_it
 from cnpg_unstick.cli.streams import output_may_be_lost, reader_may_leave
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.text import excerpt, printable
 from cnpg_unstick.model.timings import TIMINGS, Timings
-from cnpg_unstick.model.units import parse_duration
 
 
 class _Commands(click.Group):
@@ -63,7 +63,7 @@ def explain(output: str, save: Path | None, **target: Any) -> Exit:
 
 
 @cli.command()
-@click.argument("name", callback=parsed_by(options.parse_cluster))
+@click.argument("name", type=options.CLUSTER)
 @options.one_namespace
 @options.stall_after
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
@@ -81,33 +81,16 @@ def explain(output: str, save: Path | None, **target: Any) -> Exit:
     "resize: grow a full PVC to the size in the spec. rebuild: discard a standby whose WAL is gone.",
 )
 @click.option("--assume-not-paused", is_flag=True, help="Go on if the fleet's pause cannot be read.")
-def repair(
-    yes: bool,
-    dry_run: bool,
-    no_switchover: bool,
-    method: str | None,
-    waive: tuple[str, ...],
-    allow: tuple[str, ...],
-    assume_not_paused: bool,
-    **target: Any,
-) -> Exit:
+def repair(**given: Any) -> Exit:
     """Repair a stalled Cluster from this terminal."""
     from cnpg_unstick.cli.repair import Request, repair
 
-    request = Request.parse(
-        yes=yes,
-        dry_run=dry_run,
-        switchover=not no_switchover,
-        method=method,
-        waive=waive,
-        allow=allow,
-        assume_not_paused=assume_not_paused,
-    )
-    return repair(Target(**target), request)
+    target = Target.taken_from(given)
+    return repair(target, Request.parse(**given))
 
 
 @cli.command()
-@click.argument("name", callback=parsed_by(options.parse_cluster))
+@click.argument("name", type=options.CLUSTER)
 @options.one_namespace
 def retry(**target: Any) -> Exit:
     """Clear a failed repair, so that another may begin."""
@@ -151,7 +134,7 @@ def preflight(
 @cli.command()
 @options.one_namespace
 @options.all_namespaces
-@options.output
+@options.output()
 def doctor(output: str, **target: Any) -> Exit:
     """Check this tool's own rights and reach."""
     from cnpg_unstick.cli.doctor import doctor
@@ -170,18 +153,12 @@ def doctor(output: str, **target: Any) -> Exit:
 )
 @click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace, whatever -n says.")
 @options.connection
-@click.option(
-    "--own-namespace",
-    metavar="NAME",
-    callback=parsed_by(options.parse_name),
-    help="Holds the leader Lease and the fleet's pause.",
-)
+@click.option("--own-namespace", type=options.NAME, help="Holds the leader Lease and the fleet's pause.")
 @click.option("--max-repairs", type=click.IntRange(min=1), default=3, help="Clusters under repair at once.")
 @click.option(
     "--step-timeout",
-    metavar="DURATION",
+    type=options.DURATION,
     default="10m",
-    callback=parsed_by(parse_duration),
     help="A step fails after this long without progress, beyond smartShutdownTimeout.",
 )
 @click.option("--read-only", is_flag=True, help="Write nothing at all; only logs and metrics.")
@@ -198,11 +175,7 @@ def doctor(output: str, **target: Any) -> Exit:
 @click.option("--instance-logs", is_flag=True, help="Read the logs of instances that are in trouble.")
 @options.route_option(Route.PROXY, "The way to /pg/status.")
 @click.option(
-    "--listen",
-    metavar="HOST:PORT",
-    default="127.0.0.1:8080",
-    callback=parsed_by(options.parse_address),
-    help="For /healthz, /readyz and /metrics.",
+    "--listen", type=options.ADDRESS, default="127.0.0.1:8080", help="For /healthz, /readyz and /metrics."
 )
 @click.option(
     "--log-level",
@@ -255,8 +228,10 @@ def run_command(arguments: list[str], timings: Timings = TIMINGS) -> int:
         with output_may_be_lost():
             error.show()
         return Exit.BAD_INPUT
-    except CommandError as error:
-        return _fail(error.status, str(error))
+    except InputError as error:
+        return _fail(Exit.BAD_INPUT, str(error))
+    except CannotTellError as error:
+        return _fail(Exit.CANNOT_TELL, str(error))
     except click.Abort:
         return _fail(Exit.CANNOT_TELL, "Interrupted.")
     except Exception as error:

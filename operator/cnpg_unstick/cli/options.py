@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import click
 
@@ -56,6 +56,11 @@ class Target:
         if self.now and not self.is_of_files:
             raise click.UsageError("--now goes with -f.")
 
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Self:
+        """It removes its own from a command's options."""
+        return cls(**{each.name: options.pop(each.name) for each in fields(cls) if each.name in options})
+
     @property
     def is_of_files(self) -> bool:
         return bool(self.files or self.kustomize)
@@ -82,16 +87,17 @@ def _flags(given: list[tuple[str, str | None]]) -> tuple[str, ...]:
     return tuple(word for flag, value in given if value for word in (flag, value))
 
 
-def parsed_by(
-    parse: Callable[[str], object],
-) -> Callable[[click.Context, click.Parameter, str | None], object]:
-    def callback(_context: click.Context, _parameter: click.Parameter, value: str | None) -> object:
-        try:
-            return None if value is None else parse(value.strip())
-        except ValueError as error:
-            raise click.BadParameter(f"{value!r} is {error}") from error
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # not generic in click 8.2
+    """`name` stands for the value in the help. `parse` raises a ValueError that completes "it is …"."""
 
-    return callback
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> object:
+        try:
+            return self._parse(value.strip())
+        except ValueError as error:
+            self.fail(f"{value!r} is {error}", param, ctx)
 
 
 def parse_name(text: str) -> str:
@@ -130,7 +136,12 @@ def parse_address(text: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+NAME, CLUSTER = Parsed("NAME", parse_name), Parsed("NAME", parse_cluster)
+DURATION, TIMEOUT = Parsed("DURATION", parse_duration), Parsed("DURATION", parse_timeout)
+TIME, ADDRESS = Parsed("TIME", parse_time), Parsed("HOST:PORT", parse_address)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -139,108 +150,65 @@ def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
-def _routes() -> click.Choice[str]:
-    return click.Choice([route.value for route in Route])
-
-
 def route_option(default: Route | None, help: str) -> Callable[[F], F]:  # noqa: A002
     return click.option(
         "--status-via",
-        type=_routes(),
+        type=click.Choice([route.value for route in Route]),
         default=default and default.value,
-        callback=parsed_by(Route),
+        callback=lambda _context, _parameter, value: value and Route(value),
         help=help,
     )
 
 
-def connection(function: F) -> F:
-    return _together(
-        click.option("--kubeconfig", metavar="PATH", help="The kubeconfig file to use."),
-        click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
-        click.option("--as", "as_user", metavar="USER", help="The user to impersonate."),
-        click.option(
-            "--as-group", metavar="GROUP", multiple=True, help="A group to impersonate. Repeatable."
-        ),
-        click.option("--as-uid", metavar="UID", help="The UID to impersonate."),
-        click.option(
-            "--operator-namespace",
-            metavar="NAME",
-            callback=parsed_by(parse_name),
-            help="Where CloudNativePG runs. Skips the search.",
-        ),
-    )(function)
-
-
-def one_namespace(function: F) -> F:
-    return _together(
-        click.option(
-            "-n",
-            "--namespace",
-            metavar="NAME",
-            callback=parsed_by(parse_name),
-            help="Default: the context's.",
-        ),
-        connection,
-        click.option(
-            "--request-timeout",
-            metavar="DURATION",
-            callback=parsed_by(parse_timeout),
-            help="For each read from the API server; 0 for no limit. Default: 20s.",
-        ),
-        route_option(None, "The way to /pg/status. Default: proxy, then port-forward."),
-    )(function)
-
-
-def all_namespaces(function: F) -> F:
-    return click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace.")(function)
-
-
-def stall_after(function: F) -> F:
-    return click.option(
-        "--stall-after",
-        metavar="DURATION",
-        callback=parsed_by(parse_duration),
-        help="How long without progress is a stall. Default: the annotation, else 5m.",
-    )(function)
-
-
-def _output(*more: str) -> Callable[[F], F]:
+def output(*more: str) -> Callable[[F], F]:
     formats = click.Choice(["text", "wide", "json", "yaml", *more])
     return click.option("-o", "--output", type=formats, default="text", help="The format to print.")
 
 
-def output(function: F) -> F:
-    return _output()(function)
-
-
-def many_clusters(function: F) -> F:
-    return _together(
-        click.argument("name", required=False, callback=parsed_by(parse_cluster)),
-        one_namespace,
-        all_namespaces,
-        click.option("-l", "--selector", metavar="LABELS", help="Only Clusters with these labels."),
-        click.option(
-            "-f",
-            "--filename",
-            "files",
-            multiple=True,
-            type=click.Path(allow_dash=True),
-            help="Read a file, folder, report zip or - in place of a live cluster. Repeatable.",
-        ),
-        click.option(
-            "-k", "--kustomize", metavar="DIR", help="Read what kubectl kustomize makes of this folder."
-        ),
-        click.option(
-            "--now",
-            metavar="TIME",
-            callback=parsed_by(parse_time),
-            help="With -f: the time. Default: the files' own.",
-        ),
-        stall_after,
-        _output("name"),
-    )(function)
-
-
+connection = _together(
+    click.option("--kubeconfig", metavar="PATH", help="The kubeconfig file to use."),
+    click.option("--context", metavar="NAME", help="The kubeconfig context to use."),
+    click.option("--as", "as_user", metavar="USER", help="The user to impersonate."),
+    click.option("--as-group", metavar="GROUP", multiple=True, help="A group to impersonate. Repeatable."),
+    click.option("--as-uid", metavar="UID", help="The UID to impersonate."),
+    click.option("--operator-namespace", type=NAME, help="Where CloudNativePG runs. Skips the search."),
+)
+one_namespace = _together(
+    click.option("-n", "--namespace", type=NAME, help="Default: the context's."),
+    connection,
+    click.option(
+        "--request-timeout",
+        type=TIMEOUT,
+        help="For each read from the API server; 0 for no limit. Default: 20s.",
+    ),
+    route_option(None, "The way to /pg/status. Default: proxy, then port-forward."),
+)
+all_namespaces = click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace.")
+stall_after = click.option(
+    "--stall-after",
+    type=DURATION,
+    help="How long without progress is a stall. Default: the annotation, else 5m.",
+)
+many_clusters = _together(
+    click.argument("name", required=False, type=CLUSTER),
+    one_namespace,
+    all_namespaces,
+    click.option("-l", "--selector", metavar="LABELS", help="Only Clusters with these labels."),
+    click.option(
+        "-f",
+        "--filename",
+        "files",
+        multiple=True,
+        type=click.Path(allow_dash=True),
+        help="Read a file, folder, report zip or - in place of a live cluster. Repeatable.",
+    ),
+    click.option(
+        "-k", "--kustomize", metavar="DIR", help="Read what kubectl kustomize makes of this folder."
+    ),
+    click.option("--now", type=TIME, help="With -f: the time. Default: the files' own."),
+    stall_after,
+    output("name"),
+)
 fail_on = click.option(
     "--fail-on",
     type=click.Choice(["stall", "risk"]),

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.output import (
     FOR_PEOPLE,
@@ -22,6 +22,7 @@ from cnpg_unstick.cli.release import coverage_as_json, release_given, show_cover
 from cnpg_unstick.cli.reports import NONE_FOUND, Report, from_files
 from cnpg_unstick.cli.terminal import Screen, text
 from cnpg_unstick.cnpg.releases import RELEASES, Version
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.preflight.operator_rights import Granted
 from cnpg_unstick.preflight.predict import needs_of_prediction, predict
@@ -132,7 +133,7 @@ def refuse_an_empty_choice(target: Target, namespace: str, place: Whereabouts) -
         where = "any namespace" if target.all_namespaces else f"the namespace {namespace}"
         which = f" with the labels {target.selector}" if target.selector else ""
         message = f"There is no Cluster{which} in {where}, so nothing was checked. {place}."
-        raise CommandError(Exit.BAD_INPUT, message)
+        raise InputError(message)
 
 
 def prediction_as_json(prediction: Prediction, shell: Shell) -> dict[str, Any]:

@@ -5,12 +5,10 @@ from typing import Any
 
 import click
 
-from cnpg_unstick.cli.exits import CommandError, Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.cnpg.releases import Version, parse_version
 from cnpg_unstick.preflight.release import Coverage, NewRelease
-from cnpg_unstick.saved.limits import InputError
 
 
 def version_given(given: str, option: str, alternative: str = "") -> Version:
@@ -31,10 +29,7 @@ def release_given(given: str, target: Target) -> NewRelease:
         return NewRelease(version=version_given(given, "--to", ", nor a file"))
     from cnpg_unstick.saved.release import read_release
 
-    try:
-        return read_release(given)
-    except InputError as error:
-        raise CommandError(Exit.BAD_INPUT, str(error)) from error
+    return read_release(given)
 
 
 def _names_a_file(given: str) -> bool:

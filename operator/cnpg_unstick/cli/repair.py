@@ -3,6 +3,8 @@
 import getpass
 import secrets
 import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -63,41 +65,23 @@ class Request:
     def parse(
         cls,
         *,
-        yes: bool,
-        dry_run: bool,
-        switchover: bool,
+        no_switchover: bool,
         method: str | None,
-        waive: tuple[str, ...],
-        allow: tuple[str, ...] = (),
-        assume_not_paused: bool = False,
+        waive: Sequence[str],
+        allow: Sequence[str],
+        **flags: bool,
     ) -> Self:
-        try:
+        with _refused("--waive", f"only {listed(sorted(WAIVABLE))} can be waived"):
             waivers = parse_waivers(",".join(waive), WAIVABLE)
-        except ValueError as error:
-            allowed = f"only {listed(sorted(WAIVABLE))} can be waived"
-            raise click.BadParameter(
-                "; ".join(filter(None, (allowed, str(error)))), param_hint="--waive"
-            ) from error
-        try:
-            allowed_by_name = parse_scopes(",".join(allow), ALLOWED_BY_NAME) if allow else frozenset()
-        except ValueError as error:
-            choices = f"it takes {listed(sorted(ALLOWED_BY_NAME))}"
-            raise click.BadParameter(
-                "; ".join(filter(None, (choices, str(error)))), param_hint="--allow"
-            ) from error
-        if Scope.SUPERVISED in allowed_by_name and not switchover:
+        with _refused("--allow", f"it takes {listed(sorted(ALLOWED_BY_NAME))}"):
+            allowed = parse_scopes(",".join(allow), ALLOWED_BY_NAME) if allow else frozenset()
+        if Scope.SUPERVISED in allowed and no_switchover:
             raise click.UsageError(
                 "--allow supervised is a switchover, so it cannot go with --no-switchover."
             )
-        scope = Scope.SWITCHOVER if switchover else Scope.REPLICAS
+        scope = Scope.REPLICAS if no_switchover else Scope.SWITCHOVER
         return cls(
-            yes=yes,
-            dry_run=dry_run,
-            scope=scope,
-            method=Method(method) if method else None,
-            waive=waivers,
-            allow=allowed_by_name,
-            assume_not_paused=assume_not_paused,
+            scope=scope, method=Method(method) if method else None, waive=waivers, allow=allowed, **flags
         )
 
     def covers(self, needed: Scope) -> bool:
@@ -112,6 +96,14 @@ class Request:
             gaps=gaps,
             policy=replace(policy, method=self.method or policy.method, waive=policy.waive | self.waive),
         )
+
+
+@contextmanager
+def _refused(option: str, choices: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise click.BadParameter("; ".join(filter(None, (choices, str(error)))), param_hint=option) from error
 
 
 @output_may_be_lost()
@@ -245,10 +237,7 @@ def _can_start(screen: Screen, evaluator: Evaluator, missing: list[Right]) -> bo
     # A Cluster comes to rest within seconds, and the step waits for that in any case.
     refusals = [objection for objection in decision.in_the_way if objection.guard != GuardName.GATE_SHUT]
     show_objections(screen, "Refused by" if refusals else "Waits for", decision.in_the_way)
-    if missing:
-        screen.heading("Rights that you lack")
-        for right in missing:
-            screen.say(f"{right}, for {right.purpose}", indent=2)
+    screen.section("Rights that you lack", [f"{right}, for {right.purpose}" for right in missing])
     screen.line()
     if missing or refusals:
         screen.say("Nothing was changed.")

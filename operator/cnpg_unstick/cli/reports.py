@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cnpg_unstick.cli.exits import CommandError, Exit, exit_for
+from cnpg_unstick.cli.exits import Exit, exit_for
 from cnpg_unstick.cli.options import Target
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.scheduling import Requirement, Selector
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed, printable
 from cnpg_unstick.model.verdict import Kind, State, Verdict
 from cnpg_unstick.repair.decide import decide
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
-from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import fields_of
 
@@ -74,32 +74,28 @@ def from_files(target: Target, not_checked: list[NotChecked] | None = None) -> l
 
     selector = parse_selector(target.selector or "")
     left_out: list[NotChecked] = []
-    try:
-        everything = load(
-            target.files,
-            target.now,
-            target.operator_namespace,
-            _warn,
-            kustomization=target.kustomize,
-            not_checked=None if not_checked is None else left_out.append,
-        )
-        chosen = [saved for saved in everything if _is_chosen(saved.bundle, target, selector)]
-        reports = [_judge(saved, target) for saved in chosen]
-    except InputError as error:
-        raise CommandError(Exit.BAD_INPUT, str(error)) from error
+    leave_out = None if not_checked is None else left_out.append
+    everything = load(
+        target.files,
+        target.now,
+        target.operator_namespace,
+        _warn,
+        kustomization=target.kustomize,
+        not_checked=leave_out,
+    )
+    chosen = [saved for saved in everything if _is_chosen(saved.bundle, target, selector)]
+    reports = [_judge(saved, target) for saved in chosen]
     wanted = [each for each in left_out if not each.cluster or _may_be_named(*each.cluster, target)]
     if not chosen and not any(each.cluster for each in wanted):
         keys = [saved.bundle.cluster.key for saved in everything]
         keys += ["/".join(each.cluster) for each in left_out if each.cluster]
-        raise CommandError(Exit.BAD_INPUT, f"No Cluster in the files matches. They hold {listed(keys[:10])}.")
+        raise InputError(f"No Cluster in the files matches. They hold {listed(keys[:10])}.")
     if not_checked is not None:
         not_checked += wanted
     elif namesakes := [saved for saved in chosen if saved.origin]:
         key = namesakes[0].bundle.cluster.key
         origins = listed(str(saved.origin) for saved in namesakes if saved.bundle.cluster.key == key)
-        raise CommandError(
-            Exit.BAD_INPUT, f"{origins} hold Cluster {key} with different specs. Pass the files of one."
-        )
+        raise InputError(f"{origins} hold Cluster {key} with different specs. Pass the files of one.")
     return sorted(reports, key=lambda report: report.rank)
 
 
@@ -132,9 +128,7 @@ def parse_selector(text: str) -> Selector:
     while position < len(text):
         match = _REQUIREMENT.match(text, position)
         if match is None or (match["absent"] and (match["sign"] or match["word"])):
-            raise CommandError(
-                Exit.BAD_INPUT, f"{text!r} is not a label selector such as team=shop,tier in (a,b)."
-            )
+            raise InputError(f"{text!r} is not a label selector such as team=shop,tier in (a,b).")
         if match["sign"] or match["word"]:
             values = [match["value"]] if match["sign"] else match["values"].replace(",", " ").split()
             operator = "NotIn" if (match["sign"] or match["word"]) in ("!=", "notin") else "In"

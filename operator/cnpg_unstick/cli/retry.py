@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cnpg_unstick.cli.connect import Connection, connected
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import CannotTellError, Exit
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.terminal import Screen
 from cnpg_unstick.cnpg.operator import unknown_release
@@ -24,7 +24,7 @@ async def _retry(connection: Connection, name: str) -> Exit:
     bundle = await connection.reader.survey(connection.namespace, name)
     snapshot = bundle.snapshot(connection.api.now())
     if Subject.RECORD in snapshot.gaps and not snapshot.record_is_corrupt:
-        raise CommandError(Exit.CANNOT_TELL, snapshot.why_unknown(Subject.RECORD))
+        raise CannotTellError(snapshot.why_unknown(Subject.RECORD))
     if version := unknown_release(snapshot):
         Screen().say(caveat_of(version), style="dim")
     record, cluster = snapshot.record, snapshot.cluster

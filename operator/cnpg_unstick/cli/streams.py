@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from cnpg_unstick.cli.exits import CommandError, Exit
+from cnpg_unstick.cli.exits import CannotTellError
 
 
 class _Forgiving:
@@ -55,7 +55,7 @@ def reader_may_leave() -> Iterator[None]:
     with output_may_be_lost() as errors:
         yield
     if errors and not isinstance(errors[0], BrokenPipeError):
-        raise CommandError(Exit.CANNOT_TELL, f"Cannot write the output: {errors[0].strerror}.")
+        raise CannotTellError(f"Cannot write the output: {errors[0].strerror}.")
 
 
 def output_is_lost() -> bool:

@@ -68,6 +68,13 @@ class Screen:
         self.line()
         self.line(text(title, "bold"))
 
+    def section(self, title: str, items: Sequence[Vetted | str]) -> None:
+        """Nothing without items."""
+        if items:
+            self.heading(title)
+        for item in items:
+            self.say(item, indent=2)
+
     def say(self, words: Vetted | str, *, indent: int = 0, label: str = "", style: str = "") -> None:
         """Wraps prose, and gives a command a line to itself, unbroken, so that it can be copied."""
         margin, first = " " * (indent + len(label)), " " * indent + label

@@ -13,10 +13,12 @@ from typing import Any, TypeVar
 
 import yaml
 
+from cnpg_unstick.model.errors import InputError
+
 T = TypeVar("T")
 
 
-class LoginError(Exception):
+class LoginError(InputError):
     pass
 
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.saved.documents import read_documents
 from cnpg_unstick.saved.files import File
@@ -19,7 +20,7 @@ from cnpg_unstick.saved.gitops.index import Index
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.saved.gitops.repository import Manifest, Repository
 from cnpg_unstick.saved.gitops.variables import unsubstituted
-from cnpg_unstick.saved.limits import InputError, reading
+from cnpg_unstick.saved.limits import reading
 from cnpg_unstick.saved.objects import is_manifest, objects_in, past_times
 from cnpg_unstick.saved.wholeness import Wholeness
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of

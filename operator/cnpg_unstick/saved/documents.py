@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.saved.files import File
-from cnpg_unstick.saved.limits import DEEPEST, MOST_ALIASED_NODES, InputError
+from cnpg_unstick.saved.limits import DEEPEST, MOST_ALIASED_NODES
 from cnpg_unstick.saved.pasted import Piece, StrayFenceError, pieces_of
 
 _NULLS = ("", "~", "null", "Null", "NULL")

@@ -11,8 +11,9 @@ from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.saved.forms import LOG_ENDINGS, is_kustomization, is_log, why_not_text
-from cnpg_unstick.saved.limits import LOG_TAIL, MOST_BYTES, MOST_FILES, InputError
+from cnpg_unstick.saved.limits import LOG_TAIL, MOST_BYTES, MOST_FILES
 
 # Within a folder or a zip, files with other endings are passed over. A file that is named is always read.
 _ENDINGS = (".yaml", ".yml", ".json", ".status-error.txt", ".custom.conf", ".zip", *LOG_ENDINGS)

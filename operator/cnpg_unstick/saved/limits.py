@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.sources.fields import BadObjectError
 
 MOST_BYTES = 2**30  # of all input together, zip files counted unpacked
@@ -10,10 +11,6 @@ LOG_TAIL = 2**20  # what is read of each log, and all that counts of it
 MOST_FILES = 100_000
 DEEPEST = 100
 MOST_ALIASED_NODES = 1_000_000
-
-
-class InputError(Exception):
-    """Names the file, the place and the cause."""
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from cnpg_unstick.diagnosis.doubt import JOBS_LEFT_OUT, LOG_UNREADABLE, NOT_IN_THE_FILES
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.instance import Part
 from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Snapshot, Subject
@@ -17,7 +18,7 @@ from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, Coll
 from cnpg_unstick.saved.files import read_files
 from cnpg_unstick.saved.gitops.kustomize import rendered
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
-from cnpg_unstick.saved.limits import InputError, reading
+from cnpg_unstick.saved.limits import reading
 from cnpg_unstick.saved.objects import is_manifest
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from cnpg_unstick.cnpg.releases import Version, parse_version
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.preflight.crd import Schema
 from cnpg_unstick.preflight.release import UNNUMBERED, NewRelease
 from cnpg_unstick.saved.documents import read_documents
 from cnpg_unstick.saved.files import read_files
-from cnpg_unstick.saved.limits import InputError, reading
+from cnpg_unstick.saved.limits import reading
 from cnpg_unstick.saved.objects import objects_in
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
 from cnpg_unstick.sources.objects import operators_in

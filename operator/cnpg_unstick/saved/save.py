@@ -9,11 +9,11 @@ from urllib.parse import quote
 import yaml
 
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import without_credentials
 from cnpg_unstick.model.units import format_time
 from cnpg_unstick.saved.collection import BUNDLE_KIND, CUSTOM_CONF, STATUS, STATUS_ERROR
-from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.saved.load import FORMAT_VERSION
 from cnpg_unstick.saved.redact import Redactor
 from cnpg_unstick.saved.wholeness import HEADING, NOTE, OBJECTS, length_of

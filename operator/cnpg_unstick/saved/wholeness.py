@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.saved.files import File
-from cnpg_unstick.saved.limits import InputError, reading
+from cnpg_unstick.saved.limits import reading
 from cnpg_unstick.sources.fields import Fields
 
 NOTE, OBJECTS = "bundle.json", "objects.yaml"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cnpg_unstick.kube import resources
 from cnpg_unstick.kube.api import NO_ANSWER, ApiError, Json, get_if_there, list_items
 from cnpg_unstick.kube.pods import MANAGERS_ERROR
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.needs import ALWAYS_READ
 from cnpg_unstick.model.snapshot import Subject
@@ -17,7 +18,7 @@ from cnpg_unstick.sources.table import SOURCES
 from cnpg_unstick.sources.trim import METADATA, trimmed
 
 
-class NoSuchClusterError(Exception):
+class NoSuchClusterError(InputError):
     pass
 
 

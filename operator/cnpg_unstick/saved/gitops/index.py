@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.saved.documents import read_documents
 from cnpg_unstick.saved.files import read_files
 from cnpg_unstick.saved.forms import KUSTOMIZATIONS
 from cnpg_unstick.saved.gitops.contents import Contents, contents_of
 from cnpg_unstick.saved.gitops.layer import Layer
-from cnpg_unstick.saved.limits import InputError
 from cnpg_unstick.sources.fields import BadObjectError
 
 

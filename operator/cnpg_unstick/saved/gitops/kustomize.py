@@ -4,9 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path, PurePosixPath
 
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.saved.files import File, file_of
-from cnpg_unstick.saved.limits import InputError
 
 _PROGRAMS = {"kubectl": "kustomize", "kustomize": "build"}
 _TIMEOUT = 300  # seconds; a remote base is cloned

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.saved.gitops.contents import Contents
 from cnpg_unstick.saved.gitops.index import Index, place_of
 from cnpg_unstick.saved.gitops.layer import Layer
 from cnpg_unstick.saved.gitops.patches import hands_down_a_patch, patch_files, why_changed
-from cnpg_unstick.saved.limits import DEEPEST, MOST_FILES, InputError, reading
+from cnpg_unstick.saved.limits import DEEPEST, MOST_FILES, reading
 from cnpg_unstick.sources.fields import BadObjectError, fields_of
 
 _REMOTE = re.compile(r"://|^git@|^[\w-]+(?:\.[\w-]+)+/")
