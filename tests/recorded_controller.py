@@ -11,6 +11,7 @@ from cnpg_unstick.kube import pods
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.effects import Effects
+from cnpg_unstick.model.login import Login
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.timings import TIMINGS
@@ -25,7 +26,7 @@ class Controller:
     def __init__(self, server, *, conditions=True):
         self.server, self._conditions = server, conditions
         self.key, self.requeues = f"{server.namespace}/{server.name}", []
-        self._client = client = Client(Credentials(str(server.kubeconfig)), TIMINGS)
+        self._client = client = Client(Credentials(Login(kubeconfig=str(server.kubeconfig))), TIMINGS)
         client.now = lambda: server.case.now
         self.reader = Reader(client, pods.Pods(client, Route.PROXY), Reach(own_namespace="own"), TIMINGS)
         self.restart()

@@ -12,6 +12,7 @@ from cnpg_unstick.kube import client
 from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
+from cnpg_unstick.model.login import Login
 from cnpg_unstick.model.timings import TIMINGS
 
 
@@ -38,7 +39,7 @@ def busy(tmp_path, monkeypatch):
                 "current-context": "own",
             }
             (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
-            async with Client(Credentials(str(tmp_path / "kubeconfig")), TIMINGS) as api:
+            async with Client(Credentials(Login(kubeconfig=str(tmp_path / "kubeconfig"))), TIMINGS) as api:
                 return await call(api)
 
     monkeypatch.setattr(client, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))

@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from cnpg_unstick.kube import client
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
+from cnpg_unstick.model.login import Login
 from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.sandbox.control_plane.pki import write_key_pair
 from tests.kubeconfigs import credential, kubeconfig, plugin, written
@@ -56,7 +57,10 @@ def shown_by(tmp_path):
         cluster = {"server": str(server.make_url("")), "certificate-authority": "0.crt"}
         async with (
             server,
-            Client(Credentials(written(tmp_path / "config", kubeconfig(cluster, user))), TIMINGS) as api,
+            Client(
+                Credentials(Login(kubeconfig=written(tmp_path / "config", kubeconfig(cluster, user)))),
+                TIMINGS,
+            ) as api,
         ):
             answers = [await (api.get("/") if m == "GET" else api.send(m, "/", {})) for m in methods]
         return [answer["shown"] for answer in answers]

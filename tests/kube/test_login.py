@@ -15,6 +15,7 @@ from cnpg_unstick.kube.api import NO_ANSWER, ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.kubeconfig import LoginError
+from cnpg_unstick.model.login import Login
 from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.sandbox.control_plane.pki import write_key_pair
 from tests.kubeconfigs import credential, kubeconfig, plugin, proxy_to, written
@@ -84,7 +85,7 @@ def test_what_cannot_be_honoured_ends_the_command_with_one_line_and_no_secret(
 @pytest.mark.parametrize("listens", [True, False])
 def test_a_proxys_failure_is_not_the_api_servers_and_shows_no_password(config, scheme, listens):
     async def ask():
-        async with Client(Credentials(), TIMINGS) as api:
+        async with Client(Credentials(Login()), TIMINGS) as api:
             await api.get("/version")
 
     with proxy_to(config.port) as proxy:
@@ -119,42 +120,45 @@ def test_no_proxy_is_read_as_go_reads_it(config, monkeypatch, server, no_proxy, 
     config({"server": f"https://{server}"})
     monkeypatch.setenv("https_proxy", f"127.0.0.1:{config.port}")
     monkeypatch.setenv("NO_PROXY", no_proxy)
-    assert Credentials().proxy == (None if direct else URL(f"http://127.0.0.1:{config.port}"))
+    assert Credentials(Login()).proxy == (None if direct else URL(f"http://127.0.0.1:{config.port}"))
 
 
 def test_a_server_without_tls_is_shown_no_token(config):
     config({"server": f"http://127.0.0.1:{config.port}"}, {"token": "s3cret"})
-    assert Credentials().authorization() is None
+    assert Credentials(Login()).authorization() is None
 
 
 @pytest.mark.parametrize("password", ["päss€", ""])
 def test_a_password_is_sent_in_utf_8(config, password):
     config(user={"username": "me", "password": password})
-    assert Credentials().authorization() == f"Basic {base64.b64encode(f'me:{password}'.encode()).decode()}"
+    assert (
+        Credentials(Login()).authorization()
+        == f"Basic {base64.b64encode(f'me:{password}'.encode()).decode()}"
+    )
 
 
 def test_a_token_file_that_is_empty_or_not_text_gives_way_to_the_token(config, tmp_path):
     config(user={"tokenFile": "token", "token": "spare"})
     for content in (b"", b"\n", b"\xff"):
         (tmp_path / "token").write_bytes(content)
-        assert Credentials().authorization() == "Bearer spare"
+        assert Credentials(Login()).authorization() == "Bearer spare"
 
 
 def test_a_plugin_that_hangs_is_ended_and_is_an_error(config, monkeypatch):
     monkeypatch.setattr("cnpg_unstick.kube.plugin._UNATTENDED_SECONDS", 0.1)
     config(user=plugin("exec sleep 60"))
     with pytest.raises(LoginError, match=r"no answer within 0\.1 s"):
-        Credentials()
+        Credentials(Login())
 
 
 def test_an_oidc_token_is_used_while_it_is_valid(config):
     config(user=oidc(2**33))
-    assert Credentials().authorization().startswith("Bearer s3cret.")
+    assert Credentials(Login()).authorization().startswith("Bearer s3cret.")
 
 
 def test_a_new_login_is_taken_up_but_never_another_cluster(config, tmp_path):
     config(user={"token": "old"})
-    credentials = Credentials()
+    credentials = Credentials(Login())
     config(user={"token": "new"})
     switched = json.loads((tmp_path / "config").read_text()) | {"current-context": "prod"}
     written(tmp_path / "config", switched)
@@ -172,7 +176,7 @@ def test_a_pod_uses_its_service_account_and_follows_the_tokens_rotation(config, 
     write_key_pair(tmp_path / "ca.crt", tmp_path / "key")
     written(tmp_path / "namespace", "home\n")
     written(tmp_path / "token", "old")
-    pod = Credentials(as_user="dba")
+    pod = Credentials(Login(as_user="dba"))
     assert (pod.server, pod.namespace, pod.authorization()) == ("https://[::1]:6443", "home", "Bearer old")
     assert pod.headers == [("Impersonate-User", "dba")]
     tls = pod.ssl_context()
@@ -181,9 +185,9 @@ def test_a_pod_uses_its_service_account_and_follows_the_tokens_rotation(config, 
         pod.renew()
         assert (pod.authorization(), pod.ssl_context()) == ("Bearer new", tls)
     with pytest.raises(LoginError, match="no kubeconfig"):
-        Credentials(context="prod")
+        Credentials(Login(context="prod"))
     config()
-    assert (Credentials().context, Credentials().namespace) == ("own", "home")
+    assert (Credentials(Login()).context, Credentials(Login()).namespace) == ("own", "home")
 
 
 def test_request_timeout_limits_a_read(cli, config):

@@ -15,6 +15,7 @@ from cnpg_unstick.kube.api import ApiError
 from cnpg_unstick.kube.client import Client
 from cnpg_unstick.kube.credentials import Credentials
 from cnpg_unstick.kube.kubeconfig import LoginError
+from cnpg_unstick.model.login import Login
 from cnpg_unstick.model.timings import TIMINGS
 from tests.kubeconfigs import credential, kubeconfig, plugin, proxy_to, written
 from tests.manifests.admission import eventually
@@ -150,12 +151,13 @@ def by_kubectl(plane, flags):
 
 async def by_us(flags):
     try:
-        credentials = Credentials(
-            flags.get("--kubeconfig"),
-            flags.get("--context"),
+        login = Login(
+            kubeconfig=flags.get("--kubeconfig"),
+            context=flags.get("--context"),
             as_user=flags.get("--as"),
-            as_groups=flags.get("--as-group", "").split(),
+            as_group=tuple(flags.get("--as-group", "").split()),
         )
+        credentials = Credentials(login)
         async with Client(credentials, TIMINGS) as api:
             review = await api.send("POST", REVIEWS, REVIEW)
     except (LoginError, ApiError):

@@ -36,16 +36,6 @@ class Connection:
         return Whereabouts(credentials.context, credentials.server, credentials.acts_as)
 
 
-def _log_in(target: Target) -> Credentials:
-    return Credentials(
-        target.kubeconfig,
-        target.context,
-        as_user=target.as_user,
-        as_groups=target.as_group,
-        as_uid=target.as_uid,
-    )
-
-
 def connected(
     target: Target, work: Callable[[Connection], Awaitable[T]], credentials: Credentials | None = None
 ) -> T:
@@ -53,7 +43,7 @@ def connected(
     if credentials:
         credentials.renew()
     try:
-        return asyncio.run(_connected(target, work, credentials or _log_in(target)))
+        return asyncio.run(_connected(target, work, credentials or Credentials(target)))
     except (ApiError, BadObjectError) as error:
         raise CannotTellError(describe(error)) from error
 

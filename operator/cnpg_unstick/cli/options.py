@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import click
 
+from cnpg_unstick.model.login import Login
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.timings import TIMINGS, Timings
@@ -26,18 +27,13 @@ def current_timings() -> Timings:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Target:
+class Target(Login):
     """Which Clusters, and where to read them."""
 
     name: str | None = None
     namespace: str | None = None
     all_namespaces: bool = False
     selector: str | None = None
-    kubeconfig: str | None = None
-    context: str | None = None
-    as_user: str | None = None
-    as_group: tuple[str, ...] = ()
-    as_uid: str | None = None
     request_timeout: float | None = None  # seconds
     operator_namespace: str | None = None
     status_via: Route | None = None

@@ -44,13 +44,7 @@ async def run(settings: Settings) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    credentials = Credentials(
-        settings.kubeconfig,
-        settings.context,
-        as_user=settings.as_user,
-        as_groups=settings.as_group,
-        as_uid=settings.as_uid,
-    )
+    credentials = Credentials(settings)
     own_namespace = settings.own_namespace or credentials.namespace
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
     metrics, timings = Metrics(), settings.timings

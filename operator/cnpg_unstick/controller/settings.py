@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from cnpg_unstick.model.login import Login
 from cnpg_unstick.model.policy import Scope
 from cnpg_unstick.model.route import Route
 from cnpg_unstick.model.timings import Timings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Settings:
-    kubeconfig: str | None
-    context: str | None
+class Settings(Login):
     namespaces: tuple[str, ...]
     own_namespace: str | None
     operator_namespace: str | None
@@ -25,9 +24,6 @@ class Settings:
     resize: bool = True
     rebuild: bool = True
     instance_logs: bool = False
-    as_user: str | None = None
-    as_group: tuple[str, ...] = ()
-    as_uid: str | None = None
     timings: Timings
 
     @property

@@ -3,7 +3,6 @@
 import ssl
 import tempfile
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,26 +14,19 @@ from cnpg_unstick.kube.identity import Credential, impersonation
 from cnpg_unstick.kube.kubeconfig import Context, Entry, LoginError
 from cnpg_unstick.kube.login import find_context, log_in, service_account
 from cnpg_unstick.kube.proxy import choose_proxy
+from cnpg_unstick.model.login import Login
 
 
 class Credentials:
     """For one server and one user, settled at the start. Only the secrets are ever replaced."""
 
-    def __init__(
-        self,
-        kubeconfig: str | None = None,
-        context: str | None = None,
-        *,
-        as_user: str | None = None,
-        as_groups: Sequence[str] = (),
-        as_uid: str | None = None,
-    ) -> None:
-        self._kubeconfig, self._lock = kubeconfig, threading.Lock()
-        self._found = found = find_context(kubeconfig, context)
+    def __init__(self, login: Login) -> None:
+        self._kubeconfig, self._lock = login.kubeconfig, threading.Lock()
+        self._found = found = find_context(login.kubeconfig, login.context)
         self.context, self.namespace = found.name, found.namespace
         self._url = _server(found.cluster)
         self.server, self.proxy = str(self._url).rstrip("/"), choose_proxy(found.cluster, self._url)
-        flags = {"as": as_user, "as-groups": list(as_groups), "as-uid": as_uid}
+        flags = {"as": login.as_user, "as-groups": list(login.as_group), "as-uid": login.as_uid}
         user = replace(found.user, fields=found.user.fields | {key: v for key, v in flags.items() if v})
         self.acts_as = user.text("as") or None
         self.headers = list(impersonation(user))

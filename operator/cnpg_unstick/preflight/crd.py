@@ -69,20 +69,12 @@ def _of_mapping(schema: Schema, mapping: Mapping[str, object], path: str) -> Ite
 
 
 def _is_of_type(value: object, expected: str) -> bool:
-    match expected:
-        case "object":
-            return isinstance(value, dict)
-        case "array":
-            return isinstance(value, list)
-        case "string":
-            return isinstance(value, str)
-        case "boolean":
-            return str(value).lower() in _BOOLEANS
-        case "integer" | "number":
-            return _NUMBER.fullmatch(str(value)) is not None and (
-                expected == "number" or float(str(value)) % 1 == 0
-            )
-    return True
+    if expected in ("integer", "number"):
+        is_number = _NUMBER.fullmatch(str(value)) is not None
+        return is_number and (expected == "number" or float(str(value)) % 1 == 0)
+    if expected == "boolean":
+        return str(value).lower() in _BOOLEANS
+    return isinstance(value, {"object": dict, "array": list, "string": str}.get(expected, object))
 
 
 def _refusal(schema: Schema, value: object) -> str | None:

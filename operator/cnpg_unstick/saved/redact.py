@@ -15,6 +15,7 @@ from cnpg_unstick.cnpg.schema import KNOWN_FIELDS
 from cnpg_unstick.cnpg.unrecoverable import MARK
 from cnpg_unstick.diagnosis.restorable import ledger_of
 from cnpg_unstick.kube.api import Json
+from cnpg_unstick.model.loose import mapping_at, mappings_at
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import HIDDEN, excerpt, without_credentials
@@ -82,16 +83,6 @@ def _is_quoted(kind: str, condition: Json) -> bool:
     return not name.startswith(PREFIX) if kind == "Cluster" else name == "PodScheduled"
 
 
-def _mapping(parent: Any, key: str) -> Json:
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def _mappings(parent: Any, key: str) -> list[Json]:
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
 class Redactor:
     """A hidden setting changes the hashes, so those are replaced too: the bundle stays a consistent proof."""
 
@@ -129,20 +120,20 @@ class Redactor:
     def object(self, kind: str, body: Json) -> Json:
         kept: Json = {**_cleaned(trimmed(body, f"{METADATA} {_KEPT[kind]}")), "kind": kind}
         self._drop_unread_messages(kind, kept)
-        metadata = kept["metadata"] = _mapping(kept, "metadata")
-        if annotations := _annotations(_mapping(_mapping(body, "metadata"), "annotations")):
+        metadata = kept["metadata"] = mapping_at(kept, "metadata")
+        if annotations := _annotations(mapping_at(body, "metadata", "annotations")):
             metadata["annotations"] = annotations
         if kind == "Cluster":
-            self._finish_cluster(kept, _mapping(body, "spec"))
+            self._finish_cluster(kept, mapping_at(body, "spec"))
         if kind == "Pod":
-            _keep_filling_command(_mapping(kept, "spec"), _mapping(body, "spec"))
-        template = _mapping(_mapping(kept, "spec"), "template")
-        pod = _mapping(_mapping(_mapping(body, "spec"), "template"), "metadata")
-        if kind == "Deployment" and (targets := _mapping(pod, "annotations").get(OLM_TARGETS)):
+            _keep_filling_command(mapping_at(kept, "spec"), mapping_at(body, "spec"))
+        template = mapping_at(kept, "spec", "template")
+        pod = mapping_at(body, "spec", "template", "metadata")
+        if kind == "Deployment" and (targets := mapping_at(pod, "annotations").get(OLM_TARGETS)):
             template["metadata"] = {"annotations": {OLM_TARGETS: targets}}
-        for container in _mappings(_mapping(template, "spec"), "containers"):
+        for container in mappings_at(template, "spec", "containers"):
             container["env"] = [
-                v for v in _mappings(container, "env") if v.get("name") in _OPERATOR_VARIABLES
+                v for v in mappings_at(container, "env") if v.get("name") in _OPERATOR_VARIABLES
             ]
             container["args"] = [
                 a for a in container.get("args") or () if str(a).startswith("--leader-elect")
@@ -150,35 +141,35 @@ class Redactor:
         return kept
 
     def _drop_unread_messages(self, kind: str, kept: Json) -> None:
-        for condition in _mappings(_mapping(kept, "status"), "conditions"):
+        for condition in mappings_at(kept, "status", "conditions"):
             if not _is_quoted(kind, condition):
                 condition.pop("message", None)
-        if kind == "Backup" and _mapping(kept, "metadata").get("name") not in self._failures_told:
-            _mapping(kept, "status").pop("error", None)
+        if kind == "Backup" and mapping_at(kept, "metadata").get("name") not in self._failures_told:
+            mapping_at(kept, "status").pop("error", None)
         if kind == "Event":
-            told = _mapping(kept, "involvedObject").get("name"), kept.get("reason")
+            told = mapping_at(kept, "involvedObject").get("name"), kept.get("reason")
             if all((event.about, event.reason) != told for event in self._snapshot.events or ()):
                 kept.pop("message", None)
 
     def _finish_cluster(self, kept: Json, spec: Json) -> None:
-        kept_spec = kept["spec"] = _mapping(kept, "spec")
+        kept_spec = kept["spec"] = mapping_at(kept, "spec")
         postgresql = kept_spec["postgresql"] = {
-            **_mapping(kept_spec, "postgresql"),
+            **mapping_at(kept_spec, "postgresql"),
             "parameters": self._parameters,
         }
         kept_spec |= dict.fromkeys(spec.keys() - KNOWN_FIELDS["spec"], HIDDEN)
         postgresql |= dict.fromkeys(
-            _mapping(spec, "postgresql").keys() - KNOWN_FIELDS["spec.postgresql"], HIDDEN
+            mapping_at(spec, "postgresql").keys() - KNOWN_FIELDS["spec.postgresql"], HIDDEN
         )
         if self._snapshot.cluster.awaits_promotion:
-            kept_spec["replica"] = {**_mapping(kept_spec, "replica"), "promotionToken": HIDDEN}
+            kept_spec["replica"] = {**mapping_at(kept_spec, "replica"), "promotionToken": HIDDEN}
         if changed_at := self._snapshot.cluster.spec_changed_at:
             kept["metadata"]["managedFields"] = [{"time": changed_at.isoformat(), "fieldsV1": {"f:spec": {}}}]
 
 
 def _keep_filling_command(kept: Json, spec: Json) -> None:
     for pruned, whole in zip(
-        _mappings(kept, "initContainers"), _mappings(spec, "initContainers"), strict=True
+        mappings_at(kept, "initContainers"), mappings_at(spec, "initContainers"), strict=True
     ):
         with suppress(BadObjectError):
             if command := filling_command(Fields(whole, "init container")):

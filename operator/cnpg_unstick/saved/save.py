@@ -22,16 +22,14 @@ from cnpg_unstick.sources.table import SOURCES
 from cnpg_unstick.sources.usage import saved_usage
 
 
-def check_destination(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder. Name a new one, so that nothing is overwritten.")
-
-
 def save(folder: Path, clusters: Sequence[tuple[Bundle, Snapshot]]) -> None:
     """One Cluster goes into the folder itself, and each of several into a folder within it."""
     written: list[Path] = []
     try:
-        check_destination(folder)
+        if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+            raise InputError(
+                f"{folder} is not an empty folder. Name a new one, so that nothing is overwritten."
+            )
         for path, text in _files(folder, clusters):
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("x", encoding="utf-8", errors="replace", newline="\n") as stream:
