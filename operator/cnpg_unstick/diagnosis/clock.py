@@ -61,5 +61,8 @@ def timing_of(snapshot: Snapshot, detector: Detector, finding: Finding, wait: ti
 def _outlived_a_repair(snapshot: Snapshot, finding: Finding) -> bool:
     """Our own step would restart the clock of a standby that is proven never to stream."""
     steps = snapshot.record.steps if snapshot.record else ()
-    is_hopeless = finding.confidence is Confidence.PROVEN and has_trait(finding.reason, Trait.NEVER_STREAMS)
-    return is_hopeless and bool(steps) and steps[-1].step.pod == finding.subject.name
+    return never_streams(finding) and bool(steps) and steps[-1].step.pod == finding.subject.name
+
+
+def never_streams(finding: Finding) -> bool:
+    return finding.confidence is Confidence.PROVEN and has_trait(finding.reason, Trait.NEVER_STREAMS)

@@ -170,8 +170,3 @@ class Admission:
     accepted: bool | None  # None: it could not be asked
     message: str = ""
     retry_after: int = 0  # seconds
-
-
-@dataclass(frozen=True, slots=True)
-class Fleet:
-    holders: tuple[str, ...]  # the Clusters that are under repair, or whose repair failed

@@ -19,7 +19,6 @@ from cnpg_unstick.model.related import (
     Backup,
     Budget,
     Event,
-    Fleet,
     Job,
     Operator,
     Pooler,
@@ -90,7 +89,7 @@ class Snapshot:
 
     operator: Operator | None = None
     record: Record | None = None
-    fleet: Fleet | None = None
+    slot_holders: tuple[str, ...] | None = None  # the Clusters that are under repair, or whose repair failed
     fleet_policy: Policy | None = None  # from the controller's own Namespace
     jobs: tuple[Job, ...] | None = None
     claims: tuple[PVC, ...] | None = None

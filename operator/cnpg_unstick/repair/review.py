@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from cnpg_unstick.diagnosis.causes import Trait, has_trait, reasons_with
+from cnpg_unstick.diagnosis.causes import Trait, reasons_with
+from cnpg_unstick.diagnosis.clock import never_streams
 from cnpg_unstick.diagnosis.detectors.rollout.hashes import has_settled
 from cnpg_unstick.diagnosis.diagnose import Diagnosis
 from cnpg_unstick.diagnosis.progress import has_rested
@@ -12,7 +13,7 @@ from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.step import Action
 from cnpg_unstick.model.units import format_duration
-from cnpg_unstick.model.verdict import Confidence, Reason
+from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.remedies.table import REMEDIES
 from cnpg_unstick.repair.steps.kind import Progress
@@ -152,8 +153,7 @@ def _never_streams(claimed: Claimed, snapshot: Snapshot, diagnosis: Diagnosis) -
     """The step is done once its standbys stream, and this shows that one never will."""
     awaited = snapshot.standbys if claimed.step.moves_primary else _new_pods(claimed, snapshot)
     subjects = [pod_ref(pod.name) for pod in awaited if not pod.terminating]
-    proven = (f for f in diagnosis.findings if f.confidence is Confidence.PROVEN and f.subject in subjects)
-    return next((finding for finding in proven if has_trait(finding.reason, Trait.NEVER_STREAMS)), None)
+    return next((f for f in diagnosis.findings if f.subject in subjects and never_streams(f)), None)
 
 
 def _new_pods(claimed: Claimed, snapshot: Snapshot) -> list[Instance]:

@@ -107,7 +107,7 @@ def _note(bundle: Bundle, snapshot: Snapshot, redactor: Redactor) -> Json:
         "gaps": {
             SOURCES[subject].stored_as: without_credentials(why) for subject, why in bundle.gaps.items()
         },
-        "placeHolders": snapshot.fleet.holders if snapshot.fleet else [],
+        "placeHolders": snapshot.slot_holders or [],
         "ownNamespace": own_namespace and redactor.object("Namespace", own_namespace),
         "admission": [
             {"pod": pod, "accepted": a.accepted, "message": without_credentials(a.message)}

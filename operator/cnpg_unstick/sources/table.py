@@ -4,7 +4,6 @@ from functools import partial
 
 from cnpg_unstick.kube import resources as r
 from cnpg_unstick.kube.rights import OWN_RIGHTS, Purpose, Right
-from cnpg_unstick.model.related import Fleet
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.sources import fetch, related
 from cnpg_unstick.sources.backups import read_schedule
@@ -87,7 +86,7 @@ SOURCES = {source.subject: source for source in (
     Source(
         subject=Subject.FLEET, stored_as="fleet", resource=r.LEASES, where=Where.EVERYWHERE,
         fetch=lambda reader, _: reader.slot_holders(),
-        field="fleet", parse=lambda leases, _: Fleet(tuple(map(cluster_key, leases))),
+        field="slot_holders", parse=lambda leases, _: tuple(map(cluster_key, leases)),
     ),
     Source(
         subject=Subject.EVENTS, stored_as="events", resource=r.EVENTS, where=Where.OWN, fetch=fetch.events,

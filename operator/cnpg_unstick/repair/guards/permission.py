@@ -99,9 +99,9 @@ def in_window(s: GuardContext) -> Answer:
 def fleet_budget(s: GuardContext) -> Answer:
     if s.record and s.record.stage is Stage.ACTIVE and s.record.steps:
         return None  # it has its repair slot
-    if s.snapshot.fleet is None:
+    if s.snapshot.slot_holders is None:
         return CannotTell(s.snapshot.why_unknown(Subject.FLEET))
-    holders = sorted(set(s.snapshot.fleet.holders) - {s.snapshot.cluster.key})
+    holders = sorted(set(s.snapshot.slot_holders) - {s.snapshot.cluster.key})
     if len(holders) < s.actor.max_repairs:
         return None
     return Refuse(
