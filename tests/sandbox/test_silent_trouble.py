@@ -18,8 +18,10 @@ def test_a_quiet_cluster_costs_one_call_a_round_until_its_primary_shows_trouble(
 ):
     cluster = sandbox.create_cluster(namespace, shape=Shape(synchronous="none"), annotations=SOON)
     controller = start_controller()
-    eventually(lambda: len(reads_of(sandbox, namespace)) >= 2)
-    assert set(reads_of(sandbox, namespace)) == {("pods/proxy", "https:pg-1:8000")}
+    eventually(lambda: len(reads_of(sandbox, namespace)) >= 4)
+    reads = reads_of(sandbox, namespace)
+    reads.remove(("pods/proxy", "http:pg-1:9187"))  # its sizes, at first sight
+    assert set(reads) == {("pods/proxy", "https:pg-1:8000")}
     with sandbox.paused():
         cluster.instances["pg-3"].faults.disconnected, cluster.at_rest = True, False
     await_condition(sandbox, cluster, "Stalled", "StandbyNotStreaming", "Impact: Degraded.")

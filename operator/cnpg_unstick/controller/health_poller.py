@@ -8,6 +8,7 @@ from math import inf
 from typing import NoReturn
 
 from cnpg_unstick.controller.logs import Complaints
+from cnpg_unstick.controller.rate_limiter import RateLimiter
 from cnpg_unstick.controller.reconcile import Reconciler
 from cnpg_unstick.diagnosis.quiet import failing_as_risks
 from cnpg_unstick.kube.api import ApiError
@@ -21,6 +22,7 @@ from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.summary import Member
 
 _MOST_TO_CATCH_UP = 5  # seconds
+_FEWEST_MEASURES = 0.1  # a second
 
 
 class HealthPoller:
@@ -32,6 +34,7 @@ class HealthPoller:
         self._windows: Mapping[str, RecoveryWindow] = {}
         self._measured: dict[str, tuple[int, float]] = {}  # the tenths written by then, and when
         self._measure_at: dict[str, int] = {}  # the position in the WAL
+        self._measures = RateLimiter(inf)
         self._complaints = Complaints()
         self._retry_after = 0.0  # as the API server has asked
 
@@ -80,6 +83,9 @@ class HealthPoller:
             self._timings.health_poll_seconds / sum(calls.values()),
             self._timings.least_health_poll_gap_seconds,
         )
+        # Measures get the calls that the round leaves over, or a large fleet's first round would make twice as many.
+        spare = 1 / self._timings.least_health_poll_gap_seconds - 1 / gap
+        self._measures.per_second = max(spare, _FEWEST_MEASURES)
         due_at = time.monotonic()
         async with asyncio.TaskGroup() as group:
             group.create_task(self._check_lists(members))
@@ -120,6 +126,9 @@ class HealthPoller:
         """Asked at first sight, and again as it writes."""
         if not asked.tenths_written or asked.lsn < self._measure_at.get(key, 0):
             return False
+        if self._measures.seconds_to_wait(time.monotonic()):
+            return False  # until a later round
+        self._measures.spend(time.monotonic())
         measure = await measure_primary(self._reader.pods, member, self._reader.api.now())
         a_tenth = asked.lsn // asked.tenths_written
         self._measure_at[key] = asked.lsn + (measure.good_for if measure else a_tenth)

@@ -1,5 +1,7 @@
 """The controller sees a volume fill on a Cluster that sends no event, and asks nothing more of one at rest."""
 
+from dataclasses import replace
+
 import pytest
 
 from cnpg_unstick.controller.health_poller import HealthPoller
@@ -15,12 +17,16 @@ def controller(tmp_path):
         yield Controller(server)
 
 
+def write_up_to(controller, lsn):
+    controller.server.case.answers["pg-1"]["currentLsn"] = lsn
+    controller.server.case.link("pg-2")["replayLsn"] = lsn
+    controller.server.case.answers["pg-1"]["replicationSlotsInfo"][0]["restartLsn"] = lsn
+
+
 def readings_after(controller, *positions):
     poller, made = HealthPoller(controller.reconciler, controller.reader), []
     for lsn in positions:
-        controller.server.case.answers["pg-1"]["currentLsn"] = lsn
-        controller.server.case.link("pg-2")["replayLsn"] = lsn
-        controller.server.case.answers["pg-1"]["replicationSlotsInfo"][0]["restartLsn"] = lsn
+        write_up_to(controller, lsn)
         controller.run(poller._ask(controller.key))
         made.append(len(controller.requeues))
     return made
@@ -55,6 +61,21 @@ def test_a_cluster_at_rest_is_measured_once_and_read_if_it_is_nearly_full(contro
 def test_the_fuller_a_volume_the_less_wal_it_takes_to_be_measured_again(controller, data, measures):
     controller.server.metrics = {"pg-1": metrics(data=data)}
     readings_after(controller, "1/0", "1/2000000", "1/4000000")
+    assert measures_of(controller) == measures
+
+
+@pytest.mark.parametrize(("round_seconds", "measures"), [(0.05, 3), (0.001, 1)])
+def test_measures_are_few_where_the_round_itself_takes_all_the_calls_allowed(
+    controller, round_seconds, measures
+):
+    controller.server.metrics = {"pg-1": metrics(data=750)}
+    controller.reader.timings = replace(
+        controller.reader.timings, health_poll_seconds=round_seconds, least_health_poll_gap_seconds=0.01
+    )
+    poller = HealthPoller(controller.reconciler, controller.reader)
+    for lsn in ("1/0", "1/2000000", "1/4000000"):
+        write_up_to(controller, lsn)
+        controller.run(poller._poll_fleet(controller.reconciler.cache.members()))
     assert measures_of(controller) == measures
 
 
