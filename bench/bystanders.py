@@ -1,7 +1,9 @@
-"""Nodes, volumes and old Backups, of the size that they have in production."""
+"""Nodes, volumes, old Backups and their schedules, of the size that they have in production."""
 
 import hashlib
+from datetime import datetime, timedelta
 
+from cnpg_unstick.model.units import format_time
 from cnpg_unstick.sandbox.model.documents import Json
 
 _LONG_AGO = "2025-01-01T00:00:00Z"
@@ -79,6 +81,24 @@ def completed_backup(number: int, cluster: str, namespace: str) -> Json:
             "instanceID": {"podName": f"{cluster}-1", "ContainerID": f"containerd://{_digest(name)}"},
             "s3Credentials": {"accessKeyId": secret, "secretAccessKey": secret},
             **{each: _digest(name, each)[:24] for each in details},
+        },
+    }
+    return _managed(body, "manager")
+
+
+def nightly_schedule(cluster: str, namespace: str, ran_at: datetime) -> Json:
+    body = {
+        "metadata": {"name": f"{cluster}-nightly", "namespace": namespace, "creationTimestamp": _LONG_AGO},
+        "spec": {
+            "cluster": {"name": cluster},
+            "method": "barmanObjectStore",
+            "schedule": f"0 {ran_at.minute} {ran_at.hour} * * *",
+            "backupOwnerReference": "self",
+        },
+        "status": {
+            "lastCheckTime": format_time(ran_at),
+            "lastScheduleTime": format_time(ran_at),
+            "nextScheduleTime": format_time(ran_at + timedelta(days=1)),
         },
     }
     return _managed(body, "manager")

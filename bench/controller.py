@@ -60,6 +60,12 @@ class Controller:
 
         await _until(reached, every * self.fleet.options.pace)
 
+    async def await_series(self, name: str, count: int) -> None:
+        async def reached() -> bool:
+            return (await self._get("/metrics")).count(f"{name}{{") == count
+
+        await _until(reached, 2 * self.fleet.options.pace)
+
     def requests_since(self, moment: datetime) -> list[AuditEntry]:
         return [entry for entry in self.fleet.plane.audit_log(ADMIN) if entry.time >= moment]
 
@@ -80,21 +86,25 @@ class Controller:
         await self._get("/metrics")
         return cpu_seconds(self.process) - before
 
+    @property
+    def memory(self) -> str:
+        return f"{mebibytes(self.process, 'VmRSS'):.0f} MiB, peak {self.peak:.0f} MiB"
+
     async def measure_at_rest(self, title: str, seconds: float) -> None:
         busy_with("resting")
         since, began, cpu = datetime.now(UTC), time.monotonic(), cpu_seconds(self.process)
-        scraping, memory = 0.0, []
+        scraping, memory, served_before = 0.0, [], self.fleet.served_in_front
         while time.monotonic() - began < seconds:
             scraping += await self._cpu_seconds_of_a_scrape()
             await asyncio.sleep(min(_SCRAPE_SECONDS, seconds))
             memory.append(mebibytes(self.process, "VmRSS"))
         took, cpu = time.monotonic() - began, cpu_seconds(self.process) - cpu - scraping
-        requests = self.requests_since(since)
+        requests, served = self.requests_since(since), self.fleet.served_in_front - served_before
         others = [entry for entry in requests if entry.name != LEADER_LEASE]
         writes = sum(entry.verb not in ("get", "list", "watch") for entry in others)
         tell(f"{title}, at rest for {took:.0f} s", f"{memory[0]:.1f} to {memory[-1]:.1f} MiB")
-        tell("  besides the Lease", f"{writes} writes, {len(others) / took:.2f} requests/s")
-        tell("  with it", f"{len(requests) / took:.2f} requests/s")
+        tell("  besides the Lease", f"{writes} writes, {(len(others) + served) / took:.2f} requests/s")
+        tell("  with it", f"{(len(requests) + served) / took:.2f} requests/s")
         tell(
             "  of a core",
             f"{cpu / took:.2%}, and {scraping / took:.2%} for a scrape every {_SCRAPE_SECONDS} s",

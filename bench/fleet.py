@@ -40,13 +40,13 @@ def recorded(recording: str, file: str) -> str:
     return json.dumps(yaml.safe_load(text)["items"]) if file.endswith(".yaml") else text
 
 
-def _team(number: int) -> str:
+def team_of(number: int) -> str:
     return f"team{number // PER_NAMESPACE}"
 
 
 def renamed(text: str, number: int, namespace: str | None = None) -> str:
     renamed = re.sub(r"""(?<=["'/])pg(?=["'\\]|-\d)""", f"db{number}", text)
-    return renamed.replace('"shop"', f'"{namespace or _team(number)}"')
+    return renamed.replace('"shop"', f'"{namespace or team_of(number)}"')
 
 
 def _answer(recording: str, pod: str, number: int) -> Json:
@@ -80,6 +80,7 @@ class Fleet(Network):
         self.options, self.kubeconfig = options, plane.kubeconfig
         self.namespace: str | None = None  # for the next Clusters, in place of one for every ten
         self.pods_hang = False
+        self.served_in_front = 0  # requests that the audit log misses
         self.in_full = False  # with the claims and the ServiceAccount that a new pod needs
         self._answers: dict[str, Json] = {}
         self._created: list[str] = []
@@ -126,7 +127,7 @@ class Fleet(Network):
     ) -> None:
         busy_with(f"creating {count} Clusters")
         numbers, self.size = range(self.size, self.size + count), self.size + count
-        for namespace in {self.namespace or _team(number) for number in numbers}:
+        for namespace in {self.namespace or team_of(number) for number in numbers}:
             self.plane.create_namespace(namespace)
         await _a_few_at_a_time(
             self._add(number, recording, last_pod_ready, stall_after, edit) for number in numbers

@@ -5,12 +5,13 @@ import json
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime
 
 import aiohttp
 from aiohttp import web
 
 from bench import bystanders
-from bench.fleet import Fleet
+from bench.fleet import Fleet, team_of
 from cnpg_unstick.sandbox.model.documents import Json
 
 CORDONED = "cordoned"  # the node that every volume is local to
@@ -19,12 +20,19 @@ CORDONED = "cordoned"  # the node that every volume is local to
 class Front:
     def __init__(self, fleet: Fleet, session: aiohttp.ClientSession) -> None:
         self._fleet, self._session = fleet, session
-        self.nodes = self.backups = 0
+        self.nodes = self.backups = 0  # the Backups are in each namespace
+        self.schedules_ran_at: datetime | None = None  # with it, each Cluster has one
         self.delay = 0.0  # seconds, of each request
         self.lists: Counter[str] = Counter()  # of all Nodes, and of a namespace's Backups
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         await asyncio.sleep(self.delay)
+        if (response := self._serve(request)) is None:
+            return await self._pass_on(request)
+        self._fleet.served_in_front += 1
+        return response
+
+    def _serve(self, request: web.BaseRequest) -> web.Response | None:
         match request.path.split("/"):
             case [*_, "nodes"] if selector := request.query.get("fieldSelector"):
                 return web.json_response({"items": [_node(selector.removeprefix("metadata.name="))]})
@@ -34,13 +42,23 @@ class Front:
             case [*_, "persistentvolumes", name]:
                 return web.json_response(bystanders.local_volume(name, CORDONED))
             case [*_, namespace, "backups"]:
-                size = self._fleet.size
+                own = self._clusters_in(namespace)
                 return self._page(
                     request,
                     self.backups,
-                    lambda n: bystanders.completed_backup(n, f"db{n % size}", namespace),
+                    lambda n: bystanders.completed_backup(n, f"db{own[n % len(own)]}", namespace),
                 )
-        return await self._pass_on(request)
+            case [*_, namespace, "scheduledbackups"] if ran_at := self.schedules_ran_at:
+                own = range(self._fleet.size) if namespace == "v1" else self._clusters_in(namespace)
+                return self._page(
+                    request,
+                    len(own),
+                    lambda n: bystanders.nightly_schedule(f"db{own[n]}", team_of(own[n]), ran_at),
+                )
+        return None
+
+    def _clusters_in(self, namespace: str) -> list[int]:
+        return [n for n in range(self._fleet.size) if (self._fleet.namespace or team_of(n)) == namespace]
 
     def _page(self, request: web.BaseRequest, total: int, make: Callable[[int], Json]) -> web.Response:
         first = int(request.query.get("continue", 0))

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from bench.controller import Controller, controller
 from bench.fleet import HEALTHY, empty_fleet
-from bench.measure import Options, busy_with, mebibytes, tell
+from bench.measure import Options, busy_with, tell
 
 STALL_AFTER = 60  # seconds
 _SETTLING = 20
@@ -13,10 +13,6 @@ _SETTLING = 20
 async def _settled(ours: Controller) -> None:
     await ours.await_totals({"cluster_instances": 3 * ours.fleet.size}, 2)
     await ours.fleet.options.wait(_SETTLING)
-
-
-def _memory(ours: Controller) -> str:
-    return f"{mebibytes(ours.process, 'VmRSS'):.0f} MiB, peak {ours.peak:.0f} MiB"
 
 
 async def _measure_cut(ours: Controller, stall_after: int) -> None:
@@ -41,4 +37,4 @@ async def silent(options: Options) -> None:
             await _settled(ours)
             await ours.measure_at_rest(f"{fleet.size} healthy, with their PVCs", options.rest)
             await _measure_cut(ours, stall_after)
-            tell("  memory", _memory(ours))
+            tell("  memory", ours.memory)
