@@ -81,7 +81,7 @@ def show_diagnosis(screen: Screen, report: Report) -> None:
         screen.say(caveat_of(verdict.unknown_release), style="dim")
     _show_checks(screen, verdict)
     if window := verdict.recovery_window:
-        wal = f", WAL to {format_time(window.wal_archived_at)}" if window.wal_archived_at else ""
+        wal = f" to at least {format_time(window.restorable_to)}" if window.restorable_to else ""
         screen.say(
             f"from {format_time(window.first_backup)}{wal}; last backup {age(window.last_backup, report.now)} ago. "
             "No restore was tried.",

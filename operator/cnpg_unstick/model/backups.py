@@ -64,7 +64,3 @@ class RecoveryWindow:
     first_backup: datetime
     last_backup: datetime
     restorable_to: datetime | None = None  # whatever was committed by then is archived
-
-    @property
-    def wal_archived_at(self) -> datetime | None:
-        return self.restorable_to

@@ -49,7 +49,7 @@ _KEPT = {
         status.{phase,phaseReason,conditions,currentPrimary,targetPrimary,instances,readyInstances,instanceNames}
         status.{currentPrimaryTimestamp,targetPrimaryTimestamp,instancesStatus,topology,image,danglingPVC}
         status.{resizingPVC,availableArchitectures,cloudNativePGOperatorHash,cloudNativePGCommitHash}
-        status.{onlineUpdateEnabled,switchReplicaClusterStatus} status.pgDataImageInfo.{image,majorVersion}
+        status.{onlineUpdateEnabled,switchReplicaClusterStatus,systemID} status.pgDataImageInfo.{image,majorVersion}
         status.pgDataImageInfo.extensions.{name,extension_control_path,dynamic_library_path}""",
     **{source.kind: source.kept_fields for source in SOURCES.values() if source.kind},
 }

@@ -73,13 +73,15 @@ def test_backups_of_an_idle_cluster_prove_nothing_until_wal_has_been_archived_si
 
 
 @pytest.mark.parametrize("method", [None, "barmanObjectStore", "volumeSnapshot"])
-def test_backups_from_before_a_major_upgrade_do_not_count(method):
+def test_backups_from_before_a_major_upgrade_do_not_count_nor_in_a_bundle(tmp_path, method):
     case = edited(setups.upgraded)
     if method:
         setups.built_in(case, method, 0)
-    verdict = case.verdict()
-    assert (result_of(case), risks_of(case), verdict.recovery_window) == ("fail", ["NoBaseBackup"], None)
-    assert "major upgrade" in verdict.risks[0].evidence[0]
+    for turn in ("live", "saved"):
+        verdict = case.verdict()
+        assert (result_of(case), risks_of(case), verdict.recovery_window) == ("fail", ["NoBaseBackup"], None)
+        assert "major upgrade" in verdict.risks[0].evidence[0]
+        save_and_load(case, tmp_path / turn)
 
 
 def test_after_a_major_upgrade_the_window_begins_with_a_backup_of_the_new_version():
@@ -246,3 +248,11 @@ def test_no_snapshot_is_started_without_the_owners_word():
 def test_a_schedule_is_read_as_the_operator_reads_it(schedule, expected):
     moment = next_run(schedule, datetime(2027, 1, 1, 12, tzinfo=UTC))
     assert (moment and format_time(moment)) == expected
+
+
+def test_an_overdue_schedule_leads_to_the_operators_log_and_only_then_to_another_backup():
+    verdict = edited(setups.overdue).verdict()
+    assert commands_of(verdict) == []
+    assert verdict.next_step.index("Error while creating backup") < verdict.next_step.index(
+        "kubectl cnpg backup"
+    )

@@ -62,11 +62,21 @@ def resume(schedule: Schedule) -> Advice:
     )
 
 
-def look_into(snapshot: Snapshot, schedule: Schedule) -> Advice:
+def _take_another(snapshot: Snapshot, ledger: Ledger, method: str) -> Advice:
+    cold = f" {_IF_COLD}" if method == SNAPSHOT else ""
+    return offer(
+        f"When you have fixed the cause, take another.{cold}", *_backup_now(snapshot, ledger, method)
+    )
+
+
+def look_into(snapshot: Snapshot, ledger: Ledger, schedule: Schedule) -> Advice:
+    """After many refusals, the operator waits for up to 17 minutes before it tries again."""
     refusals = replace(operator_logs(snapshot.operator), grep=f"Error while creating backup.*{schedule.name}")
-    return advise(
-        f"See what the operator says of {schedule.name}.", look("describe", _SCHEDULES, schedule.name)
-    ) + advise("If it cannot create the Backup, as under a quota, only its log says why.", refusals)
+    return (
+        advise(f"See what the operator says of {schedule.name}.", look("describe", _SCHEDULES, schedule.name))
+        + advise("If it cannot create the Backup, as under a quota, only its log says why.", refusals)
+        + _take_another(snapshot, ledger, schedule.method)
+    )
 
 
 def _where_it_says_why(snapshot: Snapshot, backup: Backup) -> Command:
@@ -77,10 +87,8 @@ def _where_it_says_why(snapshot: Snapshot, backup: Backup) -> Command:
 
 
 def mend_failure(snapshot: Snapshot, ledger: Ledger, backup: Backup) -> Advice:
-    cold = f" {_IF_COLD}" if backup.is_snapshot else ""
-    return advise(f"See why Backup {backup.name} failed.", _where_it_says_why(snapshot, backup)) + offer(
-        f"When you have fixed the cause, take another.{cold}", *_backup_now(snapshot, ledger, backup.method)
-    )
+    see = advise(f"See why Backup {backup.name} failed.", _where_it_says_why(snapshot, backup))
+    return see + _take_another(snapshot, ledger, backup.method)
 
 
 def unblock(snapshot: Snapshot, ledger: Ledger, backup: Backup) -> Advice:

@@ -113,7 +113,7 @@ def _of_the_runs(snapshot: Snapshot, ledger: Ledger) -> Iterator[Finding]:
         elif schedule.method not in failing and ledger.window and (since := ledger.overdue_since(schedule)):
             last = _last(ledger, schedule.method) or "None of its Backups has completed."
             message = f"The backups of ScheduledBackup {schedule.name} are older than it promises. {last}"
-            advice = cures.look_into(snapshot, schedule)
+            advice = cures.look_into(snapshot, ledger, schedule)
             yield _risk(Reason.BACKUP_OVERDUE, _ref(schedule), since, message, advice)
     yield from blockers.values()
 
