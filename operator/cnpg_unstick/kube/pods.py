@@ -145,7 +145,7 @@ class Pods:
                     del content[:-_LONGEST_TAIL]
         except (aiohttp.ClientError, OSError) as error:
             raise unreachable(error, f"the log of {pod}", _SECONDS) from error
-        if response.status != 200:
+        if response.status not in (200, 204):  # 204: the pod has no node yet, and so no log
             message = error_text(bytes(content)) or f"HTTP {response.status}"
             raise relayed_error(response.status, message, response.headers)
         return content.decode(errors="replace")

@@ -74,7 +74,7 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         bootstrap_image=bootstrap_image(spec),
         template=_template(spec_json, declared, spec),
         status_scheme=status_scheme(postgres),
-        metrics_scheme="https" if "--metrics-port-tls" in postgres.texts("command") else "http",
+        metrics_scheme=metrics_scheme(postgres),
     )
 
 
@@ -116,6 +116,10 @@ def bootstrap_image(spec: Fields) -> str | None:
 
 def status_scheme(postgres: Fields) -> str:
     return "https" if "--status-port-tls" in postgres.texts("command") else "http"
+
+
+def metrics_scheme(postgres: Fields) -> str:
+    return "https" if "--metrics-port-tls" in postgres.texts("command") else "http"
 
 
 def _declared(spec_json: str | None, actual: Fields) -> Fields:

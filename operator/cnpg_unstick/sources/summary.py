@@ -22,7 +22,7 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources.cluster import read_cluster
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
-from cnpg_unstick.sources.pod import bootstrap_image, status_scheme
+from cnpg_unstick.sources.pod import bootstrap_image, metrics_scheme, status_scheme
 
 STALLED = PREFIX + "Stalled"
 REPAIRING = PREFIX + "Repairing"
@@ -57,6 +57,7 @@ class PodSummary:
     node: str = ""
     address: str = ""
     status_scheme: str = "https"
+    metrics_scheme: str = "http"
     marked: bool = False  # as unrecoverable
     seen_at: float = field(default_factory=time.monotonic, compare=False)
 
@@ -85,7 +86,12 @@ class Member:
     def instance(self, name: str, status: PgStatus | None = None) -> Instance:
         pod = self.pods[name]
         return Instance(
-            name=name, ready=pod.up, address=pod.address, status_scheme=pod.status_scheme, status=status
+            name=name,
+            ready=pod.up,
+            address=pod.address,
+            status_scheme=pod.status_scheme,
+            metrics_scheme=pod.metrics_scheme,
+            status=status,
         )
 
     def is_at_rest(self, operator: Operator | None) -> bool:
@@ -199,6 +205,7 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
             node=sys.intern(spec.text("nodeName")),
             address=status.text("podIP"),
             status_scheme=status_scheme(postgres),
+            metrics_scheme=metrics_scheme(postgres),
             marked=MARK in metadata["annotations"],
         )
     except BadObjectError:

@@ -176,6 +176,13 @@ def test_a_reported_stall_lasts_when_the_pod_is_replaced_by_one_that_waits_too()
     assert case.reported("NodeLost", ago=600).verdict().state == "Stalled"
 
 
+def test_a_reported_stall_lasts_while_the_pod_outlives_its_deleted_node():
+    case = moment("standby-node-notready").reported("NodeLost", ago=600)
+    case.objects[Subject.NODES].remove(case.find(Subject.NODES, "node1"))
+    assert findings_of(case.verdict()) == ["NodeLost Node node1"]
+    assert "has been deleted" in case.verdict().message
+
+
 def test_a_failover_that_a_lost_node_holds_up_names_the_node():
     case = moment("failover-waits-on-wal-receivers")
     assert "stop it for certain" in case.verdict().next_step

@@ -1,10 +1,15 @@
 """A pod that fits nowhere: what excludes each node, and what may be done about it."""
 
-import pytest
+import json
 
+import pytest
+from click.testing import CliRunner
+
+from cnpg_unstick.cli.main import cli
 from cnpg_unstick.model.snapshot import Subject
 from tests.cases import commands_of, gist, recorded, words_of
 from tests.edits import answer, spec
+from tests.recorded_server import RecordedServer
 
 PENDING = {
     "drain-standby": ("Degraded NodeCordoned", "kubectl uncordon node1"),
@@ -30,6 +35,20 @@ def test_it_names_the_obstacle_and_leaves_the_choice_to_the_owner(recording, has
 def test_an_ordinary_drain_raises_nothing():
     verdict = recorded("drain-standby").annotate({"cnpg-unstick.io/stall-after": "5m"}).verdict()
     assert (verdict.state, verdict.findings) == ("Progressing", ())
+
+
+def test_a_pod_without_a_node_has_no_log_and_that_is_no_failed_read(tmp_path):
+    case = recorded("anti-affinity-scale-up").annotate({"cnpg-unstick.io/stall-after": "5m"})
+    server = RecordedServer(case, "anti-affinity-scale-up")
+    server.failing["-join-.*/log"] = (204, "", {})
+    with server.listening(tmp_path):
+        shown = (
+            CliRunner()
+            .invoke(cli, ["explain", "pg", "--kubeconfig", str(server.kubeconfig), "-ojson"])
+            .stdout
+        )
+    assert any("-join-" in path and path.endswith("/log") for path in server.requests)
+    assert json.loads(shown)["clusters"][0]["state"] == "Progressing"
 
 
 def test_a_taint_on_the_node_of_a_volume_is_named():

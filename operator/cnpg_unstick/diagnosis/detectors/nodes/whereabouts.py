@@ -70,8 +70,13 @@ def lost_node_of(snapshot: Snapshot, pod: Instance) -> str | None:
         name = pinned_to(snapshot, pod.name)
         home = node_named(snapshot, name)
         return None if home and home.ready else name
-    node = snapshot.node_of(pod)
-    return node.name if node and not node.ready and not pod.up else None
+    if pod.up:
+        return None
+    if node := snapshot.node_of(pod):
+        return None if node.ready else node.name
+    # A pod outlives its Node by a minute. Files may just lack the Node, so only a reported loss goes on.
+    is_orphan = snapshot.nodes is not None and not (pod.trouble or pod.status)
+    return pod.node if is_orphan and reported_since(snapshot, Reason.NODE_LOST) else None
 
 
 def closed_node_of(snapshot: Snapshot, pod: Instance) -> str | None:
