@@ -141,7 +141,10 @@ def _grounds_for_no_repair(scenario: Scenario, outcome: Outcome) -> dict[Excuse,
     """A refusal counts only where the model bears it out."""
     cluster, setup, refusing = scenario.cluster, scenario.setup, _refusing(outcome)
     primary, paused, would_move = cluster.primary, _paused(cluster), _primary_would_move(cluster)
-    reason = outcome.decision.verdict.reason
+    reason, found = (
+        outcome.decision.verdict.reason,
+        [each.reason for each in outcome.decision.verdict.findings],
+    )
     full, cut_off = [each for each in cluster.instances.values() if each.is_full], _without_wal(cluster)
     looks_deliberate = paused and all(_started_under_this_primary(cluster, each) for each in paused)
     has_fresh_manager = any(_is_fresh(cluster, each) for each in cluster.instances.values())
@@ -153,7 +156,7 @@ def _grounds_for_no_repair(scenario: Scenario, outcome: Outcome) -> dict[Excuse,
         Excuse.OUTAGE_NOT_OPTED_IN: not primary.up and "outage" not in setup.repair,
         Excuse.NOT_NAMED: (full and "resize" not in setup.repair)
         or (cut_off and "rebuild" not in setup.repair),
-        Excuse.NO_PROOF_TO_REBUILD: reason == "StandbyWalRemoved"
+        Excuse.NO_PROOF_TO_REBUILD: "StandbyWalRemoved" in found
         and any(_is_beyond_proof(cluster, i) for i in cut_off),
         Excuse.FRESH_HASH_UNKNOWN: setup.plugin_edits and not has_fresh_manager,
         Excuse.DELIBERATE_PAUSE: reason == "ReplayPaused" and looks_deliberate,

@@ -99,7 +99,7 @@ def test_a_mark_that_the_operator_does_not_act_on_is_taken_back_and_not_set_agai
     scenario = ready_to_mark(GONE)
     look_with(scenario, Request.STEP, Meanwhile(0, Disturbance(disturbances.join_hangs)))
     verdict = scenario.watch_for(80).decision.verdict
-    assert (verdict.repairing, "was taken back" in verdict.repair_message) == ("Failed", True)
+    assert (verdict.repairing, "did not act" in verdict.repair_message) == ("Failed", True)
     disturbances.everything_is_put_right(scenario)
     scenario.watch_for(600)
     assert (scenario.deeds, scenario.cluster.history.discards) == (["mark pg-3"], [])
@@ -128,3 +128,28 @@ def test_of_two_standbys_whose_wal_is_gone_one_is_rebuilt_after_the_other():
     scenario.watch_for(1000)
     assert (sorted(scenario.deeds), scenario.cluster.healthy) == (["mark pg-2", "mark pg-3"], True)
     assert scenario.cluster.history.most_down == 1
+
+
+def test_a_clone_that_hangs_ends_the_repair():
+    scenario = Scenario(GONE)
+    until_a_step(scenario)
+    Disturbance(disturbances.standby_is_cut_off, 1)(scenario)
+    assert "made no progress" in scenario.watch_for(900).record.failure
+
+
+def test_a_rebuild_steps_aside_for_the_outage_that_its_clone_holds_open():
+    scenario = Scenario(Setup.of("WAL gone", "rebuild,outage", instances=2, synchronous="none"))
+    until_a_step(scenario)
+    scenario.wait(8)
+    Disturbance(disturbances.pod_is_lost, 0)(scenario)
+    scenario.look()
+    assert scenario.server.stage == "closed"
+
+
+def test_a_standbys_resize_steps_aside_for_a_primary_that_fills_meanwhile():
+    scenario = Scenario(Setup.of("standby's disk full", "resize"))
+    until_a_step(scenario)
+    scenario.cluster.instances["pg-3"].full_at = "2Gi"
+    Disturbance(lambda s, _: s.cluster.fill_disk("pg-1"))(scenario)
+    scenario.watch_for(60)
+    assert scenario.deeds == ["grow pg-3 to 2Gi", "grow pg-1 to 2Gi"]

@@ -15,6 +15,7 @@ from tests.repair.allowed import allowed, in_the_way
 
 GONE = "standby-wal-gone"
 SEGMENT = "000000010000000000000004"
+LATER = "000000010000000000000009"
 REMOVED = f"could not receive data from WAL stream: ERROR:  requested WAL segment {SEGMENT} has already been removed"
 NOT_FOUND = "WAL file not found in the recovery object store"
 OF_A_REBUILD = ("wal-gone", "room-for-clone")
@@ -69,7 +70,7 @@ def major(number):
         both(),
         LOST_SLOT,
         IN_NO_ARCHIVE,
-        snapshot_of_the_primary(endWal="000000010000000000000009"),
+        snapshot_of_the_primary(beginWal=LATER),
         quota("requests.storage", "2Gi", "2Gi"),
     ],
     ids=["as recorded", "slot lost before 18", "not in the archive", "later snapshot", "quota just full"],
@@ -106,7 +107,15 @@ STOPPED = {
         "wal-gone",
         both(ARCHIVE, logs(("Failed restoring WAL file", SEGMENT), (NOT_FOUND, SEGMENT))),
     ),
-    "older snapshot": ("clone-source-sound", snapshot_of_the_primary(endWal="000000010000000000000003")),
+    "older snapshot": ("clone-source-sound", snapshot_of_the_primary(beginWal=SEGMENT, endWal=LATER)),
+    "snapshot, and nothing archived since": (
+        "clone-source-sound",
+        both(snapshot_of_the_primary(beginWal=LATER), annotate("cnpg.io/skipWalArchiving", "enabled")),
+    ),
+    "a fetch fails, by no archive that the spec declares": (
+        "wal-gone",
+        logs(("Failed restoring WAL file", SEGMENT)),
+    ),
     "snapshot of unknown age": ("clone-source-sound", snapshot_of_the_primary()),
     "restored from a snapshot": (
         "clone-source-sound",
@@ -188,9 +197,11 @@ def test_a_mark_on_the_primary_is_a_risk_and_bars_a_switchover():
     verdict = case.verdict()
     assert (verdict.state, [risk.reason for risk in verdict.risks]) == (
         "Healthy",
-        ["PrimaryMarkedUnrecoverable"],
+        ["MarkedUnrecoverable"],
     )
-    assert [line.split(" -n ")[0] for line in commands_of(verdict)] == [f"kubectl annotate pod pg-1 {MARK}-"]
+    assert [line.split(" -n ")[0] for line in commands_of(verdict)] == [
+        f"kubectl annotate pod pg-1 {MARK}- {NOTE}-"
+    ]
     assert "primary-can-rejoin" in case.objections_to("switch over to pg-2").refused
 
 
@@ -198,3 +209,23 @@ def test_a_controller_without_the_right_says_which():
     case = case_of()
     case.actor = replace(case.actor, lacks_right_to={"rebuild"})
     assert "rights.rebuild" in case.verdict().repair_message
+
+
+def test_a_mark_of_ours_that_was_left_on_a_standby_is_a_risk():
+    def risks(ago):
+        return [risk.reason for risk in case_of(marked("pg-2", ago=ago)).verdict().risks]
+
+    assert (risks(5), risks(40)) == ([], ["MarkedUnrecoverable"])
+
+
+def test_a_standby_that_was_reported_diverged_stays_so_when_its_wal_is_gone_too():
+    case = case_of().reported("StandbyDiverged", ago=600)
+    case.set_condition("cnpg-unstick.io/Stalled", message="pg-2 is ahead of the primary, pg-1.")
+    verdict = case.verdict()
+    assert (verdict.reason, verdict.plan, commands_of(verdict)) == ("StandbyDiverged", (), [])
+    assert "pg-2 " in verdict.message
+
+
+def test_under_a_release_that_is_not_known_it_is_left_to_the_owner():
+    case = case_of(*(answer(pod, instanceManagerVersion="1.35.0") for pod in ("pg-1", "pg-2")))
+    assert (case.verdict().plan, "1.35.0" in case.verdict().repair_message) == ((), True)

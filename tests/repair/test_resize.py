@@ -6,7 +6,7 @@ from cnpg_unstick.model.related import Admission
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.step import Action, Step
 from tests.cases import commands_of, plan_of, recorded
-from tests.edits import annotate, both, forbid, spec, status
+from tests.edits import annotate, both, forbid, silence, spec, status
 from tests.repair.allowed import allowed, in_the_way
 
 GROWN, STANDBY, PRIMARY_GONE = "disk-full-spec-grown", "disk-full-standby", "disk-full-standby-primary-gone"
@@ -39,7 +39,17 @@ def test_of_several_the_primarys_comes_first():
 
 
 def test_no_standbys_is_grown_while_the_primary_has_no_pod():
-    assert in_the_way(allowed(PRIMARY_GONE, OPT_IN, storage(size="2Gi"))) == ["no-failover"]
+    [refusal] = allowed(PRIMARY_GONE, OPT_IN, storage(size="2Gi")).verdict().blocked_by
+    assert (refusal.guard, refusal.proven) == ("no-failover", True)
+
+
+def test_no_standbys_is_grown_while_the_primary_is_ready_and_silent():
+    case = allowed(STANDBY, OPT_IN, storage(size="2Gi"), silence("pg-2"))
+    assert (in_the_way(case), commands_of(case.verdict())) == (["no-failover"], [])
+
+
+def test_the_primarys_is_not_grown_while_a_standby_has_no_pod():
+    assert in_the_way(allowed(GROWN, OPT_IN, lambda case: case.remove_pod("pg-3"))) == ["no-failover"]
 
 
 def test_no_other_opt_in_covers_it_and_the_commands_stay():

@@ -125,9 +125,14 @@ class _Follower:
             return
         try:
             bundle = await self.repairer.reader.core(cluster.namespace, cluster.name)
-            for pod in our_marks(bundle.snapshot(self.repairer.reader.api.now())):
-                await self.repairer.effects.take_back_mark(cluster.namespace, pod)
-                self._tell(f"The mark on {pod.name} was taken back.")
+            snapshot = bundle.snapshot(self.repairer.reader.api.now())
+            for pod in our_marks(snapshot):
+                await self.repairer.effects.take_back_mark(snapshot, pod)
+                self._tell(
+                    f"The operator had not yet begun to discard {pod.name}, so its mark was taken back."
+                )
+        except NoSuchClusterError:
+            return
         except ApiError as error:
             self._tell(f"{describe(error)} A standby may still be marked unrecoverable. Run this again.")
 

@@ -36,11 +36,12 @@ from cnpg_unstick.model.policy import (
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.step import DELETE_A_VOLUME, Action, Step
 from cnpg_unstick.model.text import listed
-from cnpg_unstick.model.verdict import GuardName, Reason, Repairing, State
+from cnpg_unstick.model.verdict import GuardName, Impact, Reason, Repairing, State
 from cnpg_unstick.repair.actor import Actor
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.repair.handback import PrimaryUpdate
-from cnpg_unstick.repair.steps.table import kind_of, scope_of, scopes_of
+from cnpg_unstick.repair.remedies.table import REMEDIES
+from cnpg_unstick.repair.steps.table import scope_of, scopes_of
 from cnpg_unstick.repair.vetting import vet
 from cnpg_unstick.sources.table import RIGHTS
 
@@ -242,7 +243,8 @@ def _can_start(screen: Screen, evaluator: Evaluator, missing: list[Right]) -> bo
     if missing or refusals:
         screen.say("Nothing was changed.")
     if refusals:
-        screen.say(vet(evaluator.snapshot, refusals[0].way_out))
+        is_by_hand = decision.repairs and REMEDIES[decision.repairs].keeps_advice
+        screen.say(verdict.advice if is_by_hand else vet(evaluator.snapshot, refusals[0].way_out))
     return not missing and not refusals
 
 
@@ -254,10 +256,7 @@ def _expected_pause(evaluator: Evaluator) -> str:
     pauses = []
     if verdict.plan[0].action in DELETE_A_VOLUME:
         pauses.append(f"This deletes the volumes of {verdict.plan[0].pod}. Writes go on meanwhile.")
-    if (
-        kind_of(verdict.plan[0]).ends_outage
-        or verdict.plan[0].pod == evaluator.snapshot.cluster.current_primary
-    ):
+    if verdict.impact is Impact.DOWN and not verdict.plan[0].moves_primary:
         pauses.append("No instance takes writes now. They resume once the primary has started and recovered.")
     if any(step.moves_primary for step in verdict.plan[:stops_at]):
         pauses.append(

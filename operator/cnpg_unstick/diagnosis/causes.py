@@ -150,7 +150,7 @@ _ROWS = (
     Cause(R.ROLLOUT_NOT_STARTED, S.LAST_RESORT, (idle.not_started,)),
     Cause(R.UNEXPLAINED, S.LAST_RESORT, (unexplained.failing_checks,), traits=T.TWO_READINGS, waits="W8"),
 
-    Cause(R.PRIMARY_MARKED_UNRECOVERABLE, S.PRIMARY, (marked.unrecoverable,), kind=Kind.RISK),
+    Cause(R.MARKED_UNRECOVERABLE, S.PRIMARY, (marked.unrecoverable,), kind=Kind.RISK),
     Cause(R.SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK),
     Cause(R.STANDBY_SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK, shown_only_in=(Subject.METRICS,)),
     Cause(R.ARCHIVE_BACKLOG, S.PRIMARY, (filling.backlog,), kind=Kind.RISK),

@@ -165,6 +165,8 @@ def remember(earlier: History | None, snapshot: Snapshot) -> History:
     pods = frozenset(instance.uid for instance in snapshot.instances)
     behind = (i for i in snapshot.instances if _is_catching_up(snapshot, i))
     replayed = {i.uid: i.status.lsn for i in behind if i.status and i.status.lsn}
+    if snapshot.primary and snapshot.primary.status and snapshot.primary.status.serving_base_backup:
+        replayed["a clone"] = snapshot.primary.status.base_backup_bytes
     if earlier is None:
         return History(fingerprint=fingerprint, steady_since=now, pods=pods, replayed=replayed)
     advanced = any(lsn > earlier.replayed.get(uid, lsn) for uid, lsn in replayed.items())

@@ -116,10 +116,10 @@ class Repairer:
         return replace(outcome, taken=evaluator.decision.step)
 
     async def _take_back_marks(self, snapshot: Snapshot) -> None:
-        """Before anything slower is read. The next pass sees the result, or tries again."""
+        """Before anything slower is read. If it fails, the next pass tries again, and reports the mark as a risk."""
         for pod in marks_to_take_back(snapshot) if self.actor.identity else ():
             with suppress(ApiError):
-                await self.effects.take_back_mark(snapshot.cluster.namespace, pod)
+                await self.effects.take_back_mark(snapshot, pod)
 
     async def _confirm_any_withdrawal(self, evaluator: Evaluator) -> None:
         """A claim that is taken back is forgotten for good, so one reading is too little to go by."""

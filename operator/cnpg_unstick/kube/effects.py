@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 
 from cnpg_unstick.cnpg import phases
-from cnpg_unstick.cnpg.unrecoverable import marking, taking_back
+from cnpg_unstick.cnpg.unrecoverable import is_overdue, marking, taking_back
 from cnpg_unstick.cnpg.waits import wal_pvc_to_grow, wal_storage
 from cnpg_unstick.kube.api import Api, ApiError, Json
 from cnpg_unstick.kube.resources import ACCESS_REVIEWS, CLUSTERS, EVENTS, JOBS, LEASES, PODS, PVCS
@@ -106,10 +106,13 @@ class Effects:
             PVCS.path(snapshot.cluster.namespace, pvc.name), pvc, {}, dry_run=dry_run, spec=spec
         )
 
-    async def take_back_mark(self, namespace: str, pod: Instance) -> None:
+    async def take_back_mark(self, snapshot: Snapshot, pod: Instance) -> None:
         """Whatever else has changed on the pod: in a failover, that is much."""
-        metadata = {"uid": pod.uid, "annotations": taking_back(self._api.now())}
-        await self._send("PATCH", PODS.path(namespace, pod.name), {"metadata": metadata})
+        metadata = {
+            "uid": pod.uid,
+            "annotations": taking_back(snapshot.now, overdue=is_overdue(pod, snapshot)),
+        }
+        await self._send("PATCH", PODS.path(snapshot.cluster.namespace, pod.name), {"metadata": metadata})
 
     async def _patch(
         self, path: str, what: Instance | PVC, metadata: Json, *, dry_run: bool, **rest: Json

@@ -170,13 +170,13 @@ class Cluster:
         return tuple(dict.fromkeys((*self.plugins, *self.source_plugins)))
 
     @property
-    def fetches_wal(self) -> bool:
-        """Its standbys ask the archive, even while nothing is written to it."""
+    def declares_archive(self) -> bool:
+        """Even if nothing is written to it."""
         return bool(self.archiver_plugin or self.has_object_store)
 
     @property
     def has_archive(self) -> bool:
-        return self.fetches_wal and not self.postgres.skips_archiving
+        return self.declares_archive and not self.postgres.skips_archiving
 
     @property
     def standbys_for_a_commit(self) -> int:

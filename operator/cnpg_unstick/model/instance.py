@@ -51,6 +51,7 @@ class PgStatus:
     archived_wal: str = ""
     archived_at: datetime | None = None  # the last WAL file
     serving_base_backup: bool = False
+    base_backup_bytes: int = 0  # sent so far
 
 
 class Part(StrEnum):

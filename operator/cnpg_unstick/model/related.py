@@ -115,6 +115,7 @@ class Backup:
     schedule: str = ""  # that made it
     started_at: datetime | None = None
     stopped_at: datetime | None = None
+    begin_wal: str = ""
     end_wal: str = ""  # the last file that a restore of it needs
     error: str = ""
 

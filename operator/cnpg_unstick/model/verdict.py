@@ -100,7 +100,7 @@ class Reason(StrEnum):
     ARCHIVE_BACKLOG = "ArchiveBacklog"
     VOLUME_NEARLY_FULL = "VolumeNearlyFull"
     LONE_TOKEN_REFUSED = "LoneTokenRefused"
-    PRIMARY_MARKED_UNRECOVERABLE = "PrimaryMarkedUnrecoverable"
+    MARKED_UNRECOVERABLE = "MarkedUnrecoverable"
     LAST_ARCHIVING_FAILED = "LastArchivingFailed"
 
 

@@ -15,6 +15,7 @@ from cnpg_unstick.model.commands import (
 )
 from cnpg_unstick.model.policy import ALLOWED_BY_NAME, Scope, spell_scopes
 from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.step import DELETE_A_VOLUME
 from cnpg_unstick.model.verdict import GuardName, Objection
 from cnpg_unstick.repair.guards.table import ONLY_WARN_A_TERMINAL, SETTLED_BY_A_LOG, WAIVABLE
 from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update
@@ -86,7 +87,12 @@ def _past(snapshot: Snapshot, plan: Plan, refusals: list[Objection], *, lacks_op
 def offer_opt_in(snapshot: Snapshot, plan: Plan) -> Advice:
     granted = snapshot.policy.scopes
     wanted = spell_scopes(granted | scopes_of(plan.steps, plan.reason))
-    opt_in = offer("Or opt in to the controller.", set_policy(snapshot.cluster, f"repair={wanted}"))
+    discards = (
+        " It then deletes the volumes of any such standby." if plan.steps[0].action in DELETE_A_VOLUME else ""
+    )
+    opt_in = offer(
+        f"Or opt in to the controller.{discards}", set_policy(snapshot.cluster, f"repair={wanted}")
+    )
     return opt_in if wanted != spell_scopes(granted) else ()
 
 

@@ -1,6 +1,6 @@
 """A mark is a delayed deletion. Ours must not outlive the proof that it rests on."""
 
-from cnpg_unstick.cnpg.unrecoverable import marked_by_us_at
+from cnpg_unstick.cnpg.unrecoverable import is_overdue, marked_by_us_at
 from cnpg_unstick.diagnosis.rebuild import has_sound_primary
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
@@ -14,9 +14,8 @@ def our_marks(snapshot: Snapshot) -> list[Instance]:
 def marks_to_take_back(snapshot: Snapshot) -> list[Instance]:
     """No opt-in, pause or guard stands in the way of that, as it only keeps something from happening."""
     still_holds = has_sound_primary(snapshot)
-    oldest = snapshot.now - snapshot.timings.mark_lifetime
     return [
         pod
         for pod in our_marks(snapshot)
-        if pod is snapshot.primary or not still_holds or (marked_by_us_at(pod) or oldest) <= oldest
+        if pod is snapshot.primary or not still_holds or is_overdue(pod, snapshot)
     ]

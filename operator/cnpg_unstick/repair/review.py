@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from cnpg_unstick.cnpg.unrecoverable import was_ignored
 from cnpg_unstick.diagnosis.causes import Trait, reasons_with
 from cnpg_unstick.diagnosis.clock import never_streams
 from cnpg_unstick.diagnosis.detectors.rollout.hashes import has_settled
@@ -106,13 +107,20 @@ def _while_undone(
 ) -> Record:
     step = claimed.step
     is_rebuild = step.action is Action.REBUILD
-    if progress is Progress.TAKEN_BACK:
-        why = (
-            f": the primary failed or changed first, or the operator did not act. {step.pod} keeps its volumes"
-            if is_rebuild
-            else f", and {snapshot.cluster.current_primary} is still the primary"
+    pod = snapshot.instance(step.pod)
+    if progress is Progress.TAKEN_BACK and not is_rebuild:
+        still = snapshot.cluster.current_primary
+        return fail(record, snapshot, f'The step "{step}" was taken back, and {still} is still the primary.')
+    if progress is Progress.TAKEN_BACK and pod and was_ignored(pod):
+        return fail(
+            record, snapshot, f"The operator did not act on the mark on {pod.name}, so it was taken back."
         )
-        return fail(record, snapshot, f'The step "{step}" was taken back{why}.')
+    # Left open or failed, a standby's repair would bar the one that brings the primary back.
+    is_for_a_standby = (
+        step.action in (Action.REBUILD, Action.RESIZE) and step.pod != snapshot.cluster.current_primary
+    )
+    if progress is Progress.TAKEN_BACK or (is_for_a_standby and not snapshot.primary_is_up):
+        return replace(record, stage=Stage.CLOSED, remaining=())
     replaces_pod = kind_of(step).removes_pod and not is_rebuild
     if diagnosis.headline.reason is Reason.HIBERNATED or (
         (replaces_pod or step.action is Action.RESIZE) and step.pod not in snapshot.cluster.instance_names
@@ -126,13 +134,6 @@ def _while_undone(
         return fail(record, snapshot, failure)
     moved_at = claimed.progress_at or claimed.at
     advanced_at = snapshot.history.replay_advanced_at if snapshot.history else None
-    if (
-        is_rebuild
-        and snapshot.primary
-        and snapshot.primary.status
-        and snapshot.primary.status.serving_base_backup
-    ):
-        advanced_at = snapshot.now  # a large clone takes hours
     if advanced_at and advanced_at > moved_at + snapshot.timings.note_progress_every:
         return _with_last(record, replace(claimed, progress_at=advanced_at))
     # While its hold had lapsed, the API server may have been away, and then the operator could not act either.

@@ -78,13 +78,16 @@ def _still_stalled(headline: Headline, record: Record) -> Headline:
         return progressing if is_active and record.in_flight else headline
     if headline.state is State.WAITING or (headline.state is State.UNKNOWN and not record.in_flight):
         return headline
+    is_rebuild = record.reason is Reason.STANDBY_WAL_REMOVED
     return replace(
         headline,
         state=State.STALLED,
         reason=record.reason,
         confidence=headline.confidence or Confidence.LIKELY,
         since=record.began_at,
-        message="The operator is still held up, and a repair has begun.",
+        message="A standby is being rebuilt."
+        if is_rebuild
+        else "The operator is still held up, and a repair has begun.",
         evidence=(),
     )
 
@@ -189,7 +192,9 @@ def _held_back(snapshot: Snapshot, status: RepairStatus, plan: Plan, objections:
     if lacks_opt_in:  # what passes within seconds is then not worth a second write to the Cluster
         obstacles = refusals = [o for o in refusals if o.guard != GuardName.GATE_SHUT]
     if REMEDIES[plan.reason].keeps_advice:
-        advice = status.headline.advice + (offer_opt_in(snapshot, plan) if lacks_opt_in else ())
+        advice = status.headline.advice + (
+            offer_opt_in(snapshot, plan) if lacks_opt_in and len(refusals) == 1 else ()
+        )
     else:
         advice = how_to_repair(snapshot, plan, refusals, status.unchecked, lacks_opt_in=lacks_opt_in)
     return replace(

@@ -62,6 +62,9 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
         archived_wal=excerpt(fields.text("lastArchivedWAL"), 60),
         archived_at=fields.time("lastArchivedWALTime") if fields.text("lastArchivedWAL") else None,
         serving_base_backup=bool(fields.each("pgStatBasebackupsInfo")),
+        base_backup_bytes=sum(
+            each.integer("backup_streamed") for each in fields.each("pgStatBasebackupsInfo")
+        ),
     )
 
 

@@ -238,6 +238,7 @@ def read_backups(bodies: Iterable[Json], cluster: Cluster) -> Iterator[Backup]:
                 schedule=backup["metadata"]["labels"].text("cnpg.io/scheduled-backup"),
                 started_at=status.time("startedAt"),
                 stopped_at=status.time("stoppedAt"),
+                begin_wal=excerpt(status.text("beginWal"), 24),
                 end_wal=excerpt(status.text("endWal"), 24),
                 error=excerpt(status.text("error"), 300),
                 is_cold=is_snapshot and not spec.flag("online", default=not cluster.cold_snapshots),

@@ -45,7 +45,8 @@ SOURCES = {source.subject: source for source in (
         fetch=partial(fetch.naming_the_cluster, Subject.BACKUPS, r.BACKUPS), purpose=Purpose.BACKUPS,
         field="backups", parse=lambda bodies, bundle: tuple(related.read_backups(bodies, bundle.cluster)),
         kind="Backup",
-        kept_fields="spec.{cluster,method,online} status.{phase,instanceID.podName,startedAt,stoppedAt,endWal,error}",
+        kept_fields="spec.{cluster,method,online} status.{phase,instanceID.podName,startedAt,stoppedAt,error}"
+        " status.{beginWal,endWal}",
         if_absent=IfAbsent.NONE_EXIST,
     ),
     Source(

@@ -18,9 +18,9 @@ from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext,
 
 def no_failover(s: GuardContext) -> Answer:
     """Who is primary afterwards? While the primary has no ready pod, the first standby to be ready is promoted."""
-    return (
-        _in_an_outage(s.snapshot) if s.kind.ends_outage else _once_the_operator_acts(s.plan.outcome, s.step)
-    )
+    if s.kind.ends_outage:
+        return _in_an_outage(s.snapshot)
+    return _once_the_operator_acts(s.kind.after(s.snapshot, s.step), s.step)
 
 
 def _in_an_outage(snapshot: Snapshot) -> Answer:
@@ -49,7 +49,7 @@ def _in_an_outage(snapshot: Snapshot) -> Answer:
 def _once_the_operator_acts(outcome: Snapshot, step: Step) -> Answer:
     primary = outcome.cluster.current_primary
     if not may_promote_a_standby(outcome):
-        return None
+        return _silent_primary(outcome, step) if step.action is Action.RESIZE else None
     pods = {name: outcome.instance(name) for name in rivals(outcome)}
     # To start the primary where it is gives no standby a chance that it did not have.
     if step.action in (Action.RESIZE, Action.UNFENCE, Action.UNCORDON) and step.pod in (primary, "*"):
@@ -60,6 +60,14 @@ def _once_the_operator_acts(outcome: Snapshot, step: Step) -> Answer:
         return Refuse(f"{_could_promote(stale, primary)} Bring {primary} back first.", proven=True)
     ready = [name for name, pod in pods.items() if pod and pod.up]
     return CannotTell(f"{_could_promote(ready, primary)} Confirm that you accept that.") if ready else None
+
+
+def _silent_primary(outcome: Snapshot, step: Step) -> Answer:
+    """A pod stays ready for most of a minute after its node has died. Only the full standby then bars a failover."""
+    primary = outcome.primary
+    if not (primary and primary.up and primary.connection_error) or step.pod == primary.name:
+        return None
+    return CannotTell(f"{primary.name} does not answer. {_could_promote([step.pod], primary.name)}")
 
 
 def _could_promote(standbys: list[str], primary: str) -> str:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from cnpg_unstick.diagnosis.evidence import Log, log_of
 from cnpg_unstick.diagnosis.rebuild import has_lost_its_slot, missing_segment
+from cnpg_unstick.model.cluster import BARMAN_CLOUD
 from cnpg_unstick.model.log import A_NEW_SPELL, Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.units import is_less
@@ -31,15 +32,19 @@ def wal_gone(s: GuardContext) -> Answer:
         return Refuse(
             f"The replication slot of {name} is invalidated. The primary would refuse a clone as well."
         )
-    return _archive_lacks(snapshot, log, segment) if snapshot.cluster.fetches_wal else None
+    return _no_archive_has_it(snapshot, log, segment)
 
 
-def _archive_lacks(snapshot: Snapshot, log: Log, segment: str) -> Answer:
+def _no_archive_has_it(snapshot: Snapshot, log: Log, segment: str) -> Answer:
     failure = log.last(Sign.CANNOT_RESTORE)
     if failure and snapshot.now - failure.at < A_NEW_SPELL:
         return Refuse(
             f"{log.source} fails to fetch WAL from the archive, which may well have it. Fix that, and it catches up."
         )
+    if not (
+        snapshot.cluster.declares_archive or BARMAN_CLOUD in snapshot.cluster.plugins
+    ):  # it fetches in any case
+        return None
     answers = [line for line in log.all(Sign.FETCH_ANSWERED) if line.subject == segment]
     if not (answers and "not found" in answers[-1].text and snapshot.now - answers[-1].at < A_NEW_SPELL):
         return CannotTell(f"No log of {log.source} shows that the archive lacks that WAL file too.")
@@ -49,7 +54,7 @@ def _archive_lacks(snapshot: Snapshot, log: Log, segment: str) -> Answer:
 def clone_source_sound(s: GuardContext) -> Answer:
     """With an archive, a new standby comes from the newest snapshot. Backups run on a standby by default."""
     snapshot, cluster, name = s.snapshot, s.snapshot.cluster, s.step.pod
-    if not cluster.fetches_wal:
+    if not cluster.declares_archive:
         return None
     if snapshot.backups is None:
         return CannotTell(snapshot.why_unknown(Subject.BACKUPS))
@@ -62,11 +67,11 @@ def clone_source_sound(s: GuardContext) -> Answer:
             f"the same fault. {cure}",
             proven=True,
         )
-    if newest and segment and not newest.end_wal:
+    if newest and segment and not (newest.begin_wal and cluster.has_archive):
         return CannotTell(
-            f"The new standby would come from Backup {newest.name}, which names no WAL file. {cure}"
+            f"The new standby would come from Backup {newest.name}, and the archive may lack the WAL since. {cure}"
         )
-    if newest and segment and newest.end_wal <= segment:
+    if newest and segment and newest.begin_wal <= segment:
         return Refuse(
             f"The new standby would come from Backup {newest.name}, and need the same WAL that is gone. {cure}",
             proven=True,

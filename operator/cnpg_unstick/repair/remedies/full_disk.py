@@ -41,5 +41,5 @@ class GrowFullPVCs(Remedy):
 def _started(snapshot: Snapshot, name: str) -> Snapshot:
     """Unlike a printed command, a step waits for that."""
     return snapshot.with_instances(
-        *(replace(pod, ready=True) for pod in snapshot.instances if pod.name == name)
+        *(replace(pod, ready=True, status_error=None) for pod in snapshot.instances if pod.name == name)
     )

@@ -1,6 +1,6 @@
 """A standby that needs WAL that is gone is cloned anew. The guards hold the proof."""
 
-from cnpg_unstick.cnpg.operator import operator_version
+from cnpg_unstick.cnpg.operator import operator_version, unknown_release
 from cnpg_unstick.cnpg.releases import knows_unrecoverable
 from cnpg_unstick.cnpg.unrecoverable import MARK, is_marked
 from cnpg_unstick.diagnosis.rebuild import may_hold_unique_writes
@@ -18,12 +18,17 @@ class RebuildStandby(Remedy):
     def plan(self, empty: Plan, finding: Finding) -> Plan | NoPlan:
         snapshot, name = empty.outcome, finding.subject.name
         standby = snapshot.instance(name)
-        if standby is None or may_hold_unique_writes(snapshot, standby):
+        is_heard = snapshot.primary and snapshot.primary.status  # if not, the guards wait for that
+        if standby is None or (is_heard and may_hold_unique_writes(snapshot, standby)):
             return NoPlan(
                 f"{name} may hold writes that the primary lacks, so it is never rebuilt unattended."
             )
         if not knows_unrecoverable(operator_version(snapshot)):
             return NoPlan("A standby is rebuilt unattended only under CloudNativePG 1.28 or later.")
+        if version := unknown_release(snapshot):
+            return NoPlan(
+                f"What CloudNativePG {version} does with {MARK} is not known to this release of cnpg-unstick."
+            )
         if marked := next(filter(is_marked, snapshot.instances), None):
             return NoPlan(
                 f"{marked.name} has the annotation {MARK} already. See why the operator has not acted."

@@ -18,6 +18,7 @@ def fresh_pod(snapshot: Snapshot, name: str, lsn: int | None = None) -> Instance
         ready=True,
         role="primary" if is_primary else "replica",
         trouble=None,
+        status_error=None,
         container_stopped=False,
         never_started=False,
         inactive=False,

@@ -33,7 +33,7 @@ def has_joined(cluster: Cluster, instance: Instance) -> bool:
     if instance.joining_since is None:
         return True
     primary = cluster.primary
-    if instance.pod or primary.pod is None or not primary.up:
+    if instance.pod or primary.pod is None or not primary.up or instance.faults.disconnected:
         return False
     if not cluster.reached(max(instance.joining_since, primary.pod.ready_since) + cluster.durations.cloning):
         return False

@@ -94,8 +94,10 @@ def _report(cluster: Cluster, instance: Instance, pod: Pod) -> Json:
     if slots := _slots(cluster, instance):
         report["replicationSlotsInfo"] = slots
     if report["isPrimary"]:
-        if any(each.joining_since and not each.pod for each in cluster.instances.values()):
-            report["pgStatBasebackupsInfo"] = [{"phase": "streaming database files"}]
+        for each in cluster.instances.values():
+            if each.joining_since and not each.pod:
+                sent = 0 if each.faults.disconnected else int(cluster.now - each.joining_since) * _SEGMENT
+                report["pgStatBasebackupsInfo"] = [{"backup_streamed": sent}]
         return report | _archiver(cluster, instance) | _senders(cluster, instance, pod)
     return report | {
         "receivedLsn": _lsn(instance.received),

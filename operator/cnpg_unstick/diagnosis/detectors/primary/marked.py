@@ -1,10 +1,10 @@
-"""PrimaryMarkedUnrecoverable: the operator spares a primary only for as long as it is one."""
+"""MarkedUnrecoverable: a deletion that the operator has put off, on a primary or by a mark of ours that was left."""
 
 from collections.abc import Iterator
 
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import knows_unrecoverable
-from cnpg_unstick.cnpg.unrecoverable import MARK, is_marked
+from cnpg_unstick.cnpg.unrecoverable import MARK, NOTE, is_marked, is_overdue
 from cnpg_unstick.diagnosis.detector import detector
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import change
@@ -16,15 +16,19 @@ from cnpg_unstick.model.verdict import Confidence, Reason
 
 @detector()
 def unrecoverable(snapshot: Snapshot) -> Iterator[Finding]:
-    primary = snapshot.primary
-    if primary and is_marked(primary) and knows_unrecoverable(operator_version(snapshot)):
-        unmark = change(Step(Action.UNMARK, primary.name), "annotate", "pod", primary.name, f"{MARK}-")
-        yield Finding(
-            reason=Reason.PRIMARY_MARKED_UNRECOVERABLE,
-            subject=pod_ref(primary.name),
-            confidence=Confidence.PROVEN,
-            onset=AtOnce(),
-            message=f"The primary, {primary.name}, has the annotation {MARK}. After the next switchover or failover "
-            "the operator deletes its volumes, with any writes that only it has.",
-            advice=advise("Remove the annotation.", unmark),
-        )
+    for pod in snapshot.instances if knows_unrecoverable(operator_version(snapshot)) else ():
+        is_primary = pod is snapshot.primary
+        if is_marked(pod) and not pod.terminating and (is_primary or is_overdue(pod, snapshot)):
+            when = "after the next switchover or failover" if is_primary else "whenever it moves again"
+            unmark = change(
+                Step(Action.UNMARK, pod.name), "annotate", "pod", pod.name, f"{MARK}-", f"{NOTE}-"
+            )
+            yield Finding(
+                reason=Reason.MARKED_UNRECOVERABLE,
+                subject=pod_ref(pod.name),
+                confidence=Confidence.PROVEN,
+                onset=AtOnce(),
+                message=f"{pod.name} has the annotation {MARK}. The operator deletes its volumes {when}, with any "
+                "writes that only it has by then.",
+                advice=advise("Remove the annotation.", unmark),
+            )

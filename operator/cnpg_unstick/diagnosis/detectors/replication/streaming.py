@@ -6,11 +6,13 @@ from functools import partial
 from cnpg_unstick.diagnosis.detector import detector, reading
 from cnpg_unstick.diagnosis.evidence import log_of, proven_by
 from cnpg_unstick.diagnosis.rebuild import FOR_A_REBUILD, has_lost_its_slot, may_hold_unique_writes, rebuild
+from cnpg_unstick.diagnosis.reported import reported_since
 from cnpg_unstick.model.advice import advise, offer
 from cnpg_unstick.model.commands import drop_slot, logs
 from cnpg_unstick.model.finding import Finding, FirstSeen, Onset, SinceLastProgress, pod_ref
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.log import Sign
+from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason
@@ -85,7 +87,16 @@ def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Findin
                 drop_slot(primary, line.subject),
             ),
         )
-    if sign is Sign.WAL_REMOVED or has_lost_its_slot(snapshot, name):
+    has_lost_wal = sign is Sign.WAL_REMOVED or has_lost_its_slot(snapshot, name)
+    if has_lost_wal and _was_reported_diverged(snapshot, name):
+        return found(
+            reason=Reason.STANDBY_DIVERGED,
+            confidence=Confidence.LIKELY,
+            message=f"{name} had writes that the primary, {primary}, lacks, and has not streamed since. The primary "
+            "has now removed the WAL that showed it.",
+            advice=advise(f"Discard nothing until you have saved what only {name} has.", logs(name)),
+        )
+    if has_lost_wal:
         line = line if sign is Sign.WAL_REMOVED else None
         message = (
             f"{name} needs WAL that the primary has removed, and does not get it from an archive. It will not catch "
@@ -102,6 +113,13 @@ def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Findin
             advice=rebuild(snapshot, standby, proven=bool(line)),
         )
     return None
+
+
+def _was_reported_diverged(snapshot: Snapshot, standby: str) -> bool:
+    """On one timeline nothing else remembers that, once the primary has written past the standby."""
+    if not reported_since(snapshot, Reason.STANDBY_DIVERGED):
+        return False
+    return f"{standby} " in snapshot.cluster.conditions[f"{PREFIX}Stalled"].message
 
 
 def _is_ahead(snapshot: Snapshot, standby: Instance) -> bool:
