@@ -16,6 +16,7 @@ from e2e.harness.database import Database
 from e2e.harness.kube import Object
 
 PROGRAM = Path(sys.executable).with_name("cnpg-unstick")
+HANGS_AFTER = 600  # seconds
 SHOWN = 4000  # of a pasted command's output, which may be a whole log
 
 # Its first two arguments are shell lines. With a second one, the step is sent in between.
@@ -84,12 +85,17 @@ class Terminal:
         """Give a shell this line as it is, and say yes if asked."""
         path = os.pathsep.join([str(PROGRAM.parent), os.environ["PATH"]])
         done = subprocess.run(
-            ["sh", "-c", command],
+            [
+                "timeout",
+                str(HANGS_AFTER),
+                "sh",
+                "-c",
+                command,
+            ],  # it ends the whole line, and not only the shell
             env=os.environ | {"KUBECONFIG": str(self.kubeconfig), "PATH": path},
             input="y\n",
             capture_output=True,
             text=True,
-            timeout=600,
         )
         self.show(f"$ {command}\n{done.stdout[-SHOWN:]}{done.stderr}")
         return done
