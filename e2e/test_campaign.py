@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from e2e.campaign import changes, results
+from e2e.campaign import blind, changes, production, results
 from e2e.campaign.__main__ import main
 from e2e.campaign.plan import draw
+from e2e.campaign.reports import Report
 from e2e.campaign.results import Result
-from e2e.campaign.scoring import Miss, Truth, score_harm, score_preflight, score_verdict
+from e2e.campaign.scoring import Miss, Truth, score_controller, score_harm, score_preflight, score_verdict
 from e2e.harness.faults import inverse
 from e2e.harness.settings import Settings
 
@@ -25,12 +26,11 @@ STUCK = Truth("Degraded", stuck=True)
 
 def test_seeds_reach_every_change_and_only_on_shapes_that_it_fits():
     plans = [draw(seed) for seed in range(2000)]
-    every = changes.GOOD_VALUES + changes.BAD_VALUES + changes.ACCIDENTS + changes.STALLS
+    named = changes.GOOD_VALUES + changes.BAD_VALUES + changes.ACCIDENTS + changes.STALLS
+    every = named + production.OF_A_NODE + production.OF_DISKS_AND_THE_ARCHIVE + blind.STRIKES
 
-    assert sorted({move.fault.name for plan in plans for move in plan.moves}) == sorted(
-        each.name for each in every
-    )
-    assert all(move.fault.fits(plan.shape) for plan in plans for move in plan.moves)
+    assert {move.fault for plan in plans for move in plan.moves} == set(every)
+    assert all(move.fault.fits(plan.shape) for plan in plans if not plan.blind for move in plan.moves)
     assert plans == [draw(seed) for seed in range(2000)]
 
 
@@ -75,6 +75,27 @@ def test_a_forecast_is_held_against_the_rollout(said, happened, wrong):
     assert any(score_preflight({"verdict": said, "disruption": "restart", "message": ""}, happened)) == wrong
 
 
+def test_a_blind_fault_may_be_given_any_cause_but_no_all_clear():
+    assert not any(score_verdict(STALL | {"evidence": []}, STUCK, None))
+    assert [miss for miss, _ in score_verdict(STALL | {"state": "Healthy"}, STUCK, None)] == [
+        Miss.FALSE_ALL_CLEAR
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stalled", "pages", "truth", "expected"),
+    [
+        (True, False, STUCK, []),
+        (False, False, STUCK, [Miss.WRONG_CONDITION]),
+        (True, False, Truth("None", stuck=False), [Miss.WRONG_CONDITION]),
+        (True, True, STUCK, [Miss.WRONG_PAGE]),
+        (True, False, Truth("Down", stuck=True), [Miss.WRONG_PAGE]),
+    ],
+)
+def test_the_controller_is_held_against_the_truth(stalled, pages, truth, expected):
+    assert [miss for miss, _ in score_controller(Report(stalled, "", pages), truth)] == expected
+
+
 def test_advice_is_harmful_if_it_leaves_things_worse():
     assert any(score_harm("Degraded", "Down"))
     assert not any(score_harm("Down", "Degraded"))
@@ -101,7 +122,9 @@ def test_the_score_counts_a_trial_once_for_each_kind_of_miss(tmp_path: Path):
 
     assert {name: count for name, count in score.items() if count != "0"} == {
         "trials": "2",
+        "state right": "2",
         "stalls": "2",
+        "stalls of known cause": "2",
         "named rightly": "1",
         "cured": "1",
         "Unexplained": "1",

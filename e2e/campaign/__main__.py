@@ -1,5 +1,6 @@
 """`make campaign`: runs the trials that are not yet in the results, until the seeds or the time run out."""
 
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -11,8 +12,10 @@ import click
 from e2e.campaign import results
 from e2e.campaign.plan import Plan, draw
 from e2e.campaign.results import Result
+from e2e.campaign.surroundings import set_a_node_aside
 from e2e.campaign.trial import run_trial
 from e2e.harness.fleet import Fleet
+from e2e.harness.s3 import S3
 from e2e.harness.settings import Settings
 from e2e.harness.shapes import NO_UPGRADE
 from e2e.harness.target import RefusedError, target
@@ -46,7 +49,7 @@ def main(
         try:
             with TemporaryDirectory() as folder, target(settings, Path(folder)) as kube:
                 fleet = Fleet(kube, settings)
-                _prepare(fleet, operator, plans)
+                _prepare(fleet, settings, operator)
                 for result in _run(plans, fleet, out, at_once, ends_at):
                     results.append(file, result)
                     click.echo(result)
@@ -58,12 +61,16 @@ def main(
     raise SystemExit(any(each.misses or each.void for each in so_far))
 
 
-def _prepare(fleet: Fleet, operator: str, plans: Sequence[Plan]) -> None:
+def _prepare(fleet: Fleet, settings: Settings, operator: str) -> None:
+    if not shutil.which("promtool"):
+        raise RefusedError("the campaign needs promtool on PATH, to evaluate the alerts")
     fleet.refuse_strangers()
     fleet.clear()
     fleet.operator.install(operator)
-    if any(plan.shape.barman for plan in plans):
-        fleet.plugin.install()
+    fleet.plugin.install()
+    fleet.controller.deploy()
+    S3(fleet.kube, settings).install()
+    set_a_node_aside(fleet.kube, settings)
 
 
 def _run(plans: Sequence[Plan], fleet: Fleet, out: Path, at_once: int, ends_at: float) -> Iterator[Result]:

@@ -1,6 +1,4 @@
-"""What a trial draws from: good and bad values for the fields of a Cluster, accidents, and known stalls."""
-
-from dataclasses import replace
+"""What a trial draws from by name: good and bad values for the fields of a Cluster, accidents, and known stalls."""
 
 from e2e.harness import faults
 from e2e.harness.database import Database
@@ -52,7 +50,7 @@ BAD_VALUES = [
     edit("bad-scheduler", UNSCHEDULABLE, schedulerName="no-such-scheduler"),
     edit("bad-server-ca", "no-such-ca", certificates={"serverCASecret": "no-such-ca"}),
     edit("unknown-plugin", "plugin", plugins=[{"name": "no-such-plugin.example.com"}]),
-    replace(edit("bad-priority-class", "no-such-class", priorityClassName="no-such-class"), latent=True),
+    edit("bad-priority-class", "no-such-class", priorityClassName="no-such-class"),
 ]
 ACCIDENTS = [
     faults.STANDBY_DELETED,
@@ -60,7 +58,6 @@ ACCIDENTS = [
     faults.SERVER_SECRET_DELETED,
     faults.REPLICATION_SECRET_DELETED,
     faults.ACCOUNT_DELETED,
-    faults.STORE_DELETED,
     faults.QUOTA_FULL,
     faults.STANDBY_CUT_OFF,
     faults.REPLAY_PAUSED,

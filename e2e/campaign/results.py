@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from e2e.campaign.scoring import MISNAMED, Finding, Miss
+from e2e.campaign.scoring import MISNAMED, WRONG_STATE, Finding, Miss
 
 
 @dataclass
@@ -15,10 +15,12 @@ class Result:
     operator: str
     postgres: str
     plan: str
+    blind: bool = False  # the judge does not know the cause
     stalled: bool = False
     cured: bool = False
+    restored: bool = False
     misses: list[Finding] = field(default_factory=list)
-    void: str | None = None  # why the trial could not be carried out
+    void: str | None = None  # the harness's own accident, for which the trial could not be carried out
 
     def __str__(self) -> str:
         lines = [f"{self.seed}: {self.plan}", *(f"{miss}: {detail}" for miss, detail in self.misses)]
@@ -36,15 +38,19 @@ def append(file: Path, result: Result) -> None:
 
 def score(results: Sequence[Result]) -> Iterator[str]:
     """A trial counts once for each kind of miss. One that broke off still counts for those that it had found."""
-    kinds = [{miss for miss, _ in result.misses} for result in results]
-    stalls = [found for result, found in zip(results, kinds, strict=True) if result.stalled]
-    trials_with = Counter(miss for found in kinds for miss in found)
+    trials = [(result, {miss for miss, _ in result.misses}) for result in results if not result.void]
+    stalls = [(result, found) for result, found in trials if result.stalled]
+    of_known_cause = [found for result, found in stalls if not result.blind]
+    trials_with = Counter(miss for result in results for miss in {miss for miss, _ in result.misses})
     rows = {
-        "trials": len(results),
-        "void": sum(bool(result.void) for result in results),
+        "trials": len(trials),
+        "void, besides": len(results) - len(trials),
+        "state right": sum(not found & WRONG_STATE for _, found in trials),
         "stalls": len(stalls),
-        "named rightly": sum(not found & MISNAMED for found in stalls),
-        "cured": sum(result.stalled and result.cured for result in results),
+        "cured": sum(result.cured for result, _ in stalls),
+        "stalls of known cause": len(of_known_cause),
+        "named rightly": sum(not found & MISNAMED for found in of_known_cause),
+        "restores": sum(result.restored for result, _ in trials),
         **{miss: trials_with[miss] for miss in Miss},
     }
-    yield from (f"{name:16} {count:4}" for name, count in rows.items())
+    yield from (f"{name:24} {count:4}" for name, count in rows.items())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from e2e.campaign.reports import Report
 from e2e.harness.judge import Disruption, Impact
 from e2e.harness.kube import Object
 
@@ -21,8 +22,12 @@ class Miss(StrEnum):
     ADVICE_FAILS = "advice fails"
     NO_CURE = "no cure offered"
     NO_ANSWER = "no answer"
+    FALSE_PROMISE = "false promise of a restore"
+    WRONG_CONDITION = "wrong condition"
+    WRONG_PAGE = "wrong page"
 
 
+WRONG_STATE = {Miss.FALSE_ALL_CLEAR, Miss.STALL_NOT_SEEN, Miss.FALSE_ALARM, Miss.NO_ANSWER}
 MISNAMED = {Miss.FALSE_ALL_CLEAR, Miss.STALL_NOT_SEEN, Miss.UNEXPLAINED, Miss.CAUSE_NOT_NAMED}
 Finding = tuple[Miss, str]
 
@@ -33,7 +38,8 @@ class Truth:
     stuck: bool
 
 
-def score_verdict(verdict: Object, truth: Truth, clues: Sequence[str]) -> Iterator[Finding]:
+def score_verdict(verdict: Object, truth: Truth, clues: Sequence[str] | None) -> Iterator[Finding]:
+    """Without `clues` the cause is unknown, and any that is named will do."""
     state, said = verdict["state"], f"{verdict['state']} {verdict['reason']}: {verdict['message']}"
     if not truth.stuck:
         if state == "Stalled":
@@ -44,10 +50,25 @@ def score_verdict(verdict: Object, truth: Truth, clues: Sequence[str]) -> Iterat
         yield Miss.STALL_NOT_SEEN, said
     elif verdict["reason"] == "Unexplained":
         yield Miss.UNEXPLAINED, said
-    elif not any(re.search(clue, "\n".join([said, *verdict["evidence"]]), re.IGNORECASE) for clue in clues):
+    elif clues is not None and not any(re.search(clue, _all_words(verdict), re.IGNORECASE) for clue in clues):
         yield Miss.CAUSE_NOT_NAMED, said
     if verdict["impact"] != truth.impact:
         yield Miss.WRONG_IMPACT, f"said {verdict['impact']}, was {truth.impact}"
+
+
+def _all_words(verdict: Object) -> str:
+    return "\n".join([verdict["reason"] or "", verdict["message"], *verdict["evidence"]])
+
+
+def score_controller(report: Report, truth: Truth) -> Iterator[Finding]:
+    """It owes a report once clients or redundancy suffer. A stall that harms nothing may wait for its resync."""
+    if report.stalled != truth.stuck and (report.stalled or truth.impact != "None"):
+        yield Miss.WRONG_CONDITION, f"Stalled is {report.stalled}: {report.message}"
+    if report.pages != (truth.impact == "Down"):
+        yield (
+            Miss.WRONG_PAGE,
+            f"it {'pages' if report.pages else 'does not page'}, and the impact is {truth.impact}",
+        )
 
 
 def score_preflight(forecast: Object, disruption: Disruption | None) -> Iterator[Finding]:

@@ -21,6 +21,7 @@ from e2e.harness.writer import Writer
 
 PLUGIN = "barman-cloud.cloudnative-pg.io"
 BY_PLUGIN = {"method": "plugin", "pluginConfiguration": {"name": PLUGIN}}
+ARCHIVER = {"name": PLUGIN, "isWALArchiver": True, "parameters": {"barmanObjectName": OBJECT_STORE}}
 SCHEDULE = "regular"
 SOURCE = "source"
 
@@ -82,10 +83,9 @@ class Archived(Database):
 
     @classmethod
     def writing(cls, fleet: Fleet, shape: Shape) -> Self:
-        plugin = {"name": PLUGIN, "isWALArchiver": True, "parameters": {"barmanObjectName": OBJECT_STORE}}
         # A restore is promised what is older than this.
         postgresql = {"parameters": {"archive_timeout": "1min"}}
-        spec = {"plugins": [plugin], "postgresql": postgresql, "resources": _BUSY, **shape.spec}
+        spec = {"plugins": [ARCHIVER], "postgresql": postgresql, "resources": _BUSY, **shape.spec}
         return cls(Kube(fleet.kube.kubeconfig), replace(shape, spec=spec), fleet.postgres_image, Archive())
 
     def copy(self, name: str, **spec: object) -> Self:

@@ -145,8 +145,17 @@ class Database:
         }
         self.cluster().patch({"status": status}, subresource="status")
 
-    def sql(self, query: str, *, on: str | None = None) -> list[str]:
-        psql = ["psql", "--dbname=app", "--no-align", "--tuples-only", "--command", query]
+    def sql(self, query: str, *, on: str | None = None, within: int = 120) -> list[str]:
+        psql = [
+            "timeout",
+            str(within),
+            "psql",
+            "--dbname=app",
+            "--no-align",
+            "--tuples-only",
+            "--command",
+            query,
+        ]
         return self.kubectl("exec", on or self.primary(), "-c", "postgres", "--", *psql).splitlines()
 
     def kubectl(self, *arguments: str) -> str:

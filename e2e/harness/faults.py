@@ -22,15 +22,14 @@ BROKEN_FOR = 15  # seconds for which a new pod is left to fail
 class Fault:
     """`cause` returns what only the owner can do about it, if there is such a thing.
 
-    `clue` is a pattern that an explanation of it would match; a harmless one has none. A `latent` one does
-    nothing until a pod is made. One that is `fleet_wide` reaches every Cluster.
+    `clue` is a pattern that an explanation of it would match; a harmless one has none. One that is
+    `fleet_wide` reaches every Cluster.
     """
 
     name: str
     cause: Callable[[Database], Remedy | None]
     clue: str | None = None
     fits: Callable[[Shape], bool] = lambda _: True
-    latent: bool = False
     fleet_wide: bool = False
 
 
@@ -267,7 +266,7 @@ ACCOUNT_DELETED = Fault(
     "account-deleted", _delete("serviceaccount", CLUSTER_NAME), "Unauthorized|token|ServiceAccount"
 )
 STORE_DELETED = Fault("store-deleted", _delete_object_store, "ObjectStore", lambda shape: shape.barman)
-QUOTA_FULL = Fault("quota-full", _forbid_pods, "quota", latent=True)
+QUOTA_FULL = Fault("quota-full", _forbid_pods, "quota")
 STANDBY_CUT_OFF = Fault("standby-cut-off", _cut_standby_off, "stream|connect", has_standby)
 REPLAY_PAUSED = Fault("replay-paused", _pause_replay, "paused", has_standby)
 ARCHIVING_FAILS = Fault("archiving-fails", _archive_to_nowhere, "archiv")

@@ -19,7 +19,12 @@ GIVE_UP = 420
 LONGEST_BACKOFF = 330
 HARMLESS_STOP_DELAY = 1799
 SUPERVISED_WAIT = "Waiting for user action"
-ARCHIVING_FAILS = "SELECT last_failed_time > coalesce(last_archived_time, '-infinity') FROM pg_stat_archiver"
+# An archiver that hangs never fails.
+ARCHIVING_FAILS = """
+    SELECT last_failed_time > coalesce(last_archived_time, '-infinity') OR EXISTS (
+        SELECT FROM pg_ls_archive_statusdir()
+        WHERE name LIKE '%.ready' AND greatest(modification, last_archived_time) < now() - interval '1 minute'
+    ) FROM pg_stat_archiver"""
 
 
 class Judge:
@@ -109,7 +114,7 @@ class Judge:
 
     def _holds(self, query: str, pod: str) -> bool:
         try:
-            return self.database.sql(query, on=pod) == ["t"]
+            return self.database.sql(query, on=pod, within=ANSWERS_WITHIN) == ["t"]
         except CommandError:
             return False
 

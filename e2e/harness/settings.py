@@ -30,6 +30,7 @@ class Settings:
     plugin_sidecar_image: str = "ghcr.io/cloudnative-pg/plugin-barman-cloud-sidecar:v0.14.0"
     s3_image: str = "chrislusf/seaweedfs:4.18"
     postgres_image: str = "ghcr.io/cloudnative-pg/postgresql:15"
+    pgbouncer_image: str = "ghcr.io/cloudnative-pg/pgbouncer:1.24.1"
     busybox_image: str = "busybox:1.37"
     sized_class: str = ""  # a StorageClass whose volumes fill, and grow while in use
     movable_storage_class: str = ""
