@@ -9,7 +9,6 @@ from e2e.harness.judge import Impact, Judge
 from e2e.harness.kube import Object
 from e2e.harness.terminal import Terminal
 from e2e.harness.waiting import eventually
-from e2e.test_cures import assert_cured
 
 
 @dataclass
@@ -54,11 +53,20 @@ class Site:
 
     def assert_cured(self) -> None:
         eventually("the Cluster to be healthy", self.database.is_healthy, timeout=420, interval=2)
-        assert_cured(self.judge, self.terminal, lost_before=self.lost_in_the_fault)
+        assert self.judge.recovers()
+        assert self.judge.writer.lost() == self.lost_in_the_fault
+        assert (
+            eventually("every pod to answer in time", self._heard_verdict, interval=10)["state"] == "Healthy"
+        )
         print(
             f"{self.database.shape.name}: cured at row {self.judge.writer.latest()}, "
             f"and the fault had lost {len(self.lost_in_the_fault)}"
         )
+
+    def _heard_verdict(self) -> Object | None:
+        """On starved cores a sound pod can miss the deadline of a read."""
+        verdict = self.terminal.explain()
+        return None if verdict["state"] == "Unknown" and "no answer" in verdict["message"] else verdict
 
     def volumes(self) -> set[str]:
         return {volume.name for volume in self.database.volumes()}
