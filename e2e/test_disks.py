@@ -17,6 +17,7 @@ from e2e.test_no_harm import fill_the_disk
 SIZED = Settings.from_environment().sized_class
 MI = 2**20
 SIZE = 600
+DATA = "SELECT sum(pg_database_size(oid)) FROM pg_database WHERE datallowconn"
 # So that WAL takes little room, unless something holds it.
 LITTLE_WAL = {"wal_keep_size": "0", "min_wal_size": "32MB", "max_wal_size": "48MB"}
 
@@ -95,8 +96,8 @@ def raise_the_size(site: Site, verdict: Object) -> None:
 def test_data_that_nearly_fills_a_volume_is_a_risk_until_that_has_grown(site: Site) -> None:
     database = site.database
     await_risks(site)
-    while share_used(database) < 0.87:
-        add_rows(database, 10)
+    while (lacking := 0.77 * SIZE - int(database.sql(DATA)[0]) / MI) > 0:  # WAL adds about an eighth
+        add_rows(database, min(int(lacking) + 1, 10))
 
     verdict = await_risks(site, "VolumeNearlyFull")
     print(f"df has {share_used(database):.0%}. {storage_check(verdict)['message']}")

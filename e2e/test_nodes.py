@@ -110,6 +110,13 @@ class TestANodeThatIsOff:
         assert took < REPORTED_WITHIN
         assert "Impact: Down." in message
 
+    def test_no_volume_of_a_primary_or_a_former_one_is_offered_for_deletion(
+        self, sites: dict[str, Site]
+    ) -> None:
+        for name, impact in (("lone", "Down"), ("primary", "Degraded")):
+            verdict = sites[name].await_stall("NodeLost", impact, saying="Discard nothing")
+            assert "kubectl delete" not in verdict["nextStep"]
+
     def test_a_standby_is_given_up_once_the_owner_says_that_the_node_is_gone(
         self, sites: dict[str, Site], machine: Machine
     ) -> None:
@@ -135,14 +142,12 @@ class TestANodeThatIsOff:
         site.assert_cured()
         assert volumes == site.volumes()
 
-    def test_primaries_with_a_pinned_volume_are_told_only_to_bring_the_node_back(
+    def test_primaries_with_a_pinned_volume_come_back_with_the_node(
         self, sites: dict[str, Site], machine: Machine
     ) -> None:
         volumes = {}
         for name, impact in (("lone", "Down"), ("primary", "Degraded")):
             verdict = sites[name].await_stall("NodeLost", impact, saying=f"Bring node {machine.name} back")
-            assert "Discard nothing" in verdict["nextStep"]
-            assert "kubectl delete" not in verdict["nextStep"]
             sites[name].paste_commands(verdict)
             volumes[name] = sites[name].volumes()
 
