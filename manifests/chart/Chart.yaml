@@ -1,6 +1,6 @@
 apiVersion: v2
 name: cnpg-unstick
-description: Explains why a CloudNativePG rollout has stopped, and finishes it where that is safe
+description: Says whether a CloudNativePG Cluster is all right, why not, and whether a change will go through
 type: application
 version: 0.1.0
 appVersion: 0.1.0

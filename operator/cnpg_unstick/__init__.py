@@ -1,3 +1,3 @@
-"""Explains why a CloudNativePG rollout has stopped, and finishes it where that is safe."""
+"""Says whether a CloudNativePG Cluster is all right, why not, and whether a change will go through."""
 
 __version__ = "0.1.0"

@@ -1,4 +1,4 @@
-def test_the_demo_shows_the_stall_the_diagnosis_the_opt_in_and_the_repair(cli):
+def test_the_demo_shows_two_repairs_a_lost_node_and_a_backup_risk(cli):
     """Its controller is the one that users run: this is the whole repair with the real timings."""
     result = cli("demo")
     story = [
@@ -13,6 +13,13 @@ def test_the_demo_shows_the_stall_the_diagnosis_the_opt_in_and_the_repair(cli):
         "cnpg-unstick.io/repair=replicas",
         "Succeeded: Done: evict pg-3",
         "now run CloudNativePG 1.30.0. Write pauses: 0. Most instances down at once: 1",
+        "NodeLost: Node node-3 is not ready",
+        "Degraded Stalled: NodeLost (proven",
+        "The volume of pg-3 can be used only on node-3",
+        "Bring node node-3 back",
+        "The owner brings the node back",
+        "NoBaseBackup",
+        "kubectl cnpg backup pg --method=barmanObjectStore",
     ]
     places = [result.words.find(part) for part in story]
     assert (result.status, -1 in places, sorted(places)) == (0, False, places), result.out

@@ -16,7 +16,7 @@ from cnpg_unstick.cli.explain import explain
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.status import status
 from cnpg_unstick.cli.terminal import Screen, text
-from cnpg_unstick.kube.resources import CLUSTERS, EVENTS
+from cnpg_unstick.kube.resources import CLUSTERS, EVENTS, PVCS, VOLUMES
 from cnpg_unstick.model.errors import InputError
 from cnpg_unstick.model.policy import PREFIX
 from cnpg_unstick.model.text import listed
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _OLD, _NEW, _TODAY = "1.26.1", "1.27.0", "1.30.0"
 _NAME = "pg"
+_STANDBYS_NODE = "node-3"
+_A_WEEK = 7 * 86400
 _PATIENCE_SECONDS = 120
 
 
@@ -56,7 +58,12 @@ def demo() -> Exit:
             )
             processes.start(Path(sys.executable), "-m", "cnpg_unstick", "run", *options)
             story = partial(_Story, sandbox, screen, processes.raise_if_any_exited)
-            return max(story("shop").of_a_split(), story("billing").of_a_mistyped_tag())
+            return max(
+                story("shop").of_a_split(),
+                (billing := story("billing")).of_a_mistyped_tag(),
+                billing.of_a_lost_node(),
+                story("reports").of_a_missing_backup(),
+            )
     except SandboxError as error:
         raise CannotTellError(f"The demo stopped: {error}") from error
 
@@ -104,11 +111,44 @@ class _Story:
         self._follow_events_until(STALLED, "OutdatedPodBroken")
         return self._explain_and_repair(cluster, "replicas", 8)
 
+    def of_a_lost_node(self) -> Exit:
+        from cnpg_unstick.sandbox.model.related import local_volume
+
+        sandbox, screen = self._sandbox, self._screen
+        for pvc in sandbox.api.get(PVCS.path(self._namespace))["items"]:
+            node = pvc["metadata"]["annotations"]["volume.kubernetes.io/selected-node"]
+            sandbox.api.post(VOLUMES.path(), local_volume(pvc["spec"]["volumeName"], node))
+        screen.heading(f"11. The node of a standby, {_STANDBYS_NODE}, stops answering")
+        with sandbox.paused() as world:
+            world.cut_off_node(_STANDBYS_NODE)
+        self._follow_events_until(STALLED, "NodeLost")
+        self._explain()
+
+        screen.heading(
+            "12. Nothing is repaired, as PostgreSQL may still run there. The owner brings the node back"
+        )
+        with sandbox.paused() as world:
+            world.reconnect_node(_STANDBYS_NODE)
+        self._follow_events_until(STALLED, "Resolved")
+        return self._show_status()
+
+    def of_a_missing_backup(self) -> Exit:
+        from cnpg_unstick.sandbox.model import Shape
+
+        self._screen.heading("13. A third Cluster has archived its WAL for a week. Nobody took a base backup")
+        archive = {"backup": {"barmanObjectStore": {"destinationPath": "s3://backups/reports"}}}
+        cluster = self._sandbox.create_cluster(self._namespace, _NAME, Shape(spec_patch=archive), age=_A_WEEK)
+        self._screen.say(f'CloudNativePG reports only the phase "{cluster.phase}".')
+        return self._explain()
+
+    def _explain(self) -> Exit:
+        self._type(f"cnpg-unstick explain {_NAME} -n {self._namespace}")
+        return explain(self._target, "text", None)
+
     def _explain_and_repair(self, cluster: "Cluster", opt_in: str, number: int) -> Exit:
         screen = self._screen
         screen.heading(f"{number}. The diagnosis")
-        self._type(f"cnpg-unstick explain {_NAME} -n {self._namespace}")
-        explain(self._target, "text", None)
+        self._explain()
 
         screen.heading(
             f"{number + 1}. The owner allows the repair. The controller checks the Cluster again, and repairs it"
@@ -153,7 +193,8 @@ class _Story:
                     and event["metadata"]["uid"] not in self._printed
                 ):
                     self._printed.add(event["metadata"]["uid"])
-                    gist = f"{event['source']['component']}  {event['reason']}: {event['message'].split('. ')[0]}"
+                    first = next(s for s in event["message"].split(". ") if not s.startswith("Impact: "))
+                    gist = f"{event['source']['component']}  {event['reason']}: {first}"
                     self._screen.say(gist, label=f"{time.monotonic() - self._began:4.0f}s  ")
             if any((condition["type"], condition["reason"]) == (kind, reason) for condition in conditions):
                 return

@@ -31,7 +31,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="cnpg-unstick")
 def cli() -> None:
-    """Says why a CloudNativePG rollout has stopped, and finishes it where that is safe.
+    """Says whether a CloudNativePG Cluster is all right, why not, and whether a change will go through.
 
     Exit status: 1 if anything is stalled or will stall, or a repair was refused or failed; 3 if it could
     not tell; 2 for bad usage or input.
@@ -196,7 +196,7 @@ def run(namespace: tuple[str, ...], all_namespaces: bool, log_level: str, **sett
 
 @cli.command()
 def demo() -> Exit:
-    """Watch two stalls and their repairs, with CloudNativePG simulated."""
+    """Watch two repairs, a lost node and a backup risk, with CloudNativePG simulated."""
     from cnpg_unstick.cli.demo import demo
 
     return demo()

@@ -1,4 +1,4 @@
-"""The objects that belong to no Cluster: the nodes, and the operator's Deployment and Lease."""
+"""The objects that belong to no Cluster: the nodes, their volumes, and the operator's Deployment and Lease."""
 
 from functools import cache, lru_cache
 
@@ -29,6 +29,17 @@ def nodes(cordoned: frozenset[str] = frozenset(), silent: frozenset[str] = froze
         }
         for name, labels in NODES.items()
     ]
+
+
+def local_volume(name: str, node: str) -> Json:
+    there = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
+    spec = {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "local": {"path": f"/volumes/{name}"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [there]}]}},
+    }
+    return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec}
 
 
 def operator_deployment(operator: Operator, now: float) -> Json:

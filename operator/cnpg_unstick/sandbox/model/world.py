@@ -9,6 +9,7 @@ from cnpg_unstick.sandbox.model.cluster import Cluster
 from cnpg_unstick.sandbox.model.documents import Json, micro_timestamp
 from cnpg_unstick.sandbox.model.durations import MEASURED, Durations
 from cnpg_unstick.sandbox.model.environment import NODES, Environment, Operator
+from cnpg_unstick.sandbox.model.instance import Instance
 from cnpg_unstick.sandbox.model.releases import release
 from cnpg_unstick.sandbox.model.shape import Shape
 
@@ -105,6 +106,25 @@ class World:
     def break_image(self, image: str) -> None:
         """From now on, that PostgreSQL image cannot be pulled."""
         self.environment.missing_images.add(image)
+
+    def cut_off_node(self, node: str) -> None:
+        """As once Kubernetes has called it not ready, and before it evicts the pods. For a node of standbys only."""
+        if any(cluster.primary.node == node for cluster in self.clusters.values()):
+            raise ValueError(f"{node} has a primary, and the loss of one is not simulated")
+        self.environment.silent_nodes.add(node)
+        for instance in self._instances_on(node):
+            instance.faults.disconnected = instance.faults.hidden_from_operator = True
+            if instance.pod:
+                instance.pod.set_ready(False, self.now)
+
+    def reconnect_node(self, node: str) -> None:
+        self.environment.silent_nodes.discard(node)
+        for instance in self._instances_on(node):
+            instance.faults.disconnected = instance.faults.hidden_from_operator = False
+
+    def _instances_on(self, node: str) -> list[Instance]:
+        instances = (each for cluster in self.clusters.values() for each in cluster.instances.values())
+        return [each for each in instances if each.node == node]
 
 
 def _write_first_status(cluster: Cluster) -> None:

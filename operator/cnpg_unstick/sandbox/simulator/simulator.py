@@ -57,7 +57,8 @@ class Simulator:
             related.operator_deployment(operator, now),
             related.operator_lease(operator, now),
         )
-        await self._surroundings.publish([*related.nodes(), lease, deployment])
+        nodes = related.nodes(silent=frozenset(self._world.environment.silent_nodes))
+        await self._surroundings.publish([*nodes, lease, deployment])
 
     async def _begin(self, player: Player) -> None:
         key = (player.cluster.namespace, player.cluster.name)
