@@ -11,7 +11,7 @@ from cnpg_unstick.cli.main import cli as commands
 from cnpg_unstick.diagnosis.causes import CAUSES
 from cnpg_unstick.model.policy import Scope, parse_policy
 from cnpg_unstick.model.record import Stage
-from cnpg_unstick.model.verdict import Reason, Repairing
+from cnpg_unstick.model.verdict import Kind, Reason, Repairing
 from cnpg_unstick.repair.guards.table import GUARDS
 from docs.picture import draw
 
@@ -74,9 +74,23 @@ def test_every_guard_is_listed_with_whether_it_can_be_waived():
     assert documented == [(guard.name, guard.waivable) for guard in GUARDS]
 
 
-def test_every_reason_has_a_section_and_every_state_of_a_repair_is_named():
-    sections = re.findall("^### (.+)", (ROOT / "docs/reasons.md").read_text(), re.MULTILINE)
-    assert sorted(sections) == sorted(Reason)
+def test_every_reason_is_listed_under_its_kind_with_a_cure():
+    text = (ROOT / "docs/reasons.md").read_text()
+    stalls = re.findall(r"^### (.+)\n[^#]*?\*\*Next:\*\*", re.sub(r"\]\([^)]*\)", "]", text), re.MULTILINE)
+    waits, risks = (
+        [names(reason)[0] for reason, _, cure in rows(section("reasons.md", title)) if cure]
+        for title in ("Waiting", "Risks")
+    )
+    for kind, listed in {Kind.STALL: stalls, Kind.WAIT: waits, Kind.RISK: risks}.items():
+        assert sorted(listed) == sorted(reason for reason in Reason if CAUSES[reason].kind is kind)
+
+
+def test_every_alert_links_to_its_cure():
+    alerts = section("monitoring.md", "Alerts").split("\n### ")[1:]
+    assert [each for each in alerts if "](" not in each.partition("Cure:")[2]] == [] != alerts
+
+
+def test_every_state_of_a_repair_is_named():
     assert set(Repairing) <= set(names(section("reference.md", "Conditions and Events")))
     assert set(Stage) <= set(names(section("reference.md", "The repair record")))
 
