@@ -82,11 +82,16 @@ class Archived(Database):
         self.archive = archive
 
     @classmethod
-    def writing(cls, fleet: Fleet, shape: Shape) -> Self:
+    def writing(cls, fleet: Fleet, shape: Shape, *, in_tree: bool = False) -> Self:
+        archive = Archive()
         # A restore is promised what is older than this.
-        postgresql = {"parameters": {"archive_timeout": "1min"}}
-        spec = {"plugins": [ARCHIVER], "postgresql": postgresql, "resources": _BUSY, **shape.spec}
-        return cls(Kube(fleet.kube.kubeconfig), replace(shape, spec=spec), fleet.postgres_image, Archive())
+        spec: Object = {"postgresql": {"parameters": {"archive_timeout": "1min"}}, "resources": _BUSY}
+        if in_tree:
+            spec["backup"] = {"barmanObjectStore": archive.configuration}
+        else:
+            spec["plugins"] = [ARCHIVER]
+        image = Settings.from_environment().in_tree_image if in_tree else fleet.postgres_image
+        return cls(Kube(fleet.kube.kubeconfig), replace(shape, spec=spec | shape.spec), image, archive)
 
     def copy(self, name: str, **spec: object) -> Self:
         """To be restored from all that the archive holds."""

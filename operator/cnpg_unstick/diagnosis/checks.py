@@ -171,18 +171,21 @@ def archiving(snapshot: Snapshot) -> Check:
     cluster, primary = snapshot.cluster, snapshot.primary
     status = primary.status if primary and primary.status and primary.status.is_primary else None
     waiting = status.waiting_wal_files if status else None  # a replica cluster counts none
+    # A busy primary that catches up archives all the time.
+    is_stuck = (
+        status and status.waiting_wal_files > FEW_WAL_FILES and not _has_just_archived(snapshot, status)
+    )
+    stuck_since = status.archived_at if status and is_stuck else None
     if (complaint := archivers_complaint(snapshot)) and not cluster.postgres.skips_archiving:
         # A plugin is tried though none is named the archiver. No archive is expected, so only a pile of WAL hurts.
         is_unasked = cluster.plugins and not cluster.has_archive
         # The condition changes only with the next file.
         if (waiting or 0) > FEW_WAL_FILES if is_unasked else waiting != 0:
-            return failed(
-                complaint[0], cluster.current_primary, began=cluster.conditions[ARCHIVING].changed_at
-            )
-    # An attempt that hangs leaves the condition True. A busy primary that catches up archives all the time.
-    if status and status.waiting_wal_files > FEW_WAL_FILES and not _has_just_archived(snapshot, status):
+            began = min(filter(None, (cluster.conditions[ARCHIVING].changed_at, stuck_since)), default=None)
+            return failed(complaint[0], cluster.current_primary, began=began)
+    if is_stuck:  # an attempt that hangs leaves the condition True, until it gives up
         message = f"{waiting} WAL files wait, and the archiver finishes none."
-        return failed(message, cluster.current_primary, began=status.archived_at)
+        return failed(message, cluster.current_primary, began=stuck_since)
     if not cluster.has_archive:
         return skipped("No archive is configured.")
     if primary is None or primary.status is None:

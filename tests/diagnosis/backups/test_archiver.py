@@ -16,6 +16,13 @@ def test_an_error_from_before_the_last_archived_file_is_not_quoted():
     assert "SignatureDoesNotMatch" not in words_of(recorded("s3-hangs").verdict())
 
 
+def test_a_stall_goes_on_when_the_attempt_that_hung_gives_up():
+    case = recorded("s3-hangs")
+    before = case.verdict()
+    case.set_condition("ContinuousArchiving", status="False", lastTransitionTime=case.ago(1))
+    assert (gist(case.verdict()), case.verdict().since) == ("Stalled Degraded ArchivingFailing", before.since)
+
+
 def test_a_switchover_that_waits_for_the_archiver_is_named_and_no_address_is_quoted():
     case = recorded("switchover-while-s3-hangs")
     assert "Connect timeout" in words_of(case.verdict())
