@@ -169,7 +169,7 @@ def _settings() -> kopf.OperatorSettings:
     # Kopf strips its finalizer from whatever it sees, and the default name is other operators' too.
     settings.persistence.finalizer = "cnpg-unstick.io/never-set"
     settings.watching.label_selectors["", "v1", PODS.plural] = INSTANCE_PODS
-    settings.watching.chunk_size = 250
+    settings.watching.chunk_size = 100  # a page is held whole, and sets the peak of memory
     settings.watching.server_timeout = WATCH_SECONDS
     settings.watching.client_timeout = WATCH_SECONDS + 15
     settings.watching.connect_timeout = 10

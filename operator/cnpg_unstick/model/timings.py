@@ -57,7 +57,7 @@ class Timings:
     resync_seconds: float = 600
     least_resync_gap_seconds: float = 30
     health_poll_seconds: float = 60  # for one round of the primaries
-    least_health_poll_gap_seconds: float = 0.27  # 2,000 of them in nine minutes
+    least_health_poll_gap_seconds: float = 0.29  # 2,000 of them in under ten minutes
     risk_reading_gap_seconds: float = 3  # between two Clusters that show the signs of one
     first_lists_seconds: float = 30  # the longest that reconciles wait for the watches to open
     watch_restart_seconds: float = 3
