@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cnpg_unstick.sandbox.model.cluster import ClusterFaults
 from cnpg_unstick.sandbox.model.instance import PENDING, Instance, InstanceFaults, Stage
-from cnpg_unstick.sandbox.model.mistakes import make_mistake
+from tests.mistakes import make_mistake
 from tests.property.referee import CLOSED_WINDOW
 from tests.property.scenario import Scenario
 from tests.property.troubles import raise_size

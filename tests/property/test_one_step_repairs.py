@@ -3,7 +3,7 @@
 import pytest
 
 from cnpg_unstick.model.record import Stage
-from cnpg_unstick.sandbox.model.mistakes import make_mistake
+from tests.mistakes import make_mistake
 from tests.property.ending import settle
 from tests.property.mishaps import Crash
 from tests.property.process import Request

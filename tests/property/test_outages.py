@@ -3,8 +3,8 @@
 import pytest
 
 from cnpg_unstick.sandbox.model import instance
-from cnpg_unstick.sandbox.model.mistakes import make_mistake
 from tests.cases import commands_of
+from tests.mistakes import make_mistake
 from tests.property import disturbances
 from tests.property.disturbances import Disturbance
 from tests.property.ending import settle

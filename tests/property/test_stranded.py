@@ -3,7 +3,7 @@
 from cnpg_unstick.model.record import Stage
 from cnpg_unstick.model.verdict import Repairing
 from cnpg_unstick.sandbox.model import phases
-from cnpg_unstick.sandbox.model.mistakes import NEWER_IMAGE, make_mistake
+from tests.mistakes import NEWER_IMAGE, make_mistake
 from tests.property.ending import settle
 from tests.property.scenario import Scenario, Setup
 from tests.property.setups import STRANDED, about_to_begin

@@ -5,7 +5,7 @@ from functools import partial
 
 from cnpg_unstick.sandbox.model import Cluster, World, phases
 from cnpg_unstick.sandbox.model.instance import Instance
-from cnpg_unstick.sandbox.model.mistakes import BAD_IMAGE, NEWER_IMAGE, make_mistake
+from tests.mistakes import BAD_IMAGE, NEWER_IMAGE, make_mistake
 
 SPLIT, NO_TROUBLE = "split", "none"
 

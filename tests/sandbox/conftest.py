@@ -1,6 +1,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 from uuid import uuid4
 
@@ -9,11 +10,19 @@ import pytest
 from cnpg_unstick.model.timings import Timings
 from cnpg_unstick.sandbox.control_plane import ApiError
 from cnpg_unstick.sandbox.simulator import Sandbox
-from tests.manifests.admission import apply
+from tests.manifests.admission import apply, eventually
 from tests.manifests.rendering import MANIFESTS, kustomize
 from tests.plane import AuditedPlane
 from tests.sandbox.quick import QUICK
 from tests.sandbox.running import Controller
+
+_COLLECTOR_TIMEOUT = 180  # after a restart of the API server, it backs off for a minute or more
+_OWNED = (
+    "/api/v1/namespaces/{}/pods",
+    "/api/v1/namespaces/{}/persistentvolumeclaims",
+    "/api/v1/namespaces/{}/serviceaccounts",
+    "/apis/policy/v1/namespaces/{}/poddisruptionbudgets",
+)
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +42,18 @@ def sandbox(control_plane: AuditedPlane) -> Iterator[Sandbox]:
     """Operator 1.27.0 with no Cluster, so `create_cluster(upgraded_from="1.26.1")` is the stall."""
     with Sandbox("1.27.0", plane=control_plane) as simulator:
         yield simulator
-        simulator.delete_clusters()
+        delete_clusters(simulator)
+
+
+def delete_clusters(sandbox: Sandbox) -> None:
+    """And wait until the garbage collector has taken what they owned."""
+    doomed = list(sandbox.world.clusters)
+    for namespace, name in doomed:
+        with suppress(ApiError):  # already gone
+            sandbox.api.delete(f"/apis/postgresql.cnpg.io/v1/namespaces/{namespace}/clusters/{name}")
+    for (namespace, name), owned in product(doomed, _OWNED):
+        path = f"{owned.format(namespace)}?labelSelector=cnpg.io/cluster={name}&limit=1"
+        eventually(lambda path=path: not sandbox.api.get(path)["items"], _COLLECTOR_TIMEOUT)
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import pytest
 
 from cnpg_unstick.model.timings import TIMINGS
 from cnpg_unstick.sandbox.model import Shape
-from cnpg_unstick.sandbox.model.mistakes import make_mistake
 from tests.manifests.admission import eventually
+from tests.mistakes import make_mistake
 from tests.sandbox.quick import command
 from tests.sandbox.running import OPT_IN, Process, annotate, assert_repaired_safely, events, steps
 

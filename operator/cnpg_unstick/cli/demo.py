@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from cnpg_unstick.sandbox.simulator import Sandbox
 
 _OLD, _NEW, _TODAY = "1.26.1", "1.27.0", "1.30.0"
-_NAME = "pg"
+_NAME, _BAD_IMAGE = "pg", "ghcr.io/cloudnative-pg/postgresql:17.99"
 _STANDBYS_NODE = "node-3"
 _A_WEEK = 7 * 86400
 _PATIENCE_SECONDS = 120
@@ -91,17 +91,15 @@ class _Story:
         return self._explain_and_repair(cluster, "switchover", 3)
 
     def of_a_mistyped_tag(self) -> Exit:
-        from cnpg_unstick.sandbox.model.mistakes import BAD_IMAGE
-
         sandbox, screen = self._sandbox, self._screen
         screen.heading(
             f"6. Under CloudNativePG {_TODAY}, another Cluster gets an image tag that does not exist"
         )
         sandbox.upgrade_operator(_TODAY)
-        sandbox.world.break_image(BAD_IMAGE)
+        sandbox.world.break_image(_BAD_IMAGE)
         cluster = sandbox.create_cluster(self._namespace, _NAME, annotations={PREFIX + "stall-after": "5s"})
         good = cluster.spec["imageName"]
-        self._set_image(BAD_IMAGE)
+        self._set_image(_BAD_IMAGE)
         self._follow_events_until(STALLED, "PodNeverReady")
 
         screen.heading(

@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, aclosing, contextmanager, suppress
-from functools import partial
 from typing import Any, Self, TypeVar
 
-from cnpg_unstick.sandbox.control_plane import ApiError, ControlPlane
+from cnpg_unstick.sandbox.control_plane import ControlPlane
 from cnpg_unstick.sandbox.errors import SandboxError
 from cnpg_unstick.sandbox.model import QUICK, Cluster, Durations, Shape, World
 from cnpg_unstick.sandbox.model.documents import Json
@@ -20,13 +19,6 @@ T = TypeVar("T")
 
 _POLL_INTERVAL = 0.05
 _CALL_TIMEOUT = 300
-_COLLECTOR_TIMEOUT = 180  # after a restart of the API server, it backs off for a minute or more
-_OWNED = (
-    "/api/v1/namespaces/{}/pods",
-    "/api/v1/namespaces/{}/persistentvolumeclaims",
-    "/api/v1/namespaces/{}/serviceaccounts",
-    "/apis/policy/v1/namespaces/{}/poddisruptionbudgets",
-)
 
 
 class Sandbox:
@@ -90,17 +82,6 @@ class Sandbox:
         self._call(self._simulator.add(clusters))
         return clusters
 
-    def delete_clusters(self) -> None:
-        """Delete every simulated Cluster, and wait until the garbage collector has taken what it owned."""
-        doomed = list(self.world.clusters)
-        for namespace, name in doomed:
-            with suppress(ApiError):  # already gone
-                self.api.delete(f"/apis/postgresql.cnpg.io/v1/namespaces/{namespace}/clusters/{name}")
-        for namespace, name in doomed:
-            for owned in _OWNED:
-                path = f"{owned.format(namespace)}?labelSelector=cnpg.io/cluster={name}&limit=1"
-                self._poll(partial(self._is_empty, path), _COLLECTOR_TIMEOUT)
-
     def upgrade_operator(self, version: str, *, in_place: bool = False) -> None:
         with self.paused() as world:
             world.upgrade_operator(version, in_place=in_place)
@@ -123,9 +104,6 @@ class Sandbox:
         answer = self._poll(holds, timeout)
         self._call(self._simulator.sync(reread=False))
         return answer
-
-    def _is_empty(self, path: str) -> bool:
-        return not self.api.get(path)["items"]
 
     def _poll(self, holds: Callable[[], T], timeout: float) -> T:
         deadline = time.monotonic() + timeout
