@@ -48,11 +48,10 @@ def share_used(database: Database) -> float:
 
 
 def add_rows(database: Database, mebibytes: int, *, logged: bool = True) -> None:
-    table = "logged" if logged else "unlogged"
-    database.sql(
-        f"CREATE {'' if logged else 'UNLOGGED'} TABLE IF NOT EXISTS {table}_rows (filler text);"
-        f"INSERT INTO {table}_rows SELECT repeat('x', 1980) FROM generate_series(1, {mebibytes * 512})"
-    )
+    """The pages of an insert that fails stay: its table is older, and is never vacuumed."""
+    table = "TABLE" if logged else "UNLOGGED TABLE"
+    database.sql(f"CREATE {table} IF NOT EXISTS ballast (filler text) WITH (autovacuum_enabled = false)")
+    database.sql(f"INSERT INTO ballast SELECT repeat('x', 1980) FROM generate_series(1, {mebibytes * 512})")
 
 
 def add_wal(database: Database, files: int) -> None:
@@ -136,6 +135,7 @@ def test_a_primary_that_runs_on_with_a_full_volume_gets_room_without_a_restart(s
 
     verdict = eventually("DiskFull", refused, interval=10)
     assert (verdict["state"], "PostgreSQL runs" in verdict["message"]) == ("Stalled", True)
+    assert share_used(database) > 0.99
     raise_the_size(site, verdict)
 
     await_risks(site)

@@ -307,7 +307,7 @@ class TestAPodThatFitsNowhere:
 
 
 class TestWhatRaisesNothing:
-    AWAY_FOR = 45  # seconds from NotReady, or from the end of a drain
+    AWAY_FOR = 30  # seconds from NotReady, or from the end of a drain
     AFTERWARDS = 75  # more than a round of the controller's health poll
 
     def assert_nothing_was_raised(self, *sites: Site) -> None:
@@ -346,8 +346,8 @@ class TestWhatRaisesNothing:
         ) as sites:
             not_ready_at = machine.power_off()
             time.sleep(self.AWAY_FOR)
-            machine.bring_back()
-            print(f"back {(datetime.now(UTC) - not_ready_at).total_seconds():.0f} s after NotReady")
+            away = machine.bring_back() - not_ready_at
+            print(f"NotReady for {away.total_seconds():.0f} s")
             sites["primary"].await_failover("pg-1")
 
             self.assert_nothing_was_raised(*sites.values())

@@ -81,8 +81,8 @@ class Machine:
         self._run(self.settings.node_cut)
         return self._await_silence()
 
-    def bring_back(self) -> None:
-        """Whatever was done to it."""
+    def bring_back(self) -> datetime:
+        """Whatever was done to it. Returns when it became ready."""
         if self._is_cut:
             self._run(self.settings.node_heal)
         if self._is_off:
@@ -93,6 +93,7 @@ class Machine:
             self.kube.kubectl("taint", "node", self.name, f"{OUT_OF_SERVICE}-")
         self.kube.kubectl("uncordon", self.name)
         eventually(f"{self.name} to take pods", lambda: self.name in untainted(self.kube))
+        return datetime.fromisoformat(self._readiness()["lastTransitionTime"])
 
     def _await_silence(self) -> datetime:
         eventually(f"{self.name} to be NotReady", lambda: self._readiness()["status"] != "True")
