@@ -130,8 +130,10 @@ class HealthPoller:
             return False  # until a later round
         self._measures.spend(time.monotonic())
         measure = await measure_primary(self._reader.pods, member, self._reader.api.now())
-        a_tenth = asked.lsn // asked.tenths_written
-        self._measure_at[key] = asked.lsn + (measure.good_for if measure else a_tenth)
+        good_for = measure.good_for if measure else asked.lsn // asked.tenths_written
+        # An instance keeps its metrics for half a minute, so they may lack the end of a burst.
+        was_a_burst = asked.lsn - self._measure_at.get(key, asked.lsn) > good_for
+        self._measure_at[key] = asked.lsn + (0 if was_a_burst else good_for)
         return measure is not None and measure.is_nearly_full
 
     def _may_have_filled(self, key: str, asked: InstancePoll) -> bool:

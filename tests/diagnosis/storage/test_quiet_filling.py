@@ -79,6 +79,12 @@ def test_measures_are_few_where_the_round_itself_takes_all_the_calls_allowed(
     assert measures_of(controller) == measures
 
 
+def test_a_burst_of_writes_is_measured_once_more_since_the_metrics_may_be_older(controller):
+    controller.server.metrics = {"pg-1": metrics(data=750)}
+    readings_after(controller, "1/0", "1/4000000", "1/4000000", "1/4000000", "1/4000000")
+    assert measures_of(controller) == 3
+
+
 def test_a_metrics_port_out_of_reach_is_not_tried_at_every_round(controller):
     controller.server.failing = {"/metrics": POD_OUT_OF_REACH}
     assert readings_after(controller, "1/0") == [0]
