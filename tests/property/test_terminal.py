@@ -119,7 +119,7 @@ def test_a_yes_covers_no_pod_that_the_plan_did_not_show():
     )
     verdict = [scenario.look("terminal", after=20) for _ in range(6)][-1].decision.verdict
     assert scenario.deeds == ["remove pg-2"]
-    assert "did not replace pg-3. Run this again." in verdict.repair_message
+    assert "had no step for pg-3. Run this again." in verdict.repair_message
 
 
 @pytest.mark.parametrize("cluster_is_gone", [False, True])
