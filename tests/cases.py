@@ -107,7 +107,7 @@ class Case:
         self.answers, self.files, self.gaps = _copy(bundle.answers), dict(bundle.files), dict(bundle.gaps)
         self.extras = {
             "admission": dict(bundle.admission),
-            "rehearsals": {},
+            "dry_runs": {},
         }
         self.extras["stale_parts"] = dict(bundle.stale_parts)
         self.steady_for = None
@@ -123,9 +123,9 @@ class Case:
         case.extras["node_loads"] = {pod.node: {} for pod in case.bundle().pods} | {"lab": {}}
         for pod in case.status.get("instanceNames", ()):
             case.extras["admission"][pod] = Admission(True)
-            case.extras["rehearsals"] |= {Step(action, pod): Admission(True) for action in REPAIR_ACTIONS}
+            case.extras["dry_runs"] |= {Step(action, pod): Admission(True) for action in REPAIR_ACTIONS}
         for name in (body["metadata"]["name"] for body in case.objects.get(Subject.JOBS, ())):
-            case.extras["rehearsals"][Step(Action.DELETE_JOB, name)] = Admission(True)
+            case.extras["dry_runs"][Step(Action.DELETE_JOB, name)] = Admission(True)
         return case
 
     @property

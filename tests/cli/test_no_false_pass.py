@@ -242,7 +242,7 @@ def test_only_the_tail_of_a_log_is_read_and_counted(tmp_path, monkeypatch, encod
 
 
 def test_a_cluster_is_given_only_its_own_volumes_and_events(stalled):
-    claim = Case("split-1-stalled").snapshot().claims[0]
+    claim = Case("split-1-stalled").snapshot().pvcs[0]
     volumes = [{"kind": "PersistentVolume", "metadata": {"name": name}} for name in (claim.volume, "other")]
     about = {"name": "web", "namespace": "shop"}
     (stalled / "more.json").write_text(json.dumps([*volumes, {"involvedObject": about, "metadata": about}]))

@@ -257,7 +257,7 @@ REFUSED = [
     (
         "step-accepted",
         FIRST_EVICTION,
-        lambda c: c.extras["rehearsals"].update({EVICT_PG_2: Admission(False, "budget")}),
+        lambda c: c.extras["dry_runs"].update({EVICT_PG_2: Admission(False, "budget")}),
     ),
     ("not-primary", LAST_EVICTION, role("pg-1", "primary")),
     ("not-primary", LAST_EVICTION, role("pg-1", "unhealthy")),
@@ -376,7 +376,7 @@ UNKNOWN = {
         silence("pg-3"), spec(primaryUpdateMethod="restart"), status(currentPrimary="pg-3")
     ),
     "spec-understood": status(image=""),
-    "step-accepted": lambda case: case.extras["rehearsals"].clear(),
+    "step-accepted": lambda case: case.extras["dry_runs"].clear(),
     "not-primary": silence("pg-1"),
     "replacement-admitted": lambda case: case.extras["admission"].update(
         {"pg-1": Admission(None, "forbidden")}

@@ -61,7 +61,7 @@ def test_no_other_opt_in_covers_it_and_the_commands_stay():
 
 def test_a_class_that_cannot_expand_stops_it_before_any_claim():
     case = allowed(GROWN, OPT_IN)
-    case.extras["rehearsals"][Step(Action.RESIZE, "pg-1")] = Admission(False, "must support resize")
+    case.extras["dry_runs"][Step(Action.RESIZE, "pg-1")] = Admission(False, "must support resize")
     assert (in_the_way(case), case.decision().record) == (["step-accepted"], None)
 
 

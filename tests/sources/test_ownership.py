@@ -39,4 +39,4 @@ def test_a_pod_or_claim_with_only_the_label_is_not_the_clusters(owners):
             {**owner, "uid": case.cluster["metadata"]["uid"]} for owner in owners
         ]
     snapshot = case.snapshot()
-    assert [i.name for i in snapshot.instances] == [c.name for c in snapshot.claims] == ["pg-1", "pg-2"]
+    assert [i.name for i in snapshot.instances] == [c.name for c in snapshot.pvcs] == ["pg-1", "pg-2"]

@@ -43,7 +43,7 @@ def may_be_the_operators(cluster: Cluster, pod: Instance, part: Part, *, is_shar
 
 def _lacks_what_the_spec_names(cluster: Cluster, pod: Instance, part: Part) -> bool:
     if part is Part.STORAGE:
-        return any(pod.name + storage.suffix not in pod.claims for storage in cluster.storage)
+        return any(pod.name + storage.suffix not in pod.pvcs for storage in cluster.storage)
     if part is not Part.ENVIRONMENT:
         return False
     has = postgres_in(json.loads(pod.template.spec_json or "{}")).get("env", ())

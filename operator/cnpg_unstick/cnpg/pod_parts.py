@@ -165,10 +165,10 @@ def stale_parts(cluster: Cluster, pods: Sequence[Instance]) -> dict[str, tuple[P
 
 
 def _has_stale_sidecar(cluster: Cluster, pod: Instance, pods: Sequence[Instance]) -> bool:
-    """A plugin decides on its sidecar's image and resources, so the youngest ready pod is the only witness."""
+    """A plugin decides on its sidecar's image and resources, so the youngest ready pod is all there is to go by."""
     sidecars = pod.template.sidecars
     if cluster.runs_barman_sidecar != (BARMAN_SIDECAR in sidecars):
         return True
     ready = [(other.created_at, other.name, other) for other in pods if other.ready and other.created_at]
-    witness = max(ready)[-1].template.sidecars if ready else {}
-    return any(_plain(sidecars[name]) != _plain(witness[name]) for name in sidecars.keys() & witness.keys())
+    latest = max(ready)[-1].template.sidecars if ready else {}
+    return any(_plain(sidecars[name]) != _plain(latest[name]) for name in sidecars.keys() & latest.keys())

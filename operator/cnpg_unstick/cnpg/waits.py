@@ -61,9 +61,9 @@ def _other_major(snapshot: Snapshot) -> str | None:
     )
 
 
-def _ownerless_claims(snapshot: Snapshot) -> str | None:
-    in_use = {name for instance in snapshot.instances for name in instance.claims}
-    strays = [claim.name for claim in snapshot.claims or () if claim.name in in_use and not claim.is_owned]
+def _ownerless_pvcs(snapshot: Snapshot) -> str | None:
+    in_use = {name for instance in snapshot.instances for name in instance.pvcs}
+    strays = [pvc.name for pvc in snapshot.pvcs or () if pvc.name in in_use and not pvc.is_owned]
     return f"the Cluster does not own PVC {listed(strays)}" if strays else None
 
 
@@ -122,7 +122,7 @@ def wal_storage(snapshot: Snapshot) -> Storage:
 
 def wal_pvc(snapshot: Snapshot, instance: str) -> PVC | None:
     name = instance + wal_storage(snapshot).suffix
-    return next((pvc for pvc in snapshot.claims or () if pvc.name == name), None)
+    return next((pvc for pvc in snapshot.pvcs or () if pvc.name == name), None)
 
 
 def wal_pvc_to_grow(snapshot: Snapshot, instance: str) -> PVC | None:
@@ -152,24 +152,24 @@ def _jobs(snapshot: Snapshot) -> str | Unseen | None:
 
 def wanted_pvcs(snapshot: Snapshot) -> Iterator[tuple[str, Storage, PVC | None]]:
     """Each claim that the spec calls for: its name, what is asked of it, and the one that exists."""
-    claims = {claim.name: claim for claim in snapshot.claims or ()}
+    pvcs = {pvc.name: pvc for pvc in snapshot.pvcs or ()}
     for instance in dict.fromkeys((*(i.name for i in snapshot.instances), *snapshot.cluster.instance_names)):
         for storage in snapshot.cluster.storage:
-            yield instance + storage.suffix, storage, claims.get(instance + storage.suffix)
+            yield instance + storage.suffix, storage, pvcs.get(instance + storage.suffix)
 
 
 def _claims(snapshot: Snapshot) -> str | Unseen | None:
     """The operator brings every claim in line first, and stops where the API server refuses that."""
-    if snapshot.claims is None:
+    if snapshot.pvcs is None:
         return _unseen(snapshot, Subject.PVCS)
-    for name, storage, claim in wanted_pvcs(snapshot):
-        if claim is None:
+    for name, storage, pvc in wanted_pvcs(snapshot):
+        if pvc is None:
             return f"PVC {name} has yet to be made"
-        if snapshot.cluster.resizes_in_use and is_less(claim.request, storage.size):
+        if snapshot.cluster.resizes_in_use and is_less(pvc.request, storage.size):
             return (
-                f"PVC {name} requests {claim.request} and the spec {storage.size}, as when it cannot be grown"
+                f"PVC {name} requests {pvc.request} and the spec {storage.size}, as when it cannot be grown"
             )
-        if storage.attributes_class not in (None, claim.attributes_class):
+        if storage.attributes_class not in (None, pvc.attributes_class):
             return f"PVC {name} has yet to get the volume attributes class {storage.attributes_class}"
     return None
 
@@ -184,7 +184,7 @@ AHEAD_OF_POD_CREATION: tuple[Wait, ...] = (
     _phase,
     _when(_has_invalid_condition, "a condition of the Cluster has no valid reason"),
     _other_major,
-    _ownerless_claims,
+    _ownerless_pvcs,
     _object_stores,
     _other_hooks,
     _when(lambda s: s.cluster.awaits_promotion, "the promotion token has not been used"),

@@ -42,8 +42,10 @@ def _from_the_status(snapshot: Snapshot) -> Finding | None:
     cluster = snapshot.cluster
     if reason := _CHOSEN_WAITS.get(cluster.phase):
         return _likely(snapshot, reason, f"The phase is: {cluster.phase}.")
-    if cluster.dangling_claims:
-        message = f"No pod uses {listed(cluster.dangling_claims)}. If that lasts, the API server is refusing the pod."
+    if cluster.dangling_pvcs:
+        message = (
+            f"No pod uses {listed(cluster.dangling_pvcs)}. If that lasts, the API server is refusing the pod."
+        )
         return _likely(snapshot, Reason.POD_CREATION_REFUSED, message, advise("Delete no other pod."))
     return None
 

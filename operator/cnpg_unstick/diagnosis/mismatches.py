@@ -12,15 +12,13 @@ def spec_mismatches(snapshot: Snapshot) -> tuple[str, ...]:
 
 def _of_storage(snapshot: Snapshot) -> Iterator[str]:
     for wanted in snapshot.cluster.storage:
-        for claim in (
-            claim
-            for claim in snapshot.claims or ()
-            if claim.role == wanted.role and claim.name.endswith(wanted.suffix)
+        for pvc in (
+            pvc for pvc in snapshot.pvcs or () if pvc.role == wanted.role and pvc.name.endswith(wanted.suffix)
         ):
-            if wanted.storage_class and claim.storage_class != wanted.storage_class:
-                yield f"PVC {claim.name} has storage class {claim.storage_class}, not {wanted.storage_class}."
-            if is_less(claim.capacity, wanted.size):  # drivers round up, so a larger one is no mismatch
-                yield f"PVC {claim.name} holds {claim.capacity}, not {wanted.size}."
+            if wanted.storage_class and pvc.storage_class != wanted.storage_class:
+                yield f"PVC {pvc.name} has storage class {pvc.storage_class}, not {wanted.storage_class}."
+            if is_less(pvc.capacity, wanted.size):  # drivers round up, so a larger one is no mismatch
+                yield f"PVC {pvc.name} holds {pvc.capacity}, not {wanted.size}."
 
 
 def _of_instances(snapshot: Snapshot) -> Iterator[str]:

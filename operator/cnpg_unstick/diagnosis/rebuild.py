@@ -61,7 +61,7 @@ def rebuild(snapshot: Snapshot, standby: Instance, *, proven: bool) -> Advice:
     why = f"Discard {name}, and the operator creates a new standby."
     if may_hold_unique_writes(snapshot, standby):
         keep = retain_volumes(snapshot, name)
-        if len(keep) < max(len(standby.claims), 1):
+        if len(keep) < max(len(standby.pvcs), 1):
             return advise(
                 f"The volumes of {name} must be kept before it is rebuilt, and they were not seen. Find them.",
                 look("get", "pvc", "-l", f"cnpg.io/instanceName={name}"),

@@ -158,7 +158,7 @@ class Repairer:
             # Kubernetes also refuses with 500: over a pod under two disruption budgets, or a webhook that is down.
             is_refusal = error.is_final or error.status == 500
             answer = Admission(False if is_refusal else None, excerpt(error.message), error.retry_after)
-        bundle.rehearsals[step] = answer
+        bundle.dry_runs[step] = answer
         evaluator.reconsider()
 
     async def _take(self, step: Step, reason: Reason, judged: Bundle, too_late: datetime) -> None:
@@ -208,7 +208,7 @@ class Repairer:
 
 
 def _outcome(evaluator: Evaluator, record: Record | None) -> Outcome:
-    dry_runs = (*evaluator.snapshot.rehearsals.values(), *evaluator.snapshot.admission.values())
+    dry_runs = (*evaluator.snapshot.dry_runs.values(), *evaluator.snapshot.admission.values())
     history = evaluator.snapshot.history
     return Outcome(
         snapshot=replace(

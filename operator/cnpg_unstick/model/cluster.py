@@ -145,8 +145,8 @@ class Cluster:
     topology: Mapping[str, Mapping[str, str]] | None = None
     image: str | None = None
     data_image: str | None = None  # the last that ran on the data
-    dangling_claims: tuple[str, ...] = ()
-    resizing_claims: tuple[str, ...] = ()
+    dangling_pvcs: tuple[str, ...] = ()
+    resizing_pvcs: tuple[str, ...] = ()
     operator_hash: str = ""
     operator_executables: frozenset[str] = frozenset()  # one for each architecture
     operator_commit: str = ""

@@ -138,7 +138,7 @@ class Instance:
     node: str | None = None
     address: str | None = None
     tolerations: tuple[Toleration, ...] = ()  # those that admission added, and will add again
-    claims: tuple[str, ...] = ()
+    pvcs: tuple[str, ...] = ()
     quota_share: Mapping[str, Fraction] = field(default_factory=dict)
     image: str | None = None
     bootstrap_image: str | None = None

@@ -92,7 +92,7 @@ class Snapshot:
     slot_holders: tuple[str, ...] | None = None  # the Clusters that are under repair, or whose repair failed
     fleet_policy: Policy | None = None  # from the controller's own Namespace
     jobs: tuple[Job, ...] | None = None
-    claims: tuple[PVC, ...] | None = None
+    pvcs: tuple[PVC, ...] | None = None
     kept_pvcs: tuple[str, ...] = ()  # of destroyed instances. The Cluster no longer owns them
     backups: tuple[Backup, ...] | None = None
     schedules: tuple[Schedule, ...] | None = None
@@ -108,7 +108,7 @@ class Snapshot:
     webhooks: tuple[Webhook, ...] | None = None
     quotas: tuple[Quota, ...] | None = None
     admission: Mapping[str, Admission] = field(default_factory=dict)  # by pod
-    rehearsals: Mapping[Step, Admission] = field(default_factory=dict)  # dry runs of a step itself
+    dry_runs: Mapping[Step, Admission] = field(default_factory=dict)  # dry runs of a step itself
     kubernetes: tuple[int, int] | None = None
     object_stores: tuple[str, ...] | None = None
     operator_log: tuple[LogLine, ...] | None = None  # its last lines about this Cluster
@@ -137,7 +137,7 @@ class Snapshot:
 
     def pvcs_of(self, instance: str) -> list[PVC]:
         names = [instance + storage.suffix for storage in self.cluster.storage]
-        return [pvc for pvc in self.claims or () if pvc.name in names]
+        return [pvc for pvc in self.pvcs or () if pvc.name in names]
 
     @property
     def ref(self) -> Ref:

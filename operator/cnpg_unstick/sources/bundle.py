@@ -25,7 +25,7 @@ from cnpg_unstick.sources.table import SOURCES
 class Bundle(Objects):
     admission: dict[str, Admission] = field(default_factory=dict)
     node_loads: dict[str, dict[str, Fraction] | str] = field(default_factory=dict)
-    rehearsals: dict[Step, Admission] = field(default_factory=dict)
+    dry_runs: dict[Step, Admission] = field(default_factory=dict)
     progress_at: datetime | None = None  # what a second reading showed
     now_is_inferred: bool = False  # from the newest time in some files, which may have been saved much later
     operator_seen_at: datetime | None = None  # if its Lease was saved apart from the Cluster
@@ -59,7 +59,7 @@ class Bundle(Objects):
             namespace_labels=namespace.mapping("labels") if self.objects.get(Subject.NAMESPACE) else None,
             namespace_deleting="deletionTimestamp" in namespace,
             admission=dict(self.admission),
-            rehearsals=dict(self.rehearsals),
+            dry_runs=dict(self.dry_runs),
             kubernetes=self.kubernetes,
             progress_at=self.progress_at,
             **parsed,

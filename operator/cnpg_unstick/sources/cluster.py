@@ -112,8 +112,8 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
         topology=_topology(topology["instances"]) if topology.flag("successfullyExtracted") else None,
         image=status.choice("image") or None,
         data_image=status["pgDataImageInfo"].choice("image") or None,
-        dangling_claims=status.texts("danglingPVC"),
-        resizing_claims=status.texts("resizingPVC"),
+        dangling_pvcs=status.texts("danglingPVC"),
+        resizing_pvcs=status.texts("resizingPVC"),
         operator_hash=status.text("cloudNativePGOperatorHash"),
         operator_executables=frozenset(
             filter(None, (*executables, status.text("cloudNativePGOperatorHash")))

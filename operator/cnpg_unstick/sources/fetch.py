@@ -98,7 +98,7 @@ async def events(reader: "Access", bundle: Objects) -> list[Json]:
     troubled += [job.pod for job in _unfinished_jobs(bundle) if job.pod and not job.running]
     if any(line.get("sign") == Sign.NO_SPACE for line in bundle.objects.get(Subject.INSTANCE_LOGS, ())):
         troubled.append(cluster.current_primary)  # its PVC may have grown since
-    names = [*dict.fromkeys((*troubled, *cluster.resizing_claims))][:_MOST_SUSPECTS]
+    names = [*dict.fromkeys((*troubled, *cluster.resizing_pvcs))][:_MOST_SUSPECTS]
     selectors += [f"involvedObject.name={name}" for name in names]
     path = resources.EVENTS.path(cluster.namespace)
 

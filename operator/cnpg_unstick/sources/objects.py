@@ -100,7 +100,7 @@ class Objects:
             for subject, kind in _KINDS_WITH_EVENTS.items()
             for name, uid in self.uids(subject).items()
         }
-        pvcs = {("PersistentVolumeClaim", name): "" for name in self.cluster.resizing_claims}
+        pvcs = {("PersistentVolumeClaim", name): "" for name in self.cluster.resizing_pvcs}
         pods = {("Pod", name): "" for name in self.cluster.instance_names}
         return pvcs | pods | known | {("Cluster", self.cluster.name): self.cluster.uid}
 

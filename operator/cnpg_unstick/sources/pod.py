@@ -66,7 +66,7 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         node=spec.text("nodeName") or None,
         address=status.text("podIP") or None,
         tolerations=tuple(each for each in read_tolerations(spec) if each not in read_tolerations(declared)),
-        claims=tuple(
+        pvcs=tuple(
             filter(None, (v["persistentVolumeClaim"].text("claimName") for v in spec.each("volumes")))
         ),
         quota_share=quota_share(spec),

@@ -153,7 +153,7 @@ def _is_calm(cluster: Cluster) -> bool:
         cluster.phase != phases.HEALTHY
         or cluster.ready_instances != cluster.instances
         or cluster.current_primary != cluster.target_primary
-        or cluster.resizing_claims
+        or cluster.resizing_pvcs
         or any(cluster.annotations.get(key, "") not in ("", "[]", "off", "enabled") for key in _OWNERS_WAITS)
     )
     return not (

@@ -36,7 +36,7 @@ SOURCES = {source.subject: source for source in (
     ),
     Source(
         subject=Subject.PVCS, stored_as="claims", resource=r.PVCS, where=Where.OWN, purpose=Purpose.DIAGNOSE,
-        field="claims", parse=lambda _, bundle: tuple(map(related.read_pvc, bundle.owned(Subject.PVCS))),
+        field="pvcs", parse=lambda _, bundle: tuple(map(related.read_pvc, bundle.owned(Subject.PVCS))),
         kind="PersistentVolumeClaim",
         kept_fields="spec.{volumeName,storageClassName,volumeAttributesClassName,resources} status",
     ),

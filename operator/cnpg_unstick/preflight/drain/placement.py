@@ -102,13 +102,13 @@ class Placer:
 
     def doubts(self, others: Positions) -> Iterator[str]:
         """Why a node that seems to fit may not."""
-        for claim, volume in self._volumes.items():
+        for pvc, volume in self._volumes.items():
             if volume is None:
-                subject = Subject.PVCS if self._snapshot.claims is None else Subject.VOLUMES
+                subject = Subject.PVCS if self._snapshot.pvcs is None else Subject.VOLUMES
                 why = self._snapshot.gaps.get(subject, "its PersistentVolume was not seen")
-                yield f"On which nodes the volume of PVC {claim} can be used is unknown: {why}."
+                yield f"On which nodes the volume of PVC {pvc} can be used is unknown: {why}."
             elif volume.is_host_path and not any(volume.node_terms):
-                yield f"PVC {claim} has a hostPath volume that names no node. Another node may not have its data."
+                yield f"PVC {pvc} has a hostPath volume that names no node. Another node may not have its data."
         if self.demands.not_judged:
             yield f"Whether another node meets the {listed(self.demands.not_judged)} of {self.name} is not checked."
         room = self._drain.room
@@ -180,6 +180,6 @@ def _left_over(room: Room, node: str, requests: Amounts) -> Amounts | None:
 
 def _volumes_of(snapshot: Snapshot, facts: Facts, instance: str) -> dict[str, Volume | None]:
     """By PVC. None: it was not seen."""
-    pod, bound = snapshot.instance(instance), {claim.name: claim.volume for claim in snapshot.claims or ()}
-    claims = (pod and pod.claims) or [instance + storage.suffix for storage in snapshot.cluster.storage]
-    return {claim: facts.volumes.get(bound.get(claim) or "") for claim in claims}
+    pod, bound = snapshot.instance(instance), {pvc.name: pvc.volume for pvc in snapshot.pvcs or ()}
+    pvcs = (pod and pod.pvcs) or [instance + storage.suffix for storage in snapshot.cluster.storage]
+    return {pvc: facts.volumes.get(bound.get(pvc) or "") for pvc in pvcs}

@@ -27,7 +27,7 @@ def needs_of_drain(snapshot: Snapshot, drain: Drain) -> set[Need]:
     """Ask again once these are read: an answer can call for more."""
     if not (to_be_evicted(snapshot, drain) or without_a_node(snapshot)):
         return set()
-    if snapshot.claims is None:
+    if snapshot.pvcs is None:
         return {Subject.PVCS}
     return {Subject.VOLUMES, Subject.BUDGETS, *needs_of_readiness(snapshot, _steps(snapshot, drain), _CHECKS)}
 

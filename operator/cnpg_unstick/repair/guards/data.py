@@ -86,13 +86,13 @@ def volumes_safe(s: GuardContext) -> Answer:
         )
     if not s.kind.removes_pod or s.step.action in DELETE_A_VOLUME:
         return None
-    if snapshot.claims is None or s.pod is None:
+    if snapshot.pvcs is None or s.pod is None:
         return CannotTell(snapshot.why_unknown(Subject.PVCS))
-    pvcs = {pvc.name: pvc for pvc in snapshot.claims}
-    for name in s.pod.claims:
+    pvcs = {pvc.name: pvc for pvc in snapshot.pvcs}
+    for name in s.pod.pvcs:
         if name not in pvcs:
             return CannotTell(f"PVC {name} was not found.")
-        is_resizing = pvcs[name].resizing or name in cluster.resizing_claims
+        is_resizing = pvcs[name].resizing or name in cluster.resizing_pvcs
         if is_resizing and not recreates_pod_of_resizing_claim(operator_version(snapshot)):
             return Refuse(
                 f"PVC {name} is being resized, and its pod might not be created again. Wait for that."

@@ -282,7 +282,7 @@ def step_accepted(s: GuardContext) -> Answer:
     """Only the step about to be taken is rehearsed, and only by whoever would take it."""
     if s.actor.identity is None or s.snapshot is not s.plan.states[0]:
         return None
-    answer = s.snapshot.rehearsals.get(s.step)
+    answer = s.snapshot.dry_runs.get(s.step)
     if answer is None or answer.accepted is None:
         return CannotTell(f'No dry run of "{s.step}" was made{f": {answer.message}" if answer else "."}')
     if answer.accepted:

@@ -12,9 +12,9 @@ _MANAGER_STARTS_WITHIN = timedelta(minutes=1)
 
 def data_outlives_pod(s: GuardContext) -> Answer:
     snapshot, name = s.snapshot, s.snapshot.cluster.current_primary
-    if snapshot.claims is None:
+    if snapshot.pvcs is None:
         return CannotTell(snapshot.why_unknown(Subject.PVCS))
-    usable = {claim.name for claim in snapshot.claims if claim.usable and claim.is_owned}
+    usable = {claim.name for claim in snapshot.pvcs if claim.usable and claim.is_owned}
     pod = snapshot.primary
     for storage in snapshot.cluster.storage:
         claim = name + storage.suffix
@@ -22,7 +22,7 @@ def data_outlives_pod(s: GuardContext) -> Answer:
             return Refuse(
                 f"The Cluster has no PVC {claim} that is bound and ready. Find out why.", proven=True
             )
-        if pod and storage.volume == "pgdata" and claim not in pod.claims:
+        if pod and storage.volume == "pgdata" and claim not in pod.pvcs:
             return Refuse(f"{name} does not mount PVC {claim}, so its data may go with it.", proven=True)
     return None
 

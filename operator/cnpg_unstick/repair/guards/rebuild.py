@@ -86,9 +86,9 @@ def clone_source_sound(s: GuardContext) -> Answer:
 def room_for_clone(s: GuardContext) -> Answer:
     """A clone gets new PVCs by the spec. Its Job, while it waits for them, keeps every lost pod from coming back."""
     snapshot, cluster = s.snapshot, s.snapshot.cluster
-    if snapshot.claims is None or snapshot.quotas is None:
-        return CannotTell(snapshot.why_unknown(Subject.PVCS if snapshot.claims is None else Subject.QUOTAS))
-    pvcs = {pvc.name: pvc for pvc in snapshot.claims}
+    if snapshot.pvcs is None or snapshot.quotas is None:
+        return CannotTell(snapshot.why_unknown(Subject.PVCS if snapshot.pvcs is None else Subject.QUOTAS))
+    pvcs = {pvc.name: pvc for pvc in snapshot.pvcs}
     for storage in cluster.storage:
         own, primarys = (pvcs.get(name + storage.suffix) for name in (s.step.pod, cluster.current_primary))
         if not (own and primarys):

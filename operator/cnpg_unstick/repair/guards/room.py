@@ -45,7 +45,7 @@ def _finds_a_node(snapshot: Snapshot, pod: Instance) -> Answer:
             f"Node {pod.node} does not answer, so {pod.name} would never finish terminating. Bring it back."
         )
         return Refuse(stays, proven=True)
-    if _has_to_move(snapshot, pod) and (Subject.VOLUMES in snapshot.gaps or snapshot.claims is None):
+    if _has_to_move(snapshot, pod) and (Subject.VOLUMES in snapshot.gaps or snapshot.pvcs is None):
         return CannotTell(f"{pod.name} would need another node. {snapshot.why_unknown(Subject.VOLUMES)}")
     lacking = {node.name: _lacks(snapshot, pod, node) for node in _candidates(snapshot, pod)}
     if [] in lacking.values():
@@ -87,7 +87,7 @@ def _has_to_move(snapshot: Snapshot, pod: Instance) -> bool:
 def _candidates(snapshot: Snapshot, pod: Instance) -> list[Node]:
     if (own := snapshot.node_of(pod)) and not _has_to_move(snapshot, pod):
         return [own]
-    volumes = [pvc.volume for pvc in snapshot.claims or () if pvc.name in pod.claims and pvc.volume]
+    volumes = [pvc.volume for pvc in snapshot.pvcs or () if pvc.name in pod.pvcs and pvc.volume]
     suitable = (node for node in snapshot.nodes or () if _suits(snapshot, pod, node))
     return [node for node in suitable if reaches_volumes(snapshot, volumes, node)]
 

@@ -22,7 +22,7 @@ class GrowFullPVCs(Remedy):
             )
         if not cluster.resizes_in_use:
             return NoPlan("resizeInUseVolumes is false, so the spec asks for no PVC to grow.")
-        if snapshot.claims is None:
+        if snapshot.pvcs is None:
             return NoPlan(snapshot.why_unknown(Subject.PVCS))
         if cluster.is_changing_primary:
             return NoPlan("The primary is changing. No PVC is grown until that has ended.")

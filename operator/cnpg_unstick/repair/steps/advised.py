@@ -30,10 +30,8 @@ def reusing_pvcs(snapshot: Snapshot, _: Step) -> Snapshot:
 
 def with_volumes_retained(snapshot: Snapshot, step: Step) -> Snapshot:
     own = snapshot.pvcs_of(step.pod)
-    pvcs = snapshot.claims and tuple(
-        replace(pvc, retained=pvc.retained or pvc in own) for pvc in snapshot.claims
-    )
-    return replace(snapshot, claims=pvcs)
+    pvcs = snapshot.pvcs and tuple(replace(pvc, retained=pvc.retained or pvc in own) for pvc in snapshot.pvcs)
+    return replace(snapshot, pvcs=pvcs)
 
 
 def with_primary_ready(snapshot: Snapshot) -> Snapshot:

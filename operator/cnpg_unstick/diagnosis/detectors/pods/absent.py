@@ -63,7 +63,7 @@ def unrecoverable(snapshot: Snapshot) -> Iterator[Finding]:
 def unnoticed(snapshot: Snapshot) -> list[str]:
     """Instances that have no pod, and that the status still calls healthy."""
     cluster = snapshot.cluster
-    noticed = (*cluster.dangling_claims, *cluster.resizing_claims)
+    noticed = (*cluster.dangling_pvcs, *cluster.resizing_pvcs)
     return [name for name in snapshot.missing if name in cluster.healthy_names and name not in noticed]
 
 

@@ -32,7 +32,7 @@ def awaited_pod(snapshot: Snapshot) -> str | None:
     if cluster.is_changing_primary or isinstance(what_keeps_a_pod_away(snapshot), str):
         return None
     orphan = orphaned_pvcs(snapshot)
-    not_its_turn = (*cluster.resizing_claims, *unnoticed(snapshot), orphan and orphan[0])
+    not_its_turn = (*cluster.resizing_pvcs, *unnoticed(snapshot), orphan and orphan[0])
     return next((name for name in snapshot.missing if name not in not_its_turn), None)
 
 

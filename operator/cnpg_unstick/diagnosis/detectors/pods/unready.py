@@ -125,7 +125,7 @@ def _blocks_primary(snapshot: Snapshot, pod: Instance) -> Finding | None:
 def _volume_missing(snapshot: Snapshot, pod: Instance) -> Finding | None:
     """As when `kubectl cnpg destroy` deletes the pod first, and the operator replaces it before the PVCs go."""
     says_so = is_unschedulable(pod) and pod.trouble and "persistentvolumeclaim" in pod.trouble.detail
-    if not says_so or snapshot.claims is None or snapshot.pvcs_of(pod.name) or pod.name in snapshot.kept_pvcs:
+    if not says_so or snapshot.pvcs is None or snapshot.pvcs_of(pod.name) or pod.name in snapshot.kept_pvcs:
         return None
     if pod is snapshot.primary:
         advice = advise("Look for a retained volume before anything else.", look("get", "pv"))
@@ -139,7 +139,7 @@ def _volume_missing(snapshot: Snapshot, pod: Instance) -> Finding | None:
         subject=pod_ref(pod.name),
         confidence=Confidence.PROVEN,
         onset=since_unready(snapshot, pod),
-        message=f"{pod.name} waits for PVC {listed(pod.claims)}, which is gone. The operator creates no PVC while a "
+        message=f"{pod.name} waits for PVC {listed(pod.pvcs)}, which is gone. The operator creates no PVC while a "
         "pod is pending.",
         advice=advice,
     )

@@ -36,7 +36,7 @@ def _gets_to_the_pvcs(snapshot: Snapshot) -> bool:
     is_held_up = cluster.phase in phases.AHEAD_OF_POD_CREATION or cluster.is_changing_primary
     awaits_a_job = any(not job.complete for job in snapshot.jobs or ())
     return (
-        snapshot.claims is not None
+        snapshot.pvcs is not None
         and not (is_held_up or awaits_a_job)
         and all(i.active for i in snapshot.instances)
     )
@@ -90,7 +90,7 @@ def creation_refused(snapshot: Snapshot) -> Iterator[Finding]:
     line = operator_says(snapshot, "unable to create a PVC")
     lacking = [name for name, _, pvc in wanted_pvcs(snapshot) if pvc is None]
     is_short = len(snapshot.cluster.instance_names) < snapshot.cluster.instances
-    if not (lacking and snapshot.claims) and not (line and is_short):
+    if not (lacking and snapshot.pvcs) and not (line and is_short):
         return
     what = f"PVC {listed(lacking)}" if lacking else "the PVCs of a new instance"
     advice = advise(
@@ -168,8 +168,8 @@ def orphaned(snapshot: Snapshot) -> Iterator[Finding]:
 
 @detector(reads=(Subject.PVCS, Subject.EVENTS), without_pods=True)
 def resize_pending(snapshot: Snapshot) -> Iterator[Finding]:
-    pvcs = [pvc for pvc in snapshot.claims or () if pvc.resizing]
-    names = sorted({*snapshot.cluster.resizing_claims, *(pvc.name for pvc in pvcs)})
+    pvcs = [pvc for pvc in snapshot.pvcs or () if pvc.resizing]
+    names = sorted({*snapshot.cluster.resizing_pvcs, *(pvc.name for pvc in pvcs)})
     if not names:
         return
     offline = [
@@ -196,7 +196,7 @@ def resize_pending(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _remount(snapshot: Snapshot, pvcs: list[str]) -> Advice:
     cluster = snapshot.cluster
-    pods = [pod for pod in snapshot.instances if not set(pod.claims).isdisjoint(pvcs)]
+    pods = [pod for pod in snapshot.instances if not set(pod.pvcs).isdisjoint(pvcs)]
     if standby := next((pod for pod in pods if pod is not snapshot.primary), None):
         return advise("Restart one standby, then run explain again.", restart(cluster, standby.name))
     if pods and snapshot.standbys:
