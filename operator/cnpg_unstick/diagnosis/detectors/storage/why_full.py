@@ -37,8 +37,9 @@ def why_full(snapshot: Snapshot, instance: str) -> Why:
         advice += advise("Speed the archiver up too, or it fills again.")
     fills = list(space.fills_of(snapshot, primary.name))
     if not evidence:
-        is_accounted_for = not fills or any(fill.share >= _A_GOOD_PART for fill in fills)
-        what = "the data" if is_accounted_for else "temporary or other files, a tablespace, or very new data"
+        what = "the data" if fills else "the data, or other files"
+        if fills and all(fill.share < _A_GOOD_PART for fill in fills):
+            what = "temporary or other files, a tablespace, or very new data"
         evidence.append(
             f"Probably why: {what}. No slot of the primary holds much WAL, and archiving does not fail."
         )
