@@ -15,7 +15,7 @@ from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.units import is_less
 
-_NO_SPACE_EXIT_CODE = 4
+NO_SPACE_EXIT_CODE = 4
 _GIVES_UP_WITHIN = timedelta(seconds=30)  # the manager looks at the disk before it starts PostgreSQL
 
 _CONDITION_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?")
@@ -111,7 +111,7 @@ def log_for_hooks(snapshot: Snapshot) -> list[Subject]:
 
 def is_out_of_space(snapshot: Snapshot, pod: Instance) -> bool:
     trouble = pod.trouble
-    if not (trouble and trouble.container == "postgres" and trouble.exit_code == _NO_SPACE_EXIT_CODE):
+    if not (trouble and trouble.container == "postgres" and trouble.exit_code == NO_SPACE_EXIT_CODE):
         return False
     return pod.running_since is None or snapshot.now - pod.running_since < _GIVES_UP_WITHIN
 
@@ -132,7 +132,7 @@ def wal_pvc_to_grow(snapshot: Snapshot, instance: str) -> PVC | None:
 
 
 def _full_disk(snapshot: Snapshot) -> str | None:
-    full = [i.name for i in snapshot.instances if i.trouble and i.trouble.exit_code == _NO_SPACE_EXIT_CODE]
+    full = [i.name for i in snapshot.instances if i.trouble and i.trouble.exit_code == NO_SPACE_EXIT_CODE]
     return f"{listed(full)} has no room for WAL" if full else None
 
 

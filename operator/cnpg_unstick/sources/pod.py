@@ -9,6 +9,7 @@ from typing import Any
 
 from cnpg_unstick.cnpg.pod_parts import BARMAN_SIDECAR
 from cnpg_unstick.cnpg.pod_spec import BOOTSTRAP, POSTGRES
+from cnpg_unstick.cnpg.waits import NO_SPACE_EXIT_CODE
 from cnpg_unstick.model.instance import Filler, Instance, Template, Trouble
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.sources.fields import Fields, fields_of
@@ -181,8 +182,12 @@ def _container_trouble(container: Fields) -> Trouble | None:
     if waiting in _IMAGE_TROUBLE:
         return Trouble("image", name, f"image {excerpt(container.text('image'), 200)} cannot be pulled")
     # A crash loop passes through running, terminated and waiting; it is the same trouble in each.
+    # The operator stops at the first exit for want of room, and until the container is ready again.
+    was_full = (
+        name == POSTGRES and container["lastState"]["terminated"].integer("exitCode") == NO_SPACE_EXIT_CODE
+    )
     looping = waiting == "CrashLoopBackOff" or (
-        container.integer("restartCount") > 2 and not container.flag("ready")
+        (was_full or container.integer("restartCount") > 2) and not container.flag("ready")
     )
     ended = state["terminated"] or (container["lastState"]["terminated"] if looping else None)
     if looping or (ended and ended.integer("exitCode")):

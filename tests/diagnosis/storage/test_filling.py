@@ -213,6 +213,16 @@ def test_a_full_standby_is_blamed_on_a_slot_of_the_primary_but_not_on_its_own():
     assert "Probably why: the data" in words_of(case.verdict())
 
 
+def test_a_disk_is_full_during_the_first_attempts_to_start_again_too():
+    case = recorded("disk-full-standby")
+    case.pod("pg-1")["status"]["containerStatuses"][0].update(
+        restartCount=1,
+        state={"running": {"startedAt": case.ago(2)}},
+        lastState={"terminated": {"exitCode": 4}},
+    )
+    assert gist(case.verdict()) == "Stalled Degraded DiskFull"
+
+
 def test_the_data_is_not_blamed_where_the_sizes_show_little_of_it():
     case = recorded("disk-full-standby")
     case.objects[Subject.METRICS] = [usage_in("pg-2", metrics(data=20))]
