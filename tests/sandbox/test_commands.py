@@ -320,7 +320,7 @@ def test_a_plain_yes_gains_no_new_power_and_allow_gives_it(
     ("options", "saying"),
     [
         (["--allow=outgae"], "did you mean outage?"),
-        (["--allow=switchover"], "it takes outage and supervised"),
+        (["--allow=switchover"], "it takes outage, rebuild, resize and supervised"),
         (["--allow=supervised", "--no-switchover"], "cannot go with"),
     ],
 )
