@@ -256,3 +256,8 @@ def test_an_overdue_schedule_leads_to_the_operators_log_and_only_then_to_another
     assert verdict.next_step.index("Error while creating backup") < verdict.next_step.index(
         "kubectl cnpg backup"
     )
+
+
+def test_a_corrected_method_is_followed_by_a_backup_since_no_failed_run_is_repeated():
+    advice = edited(setups.wrong_method).verdict().next_step
+    assert advice.index("Give ScheduledBackup") < advice.index("kubectl cnpg backup pg --method=plugin")

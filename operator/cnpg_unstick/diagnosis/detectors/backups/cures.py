@@ -46,9 +46,12 @@ def begin_backups(snapshot: Snapshot, ledger: Ledger) -> Advice:
     return now if ledger.working else now + schedule
 
 
-def correct_method(ledger: Ledger, schedule: Schedule) -> Advice:
+def correct_method(snapshot: Snapshot, ledger: Ledger, schedule: Schedule) -> Advice:
+    """The operator repeats no run that has failed."""
     if ledger.methods:
-        return advise(f"Give ScheduledBackup {schedule.name} {_settings(ledger, ledger.methods[-1])}.")
+        method = ledger.methods[-1]
+        correct = advise(f"Give ScheduledBackup {schedule.name} {_settings(ledger, method)}.")
+        return correct + _take_another(snapshot, ledger, method)
     return advise(f"Set this Cluster up for that method, or delete ScheduledBackup {schedule.name}.")
 
 

@@ -88,7 +88,7 @@ def _of_the_setup(snapshot: Snapshot, ledger: Ledger) -> Iterator[Finding]:
     for schedule in ledger.impossible:
         way = f"the plugin {excerpt(schedule.plugin, 80)}" if schedule.method == PLUGIN else schedule.method
         message = f"ScheduledBackup {schedule.name} uses {way}, which this Cluster lacks, so each of its Backups fails."
-        advice = cures.correct_method(ledger, schedule)
+        advice = cures.correct_method(snapshot, ledger, schedule)
         yield _risk(Reason.BACKUP_METHOD_MISSING, _ref(schedule), schedule.created_at, message, advice)
     for schedule in ledger.suspended:
         message = f"ScheduledBackup {schedule.name} is suspended, and no other takes backups. {_last(ledger)}"
