@@ -1,11 +1,15 @@
 """A standby whose WAL is gone is cloned anew, and no volume goes that holds the last copy of a row."""
 
+import time
+
 import pytest
 
-from e2e.harness import faults
+from e2e.harness import archive, faults
+from e2e.harness.archive import Archive, Archived
 from e2e.harness.database import Database
 from e2e.harness.fleet import RECONCILIATION, Fleet
 from e2e.harness.judge import Judge
+from e2e.harness.network import route
 from e2e.harness.shapes import Shape, brisk
 from e2e.harness.terminal import Terminal
 from e2e.harness.waiting import eventually, unchanging
@@ -146,3 +150,28 @@ def test_a_failover_to_another_standby_around_the_step_loses_no_row(
     terminal.run("explain")
     assert (judge.writer.lost(), discarded(database, before) - {stale}) == (set(), set())
     assert not [pod for pod in database.pods() if MARK in annotations(database, pod)]
+
+
+def test_with_an_archive_it_is_rebuilt_only_once_that_is_seen_to_lack_the_wal(fleet: Fleet) -> None:
+    s3 = archive.install(fleet)
+    with Archived.writing(fleet, shape("archive", 2)).running() as database:
+        (standby,), before = database.standbys(), pvcs(database)
+        database.annotate("repair", "rebuild")
+
+        def lose_wal_while_fetches_fail() -> None:
+            route(database, standby, "add", "prohibit", s3.address())
+            faults.WAL_GONE.cause(database)
+            database.await_condition("Repairing", "False", "Blocked", saying="fails to fetch WAL")
+
+        lose_wal_while_fetches_fail()
+        route(database, standby, "del", "prohibit", s3.address())
+        database.await_condition("Stalled", "False", "Resolved")
+        assert discarded(database, before) == set()
+
+        lose_wal_while_fetches_fail()
+        database.apply(*Archive().objects())  # an empty one, as if a retention policy had removed the WAL
+        time.sleep(12)  # the sidecar caches its ObjectStore
+        route(database, standby, "del", "prohibit", s3.address())
+        eventually("the rebuild", lambda: discarded(database, before), timeout=420, interval=5)
+        database.await_condition("Repairing", "False", "Succeeded")
+        assert discarded(database, before) == {standby}
