@@ -279,8 +279,10 @@ class TestAPodThatFitsNowhere:
     def test_anti_affinity_is_made_a_preference(self, site: Site) -> None:
         site.confirm(self.ask_for_too_many(site), "If instances may share a node")
 
-        follow(site.await_stall("JobFailed", "Degraded", saying="may suit it now"), site.terminal)
+        follow(site.await_stall("JobFailed", "None", saying="no longer asks for"), site.terminal)
         self.clear_what_the_job_left(site)
+        site.assert_cured()
+        site.database.edit(instances=3)
 
         site.assert_cured()
 

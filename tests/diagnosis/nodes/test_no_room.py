@@ -86,13 +86,30 @@ def test_with_only_some_nodes_no_rule_is_blamed():
     assert "ruled out" not in words_of(case.verdict())
 
 
-@pytest.mark.parametrize(("rule", "commands"), [("preferred", 1), ("required", 0)])
-def test_a_job_is_deleted_after_an_edit_of_the_spec_only_if_a_node_would_suit_the_next(rule, commands):
+@pytest.mark.parametrize("rule", ["preferred", "required"])
+def test_no_instance_is_added_while_the_running_pods_keep_a_required_anti_affinity(rule):
     case = recorded("anti-affinity-scale-up")
+    for name in ("pg-1", "pg-2", "pg-3"):
+        annotations = case.pod(name)["metadata"]["annotations"]
+        made_with = json.loads(annotations["cnpg.io/podSpec"])
+        ((wish,),) = made_with["affinity"]["podAntiAffinity"].values()
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": [wish["podAffinityTerm"]]}
+        annotations["cnpg.io/podSpec"] = json.dumps(made_with | {"affinity": {"podAntiAffinity": required}})
     spec(affinity={"podAntiAffinityType": rule})(case)
-    assert (
-        commands_of(case.edited_spec(ago=35).verdict()) == ["kubectl delete job pg-4-join -n lost"] * commands
-    )
+    verdict = case.edited_spec(ago=35).verdict()
+    assert commands_of(verdict) == []
+    assert '"preferred"},"instances":3}' in verdict.next_step
+
+
+def test_a_job_is_deleted_after_an_edit_of_the_spec_if_a_node_would_suit_the_next():
+    case = recorded("anti-affinity-scale-up")
+    spec(affinity={"podAntiAffinityType": "preferred"})(case)
+    assert commands_of(case.verdict()) == []
+    assert commands_of(case.edited_spec(ago=35).verdict()) == ["kubectl delete job pg-4-join -n lost"]
+
+
+def test_a_preference_is_offered_as_it_is_while_a_pod_from_before_the_rule_runs():
+    assert '"preferred"}}}' in recorded("anti-affinity-mid-rollout").verdict().next_step
 
 
 def test_the_job_that_is_left_over_after_scaling_back_is_deleted():

@@ -1,8 +1,11 @@
 """Why a pod fits on no node: the rule that excludes each, and what would make room."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
 
 from cnpg_unstick.diagnosis.detectors.nodes.whereabouts import (
     has_every_node,
@@ -30,10 +33,22 @@ def exclusion(snapshot: Snapshot, instance: str, node: Node, *, cloned: bool = F
         return f"the node affinity of the volume of {instance}"
     if objection := placement.objection(node, pod.tolerations if pod else ()):
         return objection
-    if (label := placement.exclusive_label) and label in node.labels:
-        taken = (node_named(snapshot, other.node) for other in snapshot.instances if other.name != instance)
-        if any(other and other.labels.get(label) == node.labels[label] for other in taken):
+    for other in snapshot.instances:
+        home = node_named(snapshot, other.node) if other.name != instance else None
+        label = placement.exclusive_label or _exclusive_label_in(other.template.spec_json)
+        if home and label and label in node.labels and home.labels.get(label) == node.labels[label]:
             return f"{_ANTI_AFFINITY} on {label}"
+    return None
+
+
+@lru_cache(maxsize=16)
+def _exclusive_label_in(pod_spec: str | None) -> str | None:
+    """A running pod keeps other instances away by the rule that it was made with, whatever the spec says now."""
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        rules = json.loads(pod_spec or "")["affinity"]["podAntiAffinity"]
+        for term in rules["requiredDuringSchedulingIgnoredDuringExecution"]:
+            if "cnpg.io/cluster" in str(term["labelSelector"]):
+                return str(term["topologyKey"])
     return None
 
 
@@ -75,11 +90,7 @@ def make_room(snapshot: Snapshot, instance: str, trouble: Trouble, job: Job | No
     if _INSUFFICIENT.search(trouble.detail):
         advice += advise("To make room, move other pods away, or lower spec.resources.requests.")
     if any(_ANTI_AFFINITY in (rule or "") for rule in _nodes_by_rule(snapshot, instance, trouble)):
-        advice += offer(
-            "If instances may share a node or zone, and so be lost together, make the anti-affinity a preference. "
-            f"The operator then replaces every pod, the primary's too. {IN_GIT_TOO}",
-            patch_spec(cluster, RESUMES_OPERATOR, affinity={"podAntiAffinityType": "preferred"}),
-        )
+        advice += _share_a_node(snapshot, instance, is_new_standby=is_new_standby)
     if job is None:
         return advice + advise(
             "The operator replaces a pod that cannot be scheduled once its spec changes. Lowering spec.instances "
@@ -87,6 +98,30 @@ def make_room(snapshot: Snapshot, instance: str, trouble: Trouble, job: Job | No
         )
     then = " or lower spec.instances, run explain again" if is_new_standby else ", delete the Job"
     return advice + advise(f"A Job keeps the spec that it was made from. If you correct the spec{then}.")
+
+
+def _share_a_node(snapshot: Snapshot, instance: str, *, is_new_standby: bool) -> Advice:
+    cluster, preferred = snapshot.cluster, {"podAntiAffinityType": "preferred"}
+    why = (
+        "If instances may share a node or zone, and so be lost together, make the anti-affinity a preference. "
+        "The operator then replaces every pod, the primary's too."
+    )
+    placed = (pod for pod in snapshot.instances if pod.node and pod.name != instance)
+    repels = [bool(_exclusive_label_in(pod.template.spec_json)) for pod in placed]
+    # They do not keep a Job's pod away, so a new volume can end up beside any of them.
+    if not (any(repels) if is_new_standby else all(repels)):
+        return offer(f"{why} {IN_GIT_TOO}", patch_spec(cluster, RESUMES_OPERATOR, affinity=preferred))
+    if not is_new_standby:
+        return advise(
+            "To make the anti-affinity a preference would not help: the other pods keep the rule, and the operator "
+            "replaces none while this one waits."
+        )
+    others = sum(name != instance for name in cluster.instance_names)
+    return offer(
+        f"{why} Until it has, they keep {instance} away, so this also lowers spec.instances. Raise that again once "
+        f"the rollout is over. {IN_GIT_TOO}",
+        patch_spec(cluster, RESUMES_OPERATOR, affinity=preferred, instances=others),
+    )
 
 
 def _why_obsolete(snapshot: Snapshot, job: Job, trouble: Trouble) -> str | None:
