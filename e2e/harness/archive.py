@@ -90,7 +90,7 @@ class Archived(Database):
             spec["backup"] = {"barmanObjectStore": archive.configuration}
         else:
             spec["plugins"] = [ARCHIVER]
-        image = Settings.from_environment().in_tree_image if in_tree else fleet.postgres_image
+        image = (Settings.from_environment().in_tree_image if in_tree else "") or fleet.postgres_image
         return cls(Kube(fleet.kube.kubeconfig), replace(shape, spec=spec | shape.spec), image, archive)
 
     def copy(self, name: str, **spec: object) -> Self:

@@ -31,7 +31,7 @@ class Settings:
     s3_image: str = "chrislusf/seaweedfs:4.18"
     postgres_image: str = "ghcr.io/cloudnative-pg/postgresql:15"
     pgbouncer_image: str = "ghcr.io/cloudnative-pg/pgbouncer:1.24.1"
-    in_tree_image: str = "ghcr.io/cloudnative-pg/postgresql:15"  # one that has barman-cloud
+    in_tree_image: str = ""  # one that has barman-cloud, if `postgres_image` has not
     busybox_image: str = "busybox:1.37"
     sized_class: str = ""  # a StorageClass whose volumes fill, and grow while in use
     movable_storage_class: str = ""
