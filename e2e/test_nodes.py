@@ -62,6 +62,8 @@ def launched(
         undo.callback(fleet.discard, database)
         site = Site.of(database)
         assert site.homes() == homes
+        client = database.kubectl("get", "pod", site.judge.writer.name, "-ojsonpath={.spec.nodeName}")
+        assert client == nodes.control_plane(database.kube), "the control plane has no room for the client"
         return site
 
     with undo:

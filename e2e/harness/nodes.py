@@ -32,8 +32,7 @@ def untainted(kube: Kube) -> list[str]:
     return [name for name, taints in _taints(kube).items() if not taints]
 
 
-def placed(shape: Shape, *homes: str) -> Shape:
-    """Its first instance goes to the first of these nodes, and so on. Nothing keeps one there but its volume."""
+def _preferring(*homes: str) -> Object:
     preferences = [
         {
             "weight": 100 // rank,
@@ -41,11 +40,21 @@ def placed(shape: Shape, *homes: str) -> Shape:
         }
         for rank, home in enumerate(homes, 1)
     ]
-    affinity = {
-        "podAntiAffinityType": "required",
-        "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferences},
-    }
-    return replace(shape, spec={**shape.spec, "affinity": affinity})
+    return {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferences}}
+
+
+def on_the_control_plane(kube: Kube) -> Object:
+    """Fields of a pod's spec. It goes elsewhere only if there is no room."""
+    if not (home := control_plane(kube)):
+        return {}
+    return {"affinity": _preferring(home), "tolerations": [{"key": _CONTROL_PLANE, "operator": "Exists"}]}
+
+
+def placed(shape: Shape, *homes: str) -> Shape:
+    """Its first instance goes to the first of these nodes, and so on. Nothing keeps one there but its volume."""
+    return replace(
+        shape, spec={**shape.spec, "affinity": {"podAntiAffinityType": "required", **_preferring(*homes)}}
+    )
 
 
 def without_bystanders(kube: Kube, names: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from pykube.query import Query
 
 from e2e.harness.database import Database
 from e2e.harness.kube import Object
-from e2e.harness.nodes import control_plane
+from e2e.harness.nodes import on_the_control_plane
 from e2e.harness.waiting import eventually
 
 PAUSE = 2.0  # seconds between two acknowledgements, which are normally a quarter of a second apart
@@ -114,6 +114,6 @@ class Writer:
                 "containers": [container],
                 "restartPolicy": "Never",
                 "terminationGracePeriodSeconds": 0,
-                "nodeName": control_plane(self.database.kube),  # its log must outlive any worker
+                **on_the_control_plane(self.database.kube),  # so that its log outlives any worker
             },
         }
