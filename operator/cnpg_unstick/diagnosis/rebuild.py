@@ -8,7 +8,7 @@ from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.advice import Advice, Command, advise, offer
 from cnpg_unstick.model.commands import as_json, change, logs, look
 from cnpg_unstick.model.instance import Instance
-from cnpg_unstick.model.log import Sign
+from cnpg_unstick.model.log import A_NEW_SPELL, InstanceLine, Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.step import Action, Step
 
@@ -43,6 +43,12 @@ def missing_segment(snapshot: Snapshot, standby: str) -> str | None:
     refusal = log_of(snapshot, standby).ongoing(snapshot.now, Sign.WAL_REMOVED)
     found = WAL_SEGMENT.search(refusal.text) if refusal else None
     return found[0] if found else None
+
+
+def failing_fetch(snapshot: Snapshot, standby: str) -> InstanceLine | None:
+    """One answer of the archive in between does not show that it works."""
+    failure = log_of(snapshot, standby).last(Sign.CANNOT_RESTORE)
+    return failure if failure and snapshot.now - failure.at < A_NEW_SPELL else None
 
 
 def has_lost_its_slot(snapshot: Snapshot, standby: str) -> bool:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from cnpg_unstick.diagnosis.evidence import Log, log_of
-from cnpg_unstick.diagnosis.rebuild import has_lost_its_slot, missing_segment
+from cnpg_unstick.diagnosis.rebuild import failing_fetch, has_lost_its_slot, missing_segment
 from cnpg_unstick.model.cluster import BARMAN_CLOUD
 from cnpg_unstick.model.log import A_NEW_SPELL, Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
@@ -36,8 +36,7 @@ def wal_gone(s: GuardContext) -> Answer:
 
 
 def _no_archive_has_it(snapshot: Snapshot, log: Log, segment: str) -> Answer:
-    failure = log.last(Sign.CANNOT_RESTORE)
-    if failure and snapshot.now - failure.at < A_NEW_SPELL:
+    if failing_fetch(snapshot, log.source):
         return Refuse(
             f"{log.source} fails to fetch WAL from the archive, which may well have it. Fix that, and it catches up."
         )

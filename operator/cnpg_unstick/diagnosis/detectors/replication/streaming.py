@@ -5,10 +5,16 @@ from functools import partial
 
 from cnpg_unstick.diagnosis.detector import detector, reading
 from cnpg_unstick.diagnosis.evidence import log_of, proven_by
-from cnpg_unstick.diagnosis.rebuild import FOR_A_REBUILD, has_lost_its_slot, may_hold_unique_writes, rebuild
+from cnpg_unstick.diagnosis.rebuild import (
+    FOR_A_REBUILD,
+    failing_fetch,
+    has_lost_its_slot,
+    may_hold_unique_writes,
+    rebuild,
+)
 from cnpg_unstick.diagnosis.reported import reported_since
 from cnpg_unstick.model.advice import advise, offer
-from cnpg_unstick.model.commands import drop_slot, logs
+from cnpg_unstick.model.commands import drop_slot, logs, look
 from cnpg_unstick.model.finding import Finding, FirstSeen, Onset, SinceLastProgress, pod_ref
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.log import Sign
@@ -95,6 +101,17 @@ def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Findin
             message=f"{name} had writes that the primary, {primary}, lacks, and has not streamed since. The primary "
             "has now removed the WAL that showed it.",
             advice=advise(f"Discard nothing until you have saved what only {name} has.", logs(name)),
+        )
+    if has_lost_wal and (failure := failing_fetch(snapshot, name)):
+        return found(
+            reason=Reason.STANDBY_WAL_REMOVED,
+            confidence=Confidence.PROVEN,
+            message=f"{name} needs WAL that the primary has removed, and fails to fetch it from the archive.",
+            evidence=log.quote(failure),
+            advice=advise(
+                f"Discard nothing: the archive may well have that WAL. Let {name} reach it, and it catches up.",
+                look("logs", name, "--all-containers"),
+            ),
         )
     if has_lost_wal:
         line = line if sign is Sign.WAL_REMOVED else None
