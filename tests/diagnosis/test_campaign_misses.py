@@ -108,3 +108,9 @@ def test_a_rollout_is_no_danger_to_a_lone_instance_whose_token_is_refused():
     assert [risk.reason for risk in case.verdict().risks] == ["LoneTokenRefused"]
     assert "no rollout" not in case.verdict().next_step
     assert predict(case.snapshot(), case.verdict(), None, None, live=True).outlook != "WillStall"
+
+
+def test_an_archiver_that_fails_is_seen_though_its_manager_cannot_write_the_condition():
+    case = Case("campaign/archiver-without-a-token")
+    assert heading(case.verdict()) == "Stalled Degraded TokenRefused"
+    assert heading(case.without_logs().verdict()) == "Stalled Degraded ArchivingFailing"

@@ -190,6 +190,10 @@ def archiving(snapshot: Snapshot) -> Check:
         return skipped("No archive is configured.")
     if primary is None or primary.status is None:
         return _no_answer(primary or Instance(name=cluster.current_primary or "a primary"))
+    if (
+        waiting and status and _last_attempt_failed(status)
+    ):  # a manager that is locked out writes no condition
+        return failed("PostgreSQL says that its last attempt to archive WAL failed.", cluster.current_primary)
     return passed(f"WAL files that wait: {waiting or 0}.")
 
 
@@ -197,6 +201,11 @@ def seems_to_hang(snapshot: Snapshot, status: PgStatus) -> bool:
     """One file may have been finished only just now."""
     has_waited = status.waiting_wal_files > 1 and not _has_just_archived(snapshot, status)
     return has_waited and snapshot.cluster.has_archive
+
+
+def _last_attempt_failed(status: PgStatus) -> bool:
+    failed_at = status.archiver_failed_at
+    return failed_at is not None and (status.archived_at is None or failed_at > status.archived_at)
 
 
 def _has_just_archived(snapshot: Snapshot, status: PgStatus) -> bool:

@@ -50,6 +50,7 @@ class PgStatus:
     waiting_wal_files: int = 0
     archived_wal: str = ""
     archived_at: datetime | None = None  # the last WAL file
+    archiver_failed_at: datetime | None = None
     serving_base_backup: bool = False
     base_backup_bytes: int = 0  # sent so far
 

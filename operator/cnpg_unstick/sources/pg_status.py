@@ -60,6 +60,7 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
         ),
         waiting_wal_files=fields.integer("readyWalFiles"),
         archived_wal=excerpt(fields.text("lastArchivedWAL"), 60),
+        archiver_failed_at=fields.time("lastFailedWALTime") if fields.text("lastFailedWAL") else None,
         archived_at=fields.time("lastArchivedWALTime") if fields.text("lastArchivedWAL") else None,
         serving_base_backup=bool(fields.each("pgStatBasebackupsInfo")),
         base_backup_bytes=sum(

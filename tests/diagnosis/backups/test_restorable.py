@@ -53,7 +53,9 @@ def test_it_promises_what_archive_timeout_has_pushed_out_however_recent_the_last
 )
 def test_while_wal_waits_no_time_is_promised(files, archived_ago, result):
     case = nightly()
-    case.answers["pg-1"].update(readyWalFiles=files, lastArchivedWALTime=case.ago(archived_ago))
+    case.answers["pg-1"].update(
+        readyWalFiles=files, lastArchivedWALTime=case.ago(archived_ago), lastFailedWAL=""
+    )
     assert (result_of(case), case.verdict().recovery_window.restorable_to) == (result, None)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.diagnosis.checks import archiving
 from cnpg_unstick.diagnosis.detector import detector
 from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.reported import log_while_reported
@@ -42,6 +43,8 @@ def refused(snapshot: Snapshot) -> Iterator[Finding]:
         )
     # Alone it holds nothing up, and its next rollout cures it.
     is_alone = cluster.instances == 1 and not snapshot.standbys and cluster.phase == phases.HEALTHY
+    if is_alone and archiving(snapshot).fails:  # the archiver reads its credentials with that token
+        is_alone, effect = False, "it cannot archive its WAL"
     yield Finding(
         reason=Reason.LONE_TOKEN_REFUSED if is_alone else Reason.TOKEN_REFUSED,
         subject=pod_ref(pod.name),
