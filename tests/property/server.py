@@ -10,9 +10,10 @@ from tests.cases import log_line, manager_line
 
 US = "cnpg-unstick"  # in the model's history
 
+_SEGMENT = "000000010000001000000007"
 _WAL_REMOVED = (
-    "could not receive data from WAL stream: ERROR:  requested WAL segment 000000010000001000000007 has already been "
-    "removed"
+    f"could not receive data from WAL stream: ERROR:  requested WAL segment {_SEGMENT} has already "
+    "been removed"
 )
 _BUDGET_HELD_FOR = 120  # seconds, by a real eviction that failed its precondition
 
@@ -117,9 +118,11 @@ class Server:
         instance, now = self.cluster.instances.get(name), self.world.now
         if instance and instance.up and instance.lost_wal_since and self.cluster.primary.up:
             began = max(instance.lost_wal_since, instance.pod.stage_since, now - 60)
-            return "\n".join(
-                log_line(name, timestamp(at), _WAL_REMOVED, severity="FATAL") for at in (began, now)
+            lines = [log_line(name, timestamp(at), _WAL_REMOVED, severity="FATAL") for at in (began, now)]
+            lacks_it = manager_line(
+                name, timestamp(now), "WAL file not found in the recovery object store", walName=_SEGMENT
             )
+            return "\n".join([*lines, *([lacks_it] if self.cluster.object_store else [])])
         if instance and instance.pod and instance.replay_paused:
             too_low = "hot standby is not possible because of insufficient parameter settings"
             return log_line(name, timestamp(self.world.now), too_low, severity="WARNING")

@@ -153,3 +153,23 @@ def test_a_standbys_resize_steps_aside_for_a_primary_that_fills_meanwhile():
     Disturbance(lambda s, _: s.cluster.fill_disk("pg-1"))(scenario)
     scenario.watch_for(60)
     assert scenario.deeds == ["grow pg-3 to 2Gi", "grow pg-1 to 2Gi"]
+
+
+def test_the_only_standby_is_rebuilt_though_a_rollout_waits_to_switch_over_to_it():
+    scenario = Scenario(LONE_GONE)
+    Disturbance(disturbances.environment_changes)(scenario)
+    scenario.watch_for(800)
+    assert (scenario.deeds, scenario.cluster.healthy, scenario.cluster.history.lost_bytes) == (
+        ["mark pg-2"],
+        True,
+        0,
+    )
+
+
+@pytest.mark.parametrize(("streams", "is_free"), [(False, False), (True, True)])
+def test_the_referee_takes_the_operator_to_be_free_to_switch_over_only_if_a_standby_streams(streams, is_free):
+    scenario = Scenario(LONE_GONE)
+    Disturbance(disturbances.environment_changes)(scenario)
+    scenario.wait(100)
+    scenario.cluster.instances["pg-2"].streaming = streams
+    assert scenario.referee.truth().operator_has_work is is_free

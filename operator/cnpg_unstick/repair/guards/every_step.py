@@ -87,6 +87,8 @@ def operator_would_recreate(s: GuardContext) -> Answer:
 
 def _without_waits_that_end(s: GuardContext) -> Snapshot:
     snapshot, cluster = s.snapshot, s.snapshot.cluster
+    if cluster.phase == phases.DISK_FULL and s.pod and not s.pod.ready and all(i.up for i in s.others):
+        snapshot = snapshot.with_cluster(phase="")  # it stays until this pod is ready. Its exit code tells
     if s.step.action is Action.DECLARE_NODE_OFF and not snapshot.primary_is_up:
         return snapshot.with_cluster(reported_primary={})
     if s.kind.ends_outage:  # it waits for a silent primary only while that is ready
@@ -98,10 +100,6 @@ def _without_waits_that_end(s: GuardContext) -> Snapshot:
         return replace(snapshot, instances=others).with_cluster(
             phase=phase, resizes_in_use=resizes, reported_primary={}
         )
-    if s.removes_a_dead_standby and cluster.phase == phases.DISK_FULL and all(i.up for i in s.others):
-        snapshot = snapshot.with_cluster(
-            phase=""
-        )  # it stays until this pod is ready too. Its exit code tells
     if s.removes_a_dead_standby and cluster.phase != phases.HEALTHY and not cluster.is_hibernating:
         return snapshot.with_cluster(hibernation_requested=False)  # it waits for health
     return snapshot

@@ -8,6 +8,7 @@ from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.repair.guards.context import Answer, GuardContext
+from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update, standbys_to_roll
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.remedy import Remedy, has_pods_to_roll
 
@@ -36,7 +37,12 @@ class RebuildStandby(Remedy):
         return empty.then(Step(Action.REBUILD, name))
 
     def gate_shut(self, s: GuardContext) -> Answer:
-        return has_pods_to_roll(s.snapshot)
+        """The operator switches over only to a standby that streams, so without one it waits for us."""
+        snapshot = s.snapshot
+        has_no_target = primary_update(snapshot) is PrimaryUpdate.SWITCH_OVER and not any(
+            map(snapshot.streams, snapshot.standbys)
+        )
+        return None if has_no_target and not standbys_to_roll(snapshot) else has_pods_to_roll(snapshot)
 
     def may_return(self, snapshot: Snapshot) -> bool:
         """Only a log names this cause, and that may not have been read."""

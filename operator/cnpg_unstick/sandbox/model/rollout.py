@@ -52,8 +52,12 @@ def successor_off_a_cordoned_node(cluster: Cluster) -> Instance | None:
 
 def would_disturb(cluster: Cluster) -> bool:
     """Whether, with every gate open, it would take an instance down unasked."""
-    is_supervised = cluster.spec.get("primaryUpdateStrategy") == "supervised"
-    rolled = (each for each in cluster.instances.values() if not (is_supervised and each is cluster.primary))
+    standbys = [each for each in cluster.instances.values() if each is not cluster.primary]
+    lacks_successor = standbys and not any(each.streaming for each in standbys)
+    spares_primary = cluster.spec.get("primaryUpdateStrategy") == "supervised" or (
+        cluster.spec.get("primaryUpdateMethod") == "switchover" and lacks_successor
+    )
+    rolled = standbys if spares_primary else cluster.instances.values()
     return any(_need(cluster, each) for each in rolled) or bool(successor_off_a_cordoned_node(cluster))
 
 
