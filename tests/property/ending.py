@@ -150,14 +150,14 @@ def _grounds_for_no_repair(scenario: Scenario, outcome: Outcome) -> dict[Excuse,
     has_fresh_manager = any(_is_fresh(cluster, each) for each in cluster.instances.values())
     # Held by a pod that is pending or hangs, the operator never gets to show whether it can grow the claims.
     awaits_resize = cluster.has_short_claims
+    names_the_standby = "StandbyWalRemoved" in found or "others-ready" in refusing  # a split reads no log
     return {
         Excuse.REPLICA_CLUSTER: cluster.is_replica,
         Excuse.NOT_OPTED_IN: setup.repair == "none",
         Excuse.OUTAGE_NOT_OPTED_IN: not primary.up and "outage" not in setup.repair,
         Excuse.NOT_NAMED: (full and "resize" not in setup.repair)
         or (cut_off and "rebuild" not in setup.repair),
-        Excuse.NO_PROOF_TO_REBUILD: "StandbyWalRemoved" in found
-        and any(_is_beyond_proof(cluster, i) for i in cut_off),
+        Excuse.NO_PROOF_TO_REBUILD: names_the_standby and any(_is_beyond_proof(cluster, i) for i in cut_off),
         Excuse.FRESH_HASH_UNKNOWN: setup.plugin_edits and not has_fresh_manager,
         Excuse.DELIBERATE_PAUSE: reason == "ReplayPaused" and looks_deliberate,
         Excuse.NO_STANDBY_TO_SPARE: "commits-continue" in refusing and _has_no_standby_to_spare(cluster),

@@ -114,7 +114,7 @@ class Server:
         return body
 
     def log(self, name: str) -> str:
-        """Only where nothing else shows the cause: of a manager that hangs, paused replay, and WAL that is gone."""
+        """Only what nothing else shows: a manager that hangs, paused replay, lost WAL, settings that have loaded."""
         instance, now = self.cluster.instances.get(name), self.world.now
         if instance and instance.up and instance.lost_wal_since and self.cluster.primary.up:
             began = max(instance.lost_wal_since, instance.pod.stage_since, now - 60)
@@ -126,6 +126,10 @@ class Server:
         if instance and instance.pod and instance.replay_paused:
             too_low = "hot standby is not possible because of insufficient parameter settings"
             return log_line(name, timestamp(self.world.now), too_low, severity="WARNING")
+        if instance is self.cluster.primary and instance.up:
+            return log_line(
+                name, timestamp(instance.pod.stage_since), "database system is ready to accept connections"
+            )
         if not (instance and instance.pod and instance.stage is Stage.HUNG):
             raise ApiError(404, "the model keeps no such log")
         at, [library] = timestamp(instance.pod.stage_since), self.world.environment.missing_libraries
