@@ -23,7 +23,7 @@ from cnpg_unstick.repair.decide import Decision, decide
 from cnpg_unstick.repair.guards.check import ask_again, guards_to_ask_again
 from cnpg_unstick.repair.marks import marks_to_take_back
 from cnpg_unstick.repair.review import fail_if_futile, withdraw
-from cnpg_unstick.repair.steps.table import witness
+from cnpg_unstick.repair.steps.table import kind_of, witness
 from cnpg_unstick.sources.bundle import Bundle
 from cnpg_unstick.sources.live import Reader
 from cnpg_unstick.sources.record import as_lease, read_record
@@ -139,12 +139,11 @@ class Repairer:
 
     async def _read_again(self, step: Step, cluster: Cluster) -> Bundle:
         """Where guards are asked again, it reads their evidence again as well."""
-        if not guards_to_ask_again(step):
+        needs = {subject for guard in guards_to_ask_again(step) for subject in guard.needs}
+        if not (needs := needs.union(kind_of(step).shown_by)):
             return await self.reader.core(cluster.namespace, cluster.name)
         latest = await self.reader.survey(cluster.namespace, cluster.name)
-        await self.reader.add(
-            latest, *{subject for guard in guards_to_ask_again(step) for subject in guard.needs}
-        )
+        await self.reader.add(latest, *needs)
         return latest
 
     async def _dry_run(self, step: Step, evaluator: Evaluator) -> None:
