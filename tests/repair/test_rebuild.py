@@ -228,7 +228,7 @@ def test_a_standby_that_was_reported_diverged_stays_so_when_its_wal_is_gone_too(
 
 def test_under_a_release_that_is_not_known_it_is_left_to_the_owner():
     case = case_of(*(answer(pod, instanceManagerVersion="1.35.0") for pod in ("pg-1", "pg-2")))
-    assert (case.verdict().plan, "1.35.0" in case.verdict().repair_message) == ((), True)
+    assert (in_the_way(case), "1.35.0" in case.verdict().repair_message) == (["gate-shut"], True)
 
 
 def test_while_fetches_fail_the_advice_is_to_mend_the_archive_and_discard_nothing():

@@ -7,7 +7,7 @@ from cnpg_unstick.diagnosis.rebuild import may_hold_unique_writes
 from cnpg_unstick.model.finding import Finding
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.step import Action, Step
-from cnpg_unstick.repair.guards.context import Answer, GuardContext
+from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext
 from cnpg_unstick.repair.handback import PrimaryUpdate, primary_update, standbys_to_roll
 from cnpg_unstick.repair.plan import NoPlan, Plan
 from cnpg_unstick.repair.remedies.remedy import Remedy, has_pods_to_roll
@@ -26,10 +26,6 @@ class RebuildStandby(Remedy):
             )
         if not knows_unrecoverable(operator_version(snapshot)):
             return NoPlan("A standby is rebuilt unattended only under CloudNativePG 1.28 or later.")
-        if version := unknown_release(snapshot):
-            return NoPlan(
-                f"What CloudNativePG {version} does with {MARK} is not known to this release of cnpg-unstick."
-            )
         if marked := next(filter(is_marked, snapshot.instances), None):
             return NoPlan(
                 f"{marked.name} has the annotation {MARK} already. See why the operator has not acted."
@@ -39,6 +35,10 @@ class RebuildStandby(Remedy):
     def gate_shut(self, s: GuardContext) -> Answer:
         """The operator switches over only to a standby that streams, so without one it waits for us."""
         snapshot = s.snapshot
+        if version := unknown_release(snapshot):
+            return CannotTell(
+                f"When CloudNativePG {version} acts on {MARK} is not known. Upgrade cnpg-unstick."
+            )
         has_no_target = primary_update(snapshot) is PrimaryUpdate.SWITCH_OVER and not any(
             map(snapshot.streams, snapshot.standbys)
         )
