@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from cnpg_unstick.cnpg.releases import RELEASES, Version
 from cnpg_unstick.cnpg.unrecoverable import MARK, NOTE
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.step import Action, Step
@@ -226,9 +227,10 @@ def test_a_standby_that_was_reported_diverged_stays_so_when_its_wal_is_gone_too(
     assert "pg-2 " in verdict.message
 
 
-def test_under_a_release_that_is_not_known_it_is_left_to_the_owner():
-    case = case_of(*(answer(pod, instanceManagerVersion="1.35.0") for pod in ("pg-1", "pg-2")))
-    assert (in_the_way(case), "1.35.0" in case.verdict().repair_message) == (["gate-shut"], True)
+def test_under_a_release_that_is_not_known_it_is_left_to_the_owner(monkeypatch):
+    monkeypatch.delitem(RELEASES, Version(1, 30, 0))
+    case = case_of()
+    assert (in_the_way(case), "1.30.0 acts on" in case.verdict().repair_message) == (["gate-shut"], True)
 
 
 def test_while_fetches_fail_the_advice_is_to_mend_the_archive_and_discard_nothing():
