@@ -40,9 +40,8 @@ def _no_archive_has_it(snapshot: Snapshot, log: Log, segment: str) -> Answer:
         return Refuse(
             f"{log.source} fails to fetch WAL from the archive, which may well have it. Fix that, and it catches up."
         )
-    if not (
-        snapshot.cluster.declares_archive or BARMAN_CLOUD in snapshot.cluster.plugins
-    ):  # it fetches in any case
+    # The plugin fetches WAL even where it is not named the archiver.
+    if not (snapshot.cluster.declares_archive or BARMAN_CLOUD in snapshot.cluster.plugins):
         return None
     answers = [line for line in log.all(Sign.FETCH_ANSWERED) if line.subject == segment]
     if not (answers and "not found" in answers[-1].text and snapshot.now - answers[-1].at < A_NEW_SPELL):
