@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from e2e.campaign import blind, changes, production, results
 from e2e.campaign.__main__ import main
-from e2e.campaign.plan import draw
+from e2e.campaign.plan import draw, next_to_run
 from e2e.campaign.reports import Report
 from e2e.campaign.results import Result
 from e2e.campaign.scoring import Miss, Truth, score_controller, score_harm, score_preflight, score_verdict
@@ -32,6 +32,18 @@ def test_seeds_reach_every_change_and_only_on_shapes_that_it_fits():
     assert {move.fault for plan in plans for move in plan.moves} == set(every)
     assert all(move.fault.fits(plan.shape) for plan in plans if not plan.blind for move in plan.moves)
     assert plans == [draw(seed) for seed in range(2000)]
+
+
+def test_trials_that_would_disturb_each_other_do_not_run_side_by_side():
+    plans = [draw(seed) for seed in range(2000)]
+    on_a_node, on_it_too, *_ = (p for p in plans if p.on_the_spare_node is not None and not p.fleet_wide)
+    alone = next(plan for plan in plans if plan.fleet_wide)
+    plain = next(plan for plan in plans if plan.on_the_spare_node is None and not plan.fleet_wide)
+
+    assert next_to_run([alone, on_it_too, plain], [on_a_node]) == plain
+    assert next_to_run([alone, on_it_too], [on_a_node]) is None
+    assert next_to_run([plain], [alone]) is None
+    assert next_to_run([alone], []) == alone
 
 
 def test_taking_a_change_back_restores_what_was_there_and_removes_what_was_not():

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from e2e.campaign import results
-from e2e.campaign.plan import Plan, draw
+from e2e.campaign.plan import Plan, draw, next_to_run
 from e2e.campaign.results import Result
 from e2e.campaign.surroundings import set_a_node_aside
 from e2e.campaign.trial import run_trial
@@ -71,30 +71,25 @@ def _prepare(fleet: Fleet, settings: Settings, operator: str) -> None:
     fleet.controller.deploy()
     S3(fleet.kube, settings).install()
     set_a_node_aside(fleet.kube, settings)
+    fleet.operator.resume()  # it may just have moved
 
 
 def _run(plans: Sequence[Plan], fleet: Fleet, out: Path, at_once: int, ends_at: float) -> Iterator[Result]:
-    """A trial that stops the operator runs alone, and last, so that the others do not wait for it."""
-    running: set[Future[Result]] = set()
-
-    def until_at_most(count: int) -> Iterator[Result]:
-        while len(running) > count:
-            finished, _ = wait(running, return_when=FIRST_COMPLETED)
-            running.difference_update(finished)
-            yield from (each.result() for each in finished)
-
-    tag = fleet.postgres_image.rpartition(":")[2]
+    waiting, tag = list(plans), fleet.postgres_image.rpartition(":")[2]
+    running: dict[Future[Result], Plan] = {}
     with ThreadPoolExecutor(at_once) as pool:
-        for plan in sorted(plans, key=lambda plan: plan.fleet_wide):
-            yield from until_at_most(0 if plan.fleet_wide else at_once - 1)
-            if time.monotonic() > ends_at:
-                break
-            running.add(
-                pool.submit(run_trial, plan, fleet, out / f"{plan.seed}-{fleet.operator.version}-{tag}")
-            )
-            if plan.fleet_wide:
-                yield from until_at_most(0)
-        yield from until_at_most(0)
+        while True:
+            has_room = len(running) < at_once and time.monotonic() < ends_at
+            if has_room and (plan := next_to_run(waiting, running.values())):
+                waiting.remove(plan)
+                folder = out / f"{plan.seed}-{fleet.operator.version}-{tag}"
+                running[pool.submit(run_trial, plan, fleet, folder)] = plan
+            elif running:
+                for finished in wait(running, return_when=FIRST_COMPLETED).done:
+                    del running[finished]
+                    yield finished.result()
+            else:
+                return
 
 
 if __name__ == "__main__":

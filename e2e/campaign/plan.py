@@ -1,5 +1,6 @@
 """A seed, and nothing else, decides a trial."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from random import Random
 from typing import Literal, NamedTuple
@@ -74,6 +75,17 @@ def draw(seed: int) -> Plan:
     companion = random.choice([None] * 6 + ["pooler", "replica cluster" if has_archive(shape) else None])
     spare = random.randrange(min(shape.spec["instances"], 2)) if kind is OF_A_NODE else None
     return Plan(seed, shape, moves, companion, ambush, spare)
+
+
+def next_to_run(waiting: Collection[Plan], running: Collection[Plan]) -> Plan | None:
+    """One at a time has the spare node. One that stops the operator runs alone, and last, so that none waits for it."""
+    if any(plan.fleet_wide for plan in running):
+        return None
+    is_node_taken = any(plan.on_the_spare_node is not None for plan in running)
+    for plan in sorted(waiting, key=lambda plan: plan.fleet_wide):
+        if not ((plan.fleet_wide and running) or (is_node_taken and plan.on_the_spare_node is not None)):
+            return plan
+    return None
 
 
 def _fits(fault: Fault | Strike, shape: Shape) -> bool:

@@ -1,28 +1,29 @@
 """What stands around a trial's Cluster: its nodes and volumes, an archive with a schedule, and a companion."""
 
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from threading import Lock
 from typing import NamedTuple
 
 from e2e.campaign.plan import PINNED, Plan
 from e2e.campaign.production import SPARE_NODE, has_archive, spare_machine
 from e2e.harness.archive import BY_PLUGIN, SOURCE, Archived
 from e2e.harness.database import Database
+from e2e.harness.deployment import Deployment
 from e2e.harness.fleet import Fleet
 from e2e.harness.kube import Kube
 from e2e.harness.nodes import placed, untainted, without_bystanders
 from e2e.harness.settings import Settings
 from e2e.harness.shapes import Shape
 from e2e.harness.target import RefusedError
+from e2e.harness.waiting import eventually
 
 _WORKERS = 3
 _ELSEWHERE = {"matchExpressions": [{"key": SPARE_NODE, "operator": "DoesNotExist"}]}
 OFF_THE_SPARE_NODE = {
     "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [_ELSEWHERE]}}
 }
-_SPARE_NODE_IN_USE = Lock()
 
 
 class Surroundings(NamedTuple):
@@ -33,20 +34,21 @@ class Surroundings(NamedTuple):
 def set_a_node_aside(kube: Kube, settings: Settings) -> None:
     """One trial at a time may break it, and the others keep off."""
     workers = untainted(kube)
-    idle = without_bystanders(kube, workers)
-    if len(workers) < _WORKERS or not (idle and settings.sized_class and settings.movable_storage_class):
-        raise RefusedError(
-            "the campaign needs three workers, one of them idle, E2E_SIZED_CLASS and E2E_MOVABLE_STORAGE_CLASS"
-        )
+    if len(workers) < _WORKERS or not (settings.sized_class and settings.movable_storage_class):
+        raise RefusedError("the campaign needs three workers, E2E_SIZED_CLASS and E2E_MOVABLE_STORAGE_CLASS")
     kube.kubectl("label", "nodes", "--all", f"{SPARE_NODE}-")
-    kube.kubectl("label", "node", idle[-1], f"{SPARE_NODE}=true")
+    kube.kubectl("label", "node", workers[-1], f"{SPARE_NODE}=true")
+    keep_off = json.dumps({"spec": {"template": {"spec": {"affinity": OFF_THE_SPARE_NODE}}}})
+    for deployment in kube.kubectl("get", "deployments", "-n", Deployment.namespace, "-o", "name").split():
+        kube.kubectl("patch", deployment, "-n", Deployment.namespace, "-p", keep_off)
+        kube.kubectl("rollout", "status", deployment, "-n", Deployment.namespace, "--timeout=5m")
+    eventually(f"{workers[-1]} to be idle", lambda: without_bystanders(kube, workers[-1:]))
 
 
 @contextmanager
 def surroundings(plan: Plan, fleet: Fleet) -> Iterator[Surroundings]:
     with ExitStack() as stack:
         if plan.on_the_spare_node is not None:
-            stack.enter_context(_SPARE_NODE_IN_USE)
             stack.callback(spare_machine(fleet.kube.kubeconfig).bring_back)
         shape = _shape_for(plan, fleet.kube)
         if has_archive(shape):
