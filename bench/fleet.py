@@ -95,11 +95,12 @@ class Fleet(Network):
                 self._waiting_for_a_call.pop().set_result(answer)
             return web.json_response(answer)
 
-        async def empty_log(_: web.BaseRequest) -> web.StreamResponse:
-            return web.Response(text="")
+        async def quiet_log(request: web.BaseRequest) -> web.StreamResponse:
+            pod, now = request.path.split("/")[-2], format_time(datetime.now(UTC))
+            return web.json_response({"level": "info", "ts": now, "msg": "Working", "logging_pod": pod})
 
         if address == f"{_NODE_ADDRESS}:{KUBELET_PORT}":
-            return empty_log
+            return quiet_log
         return partial(respond, self._answers[address]) if address in self._answers else None
 
     async def next_asked(self) -> Json:
@@ -161,7 +162,7 @@ class Fleet(Network):
             await self._create(claim)
 
     async def add_node(self) -> None:
-        """The one that the recorded pods run on. Their logs are empty."""
+        """The one that the recorded pods run on. Their logs have one line."""
         status = {
             "conditions": [{"type": "Ready", "status": "True"}],
             "addresses": [{"type": "InternalIP", "address": _NODE_ADDRESS}],

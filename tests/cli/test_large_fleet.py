@@ -58,3 +58,30 @@ def test_primaries_that_hang_use_up_the_time_and_are_not_called_healthy(cli, tmp
         fleet.failing = {"/pg/status$": HANGS}
         status, states = fleet.states(cli, replace(UNPACED, status_asking_seconds=0.2))
     assert (status, set(states.values())) == (3, {"Unknown"})
+
+
+class Asked(RecordedServer):
+    def __init__(self, case):
+        super().__init__(case, "healthy-1.30")
+        self.paths = []
+
+    def get(self, path, query):
+        self.paths.append(path)
+        return super().get(path, query)
+
+
+def read_by(command, cli, tmp_path, failing=None):
+    with Asked(Case("healthy-1.30")).listening(tmp_path) as server:
+        server.failing = failing or {}
+        cli(command, "pg", "-n", "shop", "--kubeconfig", server.kubeconfig, timings=UNPACED)
+    return {path.rpartition("/")[2] for path in server.paths}
+
+
+def test_preflight_reads_nothing_that_only_a_risk_needs(cli, tmp_path):
+    for_risks = {"metrics", "poolers", "scheduledbackups"}
+    assert for_risks <= read_by("explain", cli, tmp_path)
+    assert for_risks.isdisjoint(read_by("preflight", cli, tmp_path))
+
+
+def test_without_the_primarys_log_preflight_still_looks_for_a_full_volume(cli, tmp_path):
+    assert "metrics" in read_by("preflight", cli, tmp_path, {"/log$": POD_OUT_OF_REACH})

@@ -11,6 +11,7 @@ from cnpg_unstick.cli.reports import NONE_FOUND, Report, exit_of, from_files
 from cnpg_unstick.diagnosis.mismatches import spec_mismatches
 from cnpg_unstick.model.shell import Shell
 from cnpg_unstick.model.text import listed, printable
+from cnpg_unstick.repair.actor import EXPLAINER
 
 
 def explain(target: Target, output: str, save_to: Path | None) -> Exit:
@@ -30,7 +31,7 @@ def _live(target: Target, *, saving: bool) -> tuple[list[Report], Whereabouts | 
 
     async def work(connection: Connection) -> tuple[list[Report], Whereabouts]:
         keep = (lambda report: report) if saving else Report.without_objects
-        return await survey(connection, target, thoroughly, keep), connection.place
+        return await survey(connection, target, thoroughly, keep, EXPLAINER), connection.place
 
     return connected(target, work)
 

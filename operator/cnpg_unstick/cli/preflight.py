@@ -30,6 +30,7 @@ from cnpg_unstick.preflight.prediction import Disruption, Outlook, Prediction, u
 from cnpg_unstick.preflight.readiness import QUESTIONS
 from cnpg_unstick.preflight.release import Coverage, NewRelease, coverage_of, with_release
 from cnpg_unstick.preflight.upgrade import nearest_safe
+from cnpg_unstick.repair.actor import FORECASTER
 from cnpg_unstick.saved.gitops.not_checked import NotChecked
 from cnpg_unstick.sources.rbac import read_live_rights, read_saved_rights
 
@@ -118,7 +119,7 @@ def _live(target: Target, release: NewRelease | None, running: Version | None) -
     judge = partial(_of_report, release=release, running=running, live=True)
 
     async def work(connection: Connection) -> _Found:
-        predictions = await survey(connection, target, partial(thoroughly, needs=needs), judge)
+        predictions = await survey(connection, target, partial(thoroughly, needs=needs), judge, FORECASTER)
         if not predictions:
             refuse_an_empty_choice(target, connection.namespace, connection.place)
         rights = await read_live_rights(connection.reader) if release and release.permissions else []

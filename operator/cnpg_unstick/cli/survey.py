@@ -16,7 +16,6 @@ import click
 from cnpg_unstick.cli.connect import Connection, describe
 from cnpg_unstick.cli.options import Target
 from cnpg_unstick.cli.reports import Report, parse_selector, with_options
-from cnpg_unstick.cli.terminal import console
 from cnpg_unstick.cnpg.releases import is_unknown, parse_version
 from cnpg_unstick.controller.rate_limiter import RateLimiter
 from cnpg_unstick.diagnosis.diagnose import A_REPLICA_IS_WELL, ALL_IS_WELL
@@ -32,7 +31,7 @@ from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import excerpt
 from cnpg_unstick.model.verdict import Impact, State, Verdict
-from cnpg_unstick.repair.actor import ONLOOKER
+from cnpg_unstick.repair.actor import ONLOOKER, Actor
 from cnpg_unstick.sources.fields import BadObjectError
 from cnpg_unstick.sources.health_poll import InstancePoll, judge, poll_instances
 from cnpg_unstick.sources.list_poll import ONLY_FOR_RISKS, ListPoll
@@ -60,8 +59,9 @@ _IN_A_BATCH = 500  # of primaries
 
 async def thoroughly(look: Evaluator, needs: Callable[[Snapshot], set[Need]] = lambda _: set()) -> None:
     """Reads every round, and then whatever else `needs` asks for. One answer can call for more."""
-    look.actor = replace(look.actor, thorough=True)
-    look.reconsider()
+    if not look.actor.thorough:
+        look.actor = replace(look.actor, thorough=True)
+        look.reconsider()
     await look.evaluate()
     while lacking := look.lacks(needs(look.snapshot)):
         await look.read(lacking)
@@ -77,6 +77,7 @@ async def survey(
     target: Target,
     deepen: Deepen,
     keep: Callable[[Report], T],
+    actor: Actor = ONLOOKER,
     sparingly: bool = False,
 ) -> list[T]:
     """What `keep` makes of each Report, worst first. No more is held, so memory does not grow with the objects.
@@ -84,7 +85,8 @@ async def survey(
     `sparingly`: a Cluster that looks quiet in the lists and to its primary needs no reading of its own.
     """
     if target.name and not target.all_namespaces and not target.selector:
-        return [keep(await examine(connection, target, f"{connection.namespace}/{target.name}", deepen))]
+        key = f"{connection.namespace}/{target.name}"
+        return [keep(await _examine(connection, target, key, deepen, actor))]
     began = connection.api.monotonic()
     clusters = await _list_clusters(connection, target)
     if target.name and not clusters:
@@ -96,7 +98,7 @@ async def survey(
     async def add(key: str, tick: Callable[[], None]) -> None:
         async with slots:
             try:
-                report = await examine(connection, target, key, deepen, began)
+                report = await _examine(connection, target, key, deepen, actor, began)
                 kept[report.rank] = keep(report)
             except NoSuchClusterError:
                 pass  # deleted since the list
@@ -110,8 +112,8 @@ async def survey(
     return [kept[rank] for rank in sorted(kept)]
 
 
-async def examine(
-    connection: Connection, target: Target, key: str, deepen: Deepen, share_since: float | None = None
+async def _examine(
+    connection: Connection, target: Target, key: str, deepen: Deepen, actor: Actor, share_since: float | None = None
 ) -> Report:
     namespace, name = key.split("/")
 
@@ -121,7 +123,7 @@ async def examine(
         return Evaluator(
             reader=connection.reader,
             effects=connection.effects,
-            actor=ONLOOKER,
+            actor=actor,
             bundle=bundle,
             # By the end of slow reads, the operator's Lease would seem to have lapsed.
             began_at=time_at(connection.api, began),
@@ -275,6 +277,8 @@ def _progress(total: int) -> Iterator[Callable[[], None]]:
         yield lambda: None
         return
     from rich.progress import Progress
+
+    from cnpg_unstick.cli.terminal import console
 
     errors = console(stderr=True)
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from enum import Flag, IntEnum, auto
+from functools import cache
 
 from cnpg_unstick.diagnosis.detector import Detector
 from cnpg_unstick.diagnosis.detectors import certificates, owner, poolers, unexplained
@@ -173,8 +174,14 @@ CAUSES = {cause.reason: cause for cause in _ROWS}
 DETECTORS = tuple(dict.fromkeys(each for cause in _ROWS for each in cause.found_by))
 
 
-def reasons_of(detector: Detector) -> list[Reason]:
-    return [cause.reason for cause in _ROWS if detector in cause.found_by]
+@cache
+def reasons_of(detector: Detector) -> tuple[Reason, ...]:
+    return tuple(cause.reason for cause in _ROWS if detector in cause.found_by)
+
+
+@cache
+def finds_only_risks(detector: Detector) -> bool:
+    return all(CAUSES[reason].kind is Kind.RISK for reason in reasons_of(detector))
 
 
 def reasons_with(trait: Trait) -> tuple[Reason, ...]:

@@ -21,7 +21,7 @@ NOTHING, LOGS, OPERATOR_LOG = reading(), reading(Subject.INSTANCE_LOGS), reading
 THE_LOOP = (Subject.PVCS, Subject.OBJECT_STORES)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Detector:
     detect: Detect
     reads: tuple[Subject, ...]  # for any Cluster that is not plainly healthy

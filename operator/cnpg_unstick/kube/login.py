@@ -2,6 +2,7 @@
 
 Left to itself, the package prefers `token` to `tokenFile`, goes on without a credential after a plugin has failed,
 spends an OIDC refresh token and rewrites the kubeconfig. So it is given one way to log in at a time.
+It takes a fifth of a second to import, which a user with a certificate or a plugin is spared.
 """
 
 import base64
@@ -10,15 +11,11 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
-from kubernetes.client import Configuration
-from kubernetes.config import ConfigException, load_kube_config_from_dict
-from kubernetes.config.incluster_config import SERVICE_TOKEN_FILENAME, InClusterConfigLoader
-
 from cnpg_unstick.kube.identity import Credential, checked_token, key_pair
 from cnpg_unstick.kube.kubeconfig import Context, Entry, read_files, select_context
 from cnpg_unstick.kube.plugin import run_plugin
 
-SERVICE_ACCOUNT = Path(SERVICE_TOKEN_FILENAME).parent
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 def find_context(kubeconfig: str | None, name: str | None) -> Context:
@@ -31,6 +28,10 @@ def find_context(kubeconfig: str | None, name: str | None) -> Context:
 
 
 def service_account() -> Context:
+    from kubernetes.client import Configuration
+    from kubernetes.config import ConfigException
+    from kubernetes.config.incluster_config import InClusterConfigLoader
+
     label, token = "the pod's service account", str(SERVICE_ACCOUNT / "token")
     pod = Configuration()
     try:
@@ -60,7 +61,7 @@ def log_in(user: Entry, cluster: Entry) -> Credential:
         if user.fields.get("exec") is not None:
             raise user.refusal("it has both auth-provider and exec")
         token = token or ("" if has_password else _id_token(user.part("auth-provider")))
-    authorization = _header({"token": checked_token(token, user)})
+    authorization = token and _header({"token": checked_token(token, user)})
     if user.text("username"):
         # The package encodes in Latin-1, and kubectl in UTF-8.
         authorization = _header(
@@ -76,6 +77,9 @@ def log_in(user: Entry, cluster: Entry) -> Credential:
 
 def _header(user: dict[str, str]) -> str:
     """The package's Authorization header for a user."""
+    from kubernetes.client import Configuration
+    from kubernetes.config import load_kube_config_from_dict
+
     config = {
         "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
         "clusters": [{"name": "only", "cluster": {}}],

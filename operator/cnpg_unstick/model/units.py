@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from functools import lru_cache
 
 _NUMBER = r"[0-9]{1,20}(?:\.[0-9]{1,9})?"
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -29,6 +30,7 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=min(seconds, _LONGEST.total_seconds()))
 
 
+@lru_cache(256)  # a fleet has few sizes, and each is compared many times
 def parse_quantity(text: str) -> Fraction:
     match = _QUANTITY.fullmatch(text)
     if not match or match[2] not in _FACTORS:

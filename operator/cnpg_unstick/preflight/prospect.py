@@ -30,11 +30,10 @@ class Prospect:
 
     @property
     def safe_versions(self) -> frozenset[Version]:
-        return frozenset(
-            v
-            for v, each in RELEASES.items()
-            if not (self.splits_under(each) or self.is_uncertain_under(each))
-        )
+        return frozenset(version for version, each in RELEASES.items() if not self.may_split_under(each))
+
+    def may_split_under(self, operator: Release) -> bool:
+        return self.splits_under(operator) or self.is_uncertain_under(operator)
 
     def configuration(self, manager: Release, operator: Release) -> Configuration | None:
         # The operator's defaulting takes the settings that it fixes out of the spec, for old pods as well.

@@ -88,7 +88,7 @@ def decide(snapshot: Snapshot, actor: Actor = ONLOOKER, *, record_refusal: str |
         decision,
         verdict=verdict,
         repairs=decision.repairs or (record.reason if record and verdict.plan else None),
-        needs=slow_reads_last(needs, may_step=decision.permitted and actor.identity is not None),
+        needs=slow_reads_last(needs, actor, permitted=decision.permitted),
         two_readings=stands and has_trait(verdict.reason, Trait.TWO_READINGS),
         is_final=stands and is_final(diagnosis.headline),
         first_seen=diagnosis.first_seen,

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from cnpg_unstick.diagnosis.causes import DETECTORS, Trait, has_trait, reasons_of
+from cnpg_unstick.diagnosis.causes import DETECTORS, Trait, finds_only_risks, has_trait, reasons_of
 from cnpg_unstick.diagnosis.diagnose import Diagnosis, Headline
+from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.diagnosis.reported import reported_since
 from cnpg_unstick.model.needs import Need
 from cnpg_unstick.model.record import Claimed, Record, Stage
@@ -29,6 +30,8 @@ def needs_of_diagnosis(
         return ()
     is_quiet = headline.state is State.HEALTHY and not has_begun and not actor.thorough
     asked = [each for each in DETECTORS if each.when_quiet or not is_quiet]
+    if not actor.seeks_risks:
+        asked = [each for each in asked if not finds_only_risks(each)]
     first = frozenset(
         need for each in asked for need in each.reads if not (is_quiet and need is Subject.EVENTS)
     )
@@ -38,6 +41,10 @@ def needs_of_diagnosis(
     second.update(need for each in reported for need in each.confirms_with(snapshot) if need in _LOGS)
     if actor.thorough or headline.state is State.UNKNOWN:  # a rejected reload shows nowhere else
         second.add(Subject.INSTANCE_LOGS)
+    if not actor.seeks_risks and not _may_be_full_unseen(snapshot):
+        second.discard(Subject.METRICS)
+    if actor.thorough:  # someone waits at a terminal, and these go by no other read
+        first |= second & {Subject.INSTANCE_LOGS, Subject.METRICS}
     third = {need for each in diagnosis.to_confirm for need in each.confirms_with(snapshot)}
     if (
         has_begun and not actor.thorough
@@ -46,14 +53,23 @@ def needs_of_diagnosis(
     return first, frozenset(second), frozenset(third)
 
 
+def _may_be_full_unseen(snapshot: Snapshot) -> bool:
+    """Where the primary's log is silent or withheld, its sizes are the only hint."""
+    is_tried = snapshot.instance_logs is not None or Subject.INSTANCE_LOGS in snapshot.gaps
+    return is_tried and not log_of(snapshot, snapshot.cluster.current_primary)
+
+
 def _needs_of_step(snapshot: Snapshot, claimed: Claimed) -> Rounds:
     # Only its log shows that a standby which a step waits for will never stream.
     is_slow = snapshot.now > claimed.at + snapshot.timings.settling
     return (frozenset((*kind_of(claimed.step).shown_by, *([Subject.INSTANCE_LOGS] if is_slow else ()))),)
 
 
-def slow_reads_last(rounds: Rounds, *, may_step: bool) -> Rounds:
+def slow_reads_last(rounds: Rounds, actor: Actor, *, permitted: bool) -> Rounds:
     """A port that drops packets takes seconds, which a step cannot spare: it needs a survey that is fresh."""
+    if actor.thorough and actor.identity is None:
+        return rounds
+    may_step = permitted and actor.identity is not None
     slow = frozenset[Need]([Subject.METRICS])
     others = tuple(needs - slow for needs in rounds)
     return (*others, slow) if others != rounds and not may_step else others
