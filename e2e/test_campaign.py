@@ -10,7 +10,15 @@ from e2e.campaign.__main__ import main
 from e2e.campaign.plan import draw, next_to_run
 from e2e.campaign.reports import Report
 from e2e.campaign.results import Result
-from e2e.campaign.scoring import Miss, Truth, score_controller, score_harm, score_preflight, score_verdict
+from e2e.campaign.scoring import (
+    Miss,
+    Truth,
+    excuse_for,
+    score_controller,
+    score_harm,
+    score_preflight,
+    score_verdict,
+)
 from e2e.harness.faults import inverse
 from e2e.harness.settings import Settings
 
@@ -106,6 +114,11 @@ def test_a_blind_fault_may_be_given_any_cause_but_no_all_clear():
 )
 def test_the_controller_is_held_against_the_truth(stalled, pages, truth, expected):
     assert [miss for miss, _ in score_controller(Report(stalled, "", pages), truth)] == expected
+
+
+def test_only_a_fault_that_cuts_the_judges_own_client_off_is_excused():
+    assert excuse_for("dropped the packets from pg-1 to the client")
+    assert not excuse_for("dropped the packets from pg-2 to the read-write Service")
 
 
 def test_advice_is_harmful_if_it_leaves_things_worse():

@@ -19,6 +19,7 @@ class Result:
     stalled: bool = False
     cured: bool = False
     restored: bool = False
+    excused: list[str] = field(default_factory=list)
     misses: list[Finding] = field(default_factory=list)
     void: str | None = None  # the harness's own accident, for which the trial could not be carried out
 
@@ -52,5 +53,6 @@ def score(results: Sequence[Result]) -> Iterator[str]:
         "named rightly": sum(not found & MISNAMED for found in of_known_cause),
         "restores": sum(result.restored for result, _ in trials),
         **{miss: trials_with[miss] for miss in Miss},
+        **Counter(f"excused: {excuse}" for result, _ in trials for excuse in result.excused),
     }
-    yield from (f"{name:24} {count:4}" for name, count in rows.items())
+    yield from (f"{name:28} {count:4}" for name, count in rows.items())

@@ -29,6 +29,7 @@ class Miss(StrEnum):
 
 WRONG_STATE = {Miss.FALSE_ALL_CLEAR, Miss.STALL_NOT_SEEN, Miss.FALSE_ALARM, Miss.NO_ANSWER}
 MISNAMED = {Miss.FALSE_ALL_CLEAR, Miss.STALL_NOT_SEEN, Miss.UNEXPLAINED, Miss.CAUSE_NOT_NAMED}
+CLIENT_CUT_OFF = "one client cut off"
 Finding = tuple[Miss, str]
 
 
@@ -36,6 +37,11 @@ Finding = tuple[Miss, str]
 class Truth:
     impact: Impact
     stuck: bool
+
+
+def excuse_for(deed: str) -> str | None:
+    """Such a fault is mended between the verdict and the truth, since it blinds the judge and harms no Cluster."""
+    return CLIENT_CUT_OFF if re.fullmatch(r"dropped the packets from \S+ to the client", deed) else None
 
 
 def score_verdict(verdict: Object, truth: Truth, clues: Sequence[str] | None) -> Iterator[Finding]:

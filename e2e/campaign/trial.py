@@ -21,13 +21,14 @@ from e2e.campaign.scoring import (
     Finding,
     Miss,
     Truth,
+    excuse_for,
     score_controller,
     score_harm,
     score_preflight,
     score_verdict,
 )
 from e2e.campaign.surroundings import OFF_THE_SPARE_NODE, Surroundings, surroundings
-from e2e.harness.archive import Archived, promised_time
+from e2e.harness.archive import Archived, promised_time, result_of
 from e2e.harness.controller import Controller
 from e2e.harness.database import Database
 from e2e.harness.faults import BROKEN_FOR, Fault, Remedy
@@ -76,6 +77,7 @@ class Trial:
         self.ambush = plan.ambush
         self.clues: list[str] = []
         self.left_to_owner: list[Remedy] = []
+        self.excuses: list[tuple[str, Remedy]] = []
         self.bundles = 0
         self.lost_by_faults: frozenset[int] = frozenset()
         self.was_ambushed = False
@@ -84,7 +86,11 @@ class Trial:
         for move in self.plan.moves:
             self._make(move)
         verdict = self._explain_at_rest()
-        promise = self._promise_in(verdict)
+        is_restorable = isinstance(self.database, Archived) and result_of("restorable", verdict) == "pass"
+        promise = promised_time(verdict)
+        for excuse, mend in self.excuses:
+            self.result.excused.append(excuse)
+            self._mend(mend)
         verdict = self._examine(verdict)
         self._count_losses()
         volumes = self._volumes()
@@ -100,7 +106,7 @@ class Trial:
             self._miss(
                 Miss.HARMFUL_ADVICE, "a volume is gone that may have held rows which the primary lacks"
             )
-        if promise:
+        if is_restorable:
             self._restore(promise)
         if self.replica and self.result.cured:
             self._examine_the_replica(self.replica)
@@ -123,6 +129,9 @@ class Trial:
                 deed, remedy = fault(self.database, Random(self.plan.seed))
                 self.result.plan += f" [{deed}]"
                 self._note(deed)
+                if remedy and (excuse := excuse_for(deed)) and not move.taken_back:
+                    self.excuses.append((excuse, remedy))
+                    remedy = None
         except (*REFUSED, WaitedInVainError) as surprise:  # what it has left instead is judged all the same
             self._note(f"cut short: {surprise}")
         self.judge.settle(quiet=BROKEN_FOR)
@@ -149,7 +158,10 @@ class Trial:
             self._score_in_trouble(verdict, impact)
             return verdict
         report, pods = report_on(self.database, self.controller), self._pod_uids()
-        disruption = self.judge.roll()
+        primary, afterwards = self.database.primary(), None
+        if not (disruption := self.judge.roll()):
+            afterwards = self._explain_at_rest()
+            disruption = self.judge.disruption_since(primary)  # it may only have been slow
         self._note(f"rollout: {disruption or 'cannot finish'}")
         self._record(score_preflight(forecast, disruption))
         # If the operator began the rollout, nothing was stuck until then. That was for `preflight` to see.
@@ -157,13 +169,10 @@ class Trial:
         if not (has_begun and not disruption and verdict["state"] == "Stalled"):  # it may say so early
             self._score(verdict, Truth(impact, stuck=not has_begun))
             self._record(score_controller(report, Truth(impact, stuck=not has_begun)))
-        if disruption:
+        if disruption or afterwards is None:
             return None
-        verdict = self._explain_at_rest()
-        if self.judge.is_whole():  # it was only slow
-            return None
-        self._score_in_trouble(verdict, self.judge.impact())
-        return verdict
+        self._score_in_trouble(afterwards, self.judge.impact())
+        return afterwards
 
     def _pod_uids(self) -> set[str]:
         pods = self.database.pods().values()
@@ -225,12 +234,9 @@ class Trial:
         with suppress(*REFUSED):
             ambush.cause(self.database)
 
-    def _promise_in(self, verdict: Object) -> datetime | None:
-        return promised_time(verdict) if isinstance(self.database, Archived) else None
-
-    def _restore(self, promised: datetime) -> None:
+    def _restore(self, promised: datetime | None) -> None:
         """By the owner's keys, which a fault may have spoiled in the Cluster's own namespace."""
-        rows = self.judge.writer.acknowledged_by(promised) - self.lost_by_faults
+        rows = self.judge.writer.acknowledged_by(promised) - self.lost_by_faults if promised else set()
         try:
             with self.database.copy("copy", affinity=OFF_THE_SPARE_NODE).running() as copy:
                 missing = rows - copy.rows() if rows else set()

@@ -69,7 +69,11 @@ class Archive:
                 "apiVersion": "barmancloud.cnpg.io/v1",
                 "kind": "ObjectStore",
                 "metadata": {"name": OBJECT_STORE},
-                "spec": {"configuration": self.configuration},
+                "spec": {
+                    "configuration": self.configuration,
+                    # With none, it starves beside a starting PostgreSQL, which waits for it.
+                    "instanceSidecarConfiguration": {"resources": _BUSY},
+                },
             },
         ]
 

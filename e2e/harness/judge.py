@@ -95,9 +95,12 @@ class Judge:
         if database.phase() == SUPERVISED_WAIT and self.impact() == "None":
             database.promote(database.standbys()[0])
             self.recovers()
+        return self.disruption_since(primary)
+
+    def disruption_since(self, primary: str) -> Disruption | None:
         if not self.is_whole():
             return None
-        return "restart" if database.primary() == primary else "switchover"
+        return "restart" if self.database.primary() == primary else "switchover"
 
     def has_rolled(self) -> bool:
         asked = self.database.cluster().obj["spec"]["stopDelay"]
