@@ -13,9 +13,8 @@ def our_marks(snapshot: Snapshot) -> list[Instance]:
 
 def marks_to_take_back(snapshot: Snapshot) -> list[Instance]:
     """No opt-in, pause or guard stands in the way of that, as it only keeps something from happening."""
-    still_holds = has_sound_primary(snapshot)
     return [
         pod
         for pod in our_marks(snapshot)
-        if pod is snapshot.primary or not still_holds or is_overdue(pod, snapshot)
+        if pod is snapshot.primary or not has_sound_primary(snapshot) or is_overdue(pod, snapshot)
     ]

@@ -12,7 +12,6 @@ from cnpg_unstick.model.finding import Finding, pod_ref
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.record import Claimed, Record, Stage
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.step import Action
 from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Reason
 from cnpg_unstick.repair.actor import Actor
@@ -105,31 +104,31 @@ def _while_undone(
     diagnosis: Diagnosis,
     actor: Actor,
 ) -> Record:
-    step = claimed.step
-    is_rebuild = step.action is Action.REBUILD
+    step, kind = claimed.step, kind_of(claimed.step)
     pod = snapshot.instance(step.pod)
-    if progress is Progress.TAKEN_BACK and not is_rebuild:
+    if progress is Progress.TAKEN_BACK and not kind.clones:
         still = snapshot.cluster.current_primary
         return fail(record, snapshot, f'The step "{step}" was taken back, and {still} is still the primary.')
     if progress is Progress.TAKEN_BACK and pod and was_ignored(pod):
         return fail(
             record, snapshot, f"The operator did not act on the mark on {pod.name}, so it was taken back."
         )
-    # Left open or failed, a standby's repair would bar the one that brings the primary back.
-    is_for_a_standby = (
-        step.action in (Action.REBUILD, Action.RESIZE) and step.pod != snapshot.cluster.current_primary
-    )
-    if progress is Progress.TAKEN_BACK or (is_for_a_standby and not snapshot.primary_is_up):
+    is_for_a_standby = step.pod != snapshot.cluster.current_primary
+    if progress is Progress.TAKEN_BACK or (
+        kind.steps_aside and is_for_a_standby and not snapshot.primary_is_up
+    ):
         return replace(record, stage=Stage.CLOSED, remaining=())
-    replaces_pod = kind_of(step).removes_pod and not is_rebuild
+    keeps_its_name = (kind.removes_pod or kind.steps_aside) and not kind.clones
     if diagnosis.headline.reason is Reason.HIBERNATED or (
-        (replaces_pod or step.action is Action.RESIZE) and step.pod not in snapshot.cluster.instance_names
+        keeps_its_name and step.pod not in snapshot.cluster.instance_names
     ):
         return replace(record, stage=Stage.CLOSED)  # the pod is no longer meant to come back
     if hopeless := _never_streams(claimed, snapshot, diagnosis):
         # A standby that had lost its WAL anyway is no fault of the repair, so it keeps no slot.
         ended = fail(record, snapshot, hopeless.message)
-        return ended if step.moves_primary or is_rebuild else replace(ended, stage=Stage.CLOSED, remaining=())
+        return (
+            ended if step.moves_primary or kind.clones else replace(ended, stage=Stage.CLOSED, remaining=())
+        )
     if failure := _broken_too(claimed, snapshot):
         return fail(record, snapshot, failure)
     moved_at = claimed.progress_at or claimed.at
@@ -160,7 +159,7 @@ def _never_streams(claimed: Claimed, snapshot: Snapshot, diagnosis: Diagnosis) -
 def _new_pods(claimed: Claimed, snapshot: Snapshot) -> list[Instance]:
     """Those that the operator has made as a result of the step."""
     step, kind = claimed.step, kind_of(claimed.step)
-    if step.action is Action.REBUILD:
+    if kind.clones:
         return clones(snapshot)
     pod = snapshot.instance(pod_to_return(step, snapshot)) if kind.removes_pod or kind.ends_outage else None
     return [pod] if pod and pod.uid != claimed.witness and not pod.terminating else []

@@ -59,14 +59,14 @@ KINDS: Mapping[Action, StepKind] = {
     ),
     Action.RESIZE: StepKind(
         guards=_PERMISSION | _FREES_OPERATOR | {G.STEP_ACCEPTED},
-        after=advised.with_room, disturbs_nothing=True, shown_by=(Subject.PVCS,), repair=resize,
+        after=advised.with_room, disturbs_nothing=True, steps_aside=True, shown_by=(Subject.PVCS,), repair=resize,
     ),
     # Like a dead standby, it is no reserve, so nothing is asked of the others' lag.
     Action.REBUILD: StepKind(
         guards=_REMOVE_STANDBY.guards - {G.STANDBYS_CAUGHT_UP} | {
             G.WAL_GONE, G.NO_LAST_COPY, G.CLONE_SOURCE_SOUND, G.ROOM_FOR_CLONE,
         },
-        after=remove_standby.after, removes_pod=True, repair=rebuild,
+        after=remove_standby.after, removes_pod=True, clones=True, steps_aside=True, repair=rebuild,
     ),
 
     Action.DELETE_UNREADY: StepKind(
