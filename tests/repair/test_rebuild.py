@@ -236,3 +236,12 @@ def test_under_a_release_that_is_not_known_it_is_left_to_the_owner(monkeypatch):
 def test_while_fetches_fail_the_advice_is_to_mend_the_archive_and_discard_nothing():
     verdict = case_of(ARCHIVE, logs(("Failed restoring WAL file", SEGMENT))).verdict()
     assert (commands_of(verdict), "fails to fetch it" in verdict.message) == ([], True)
+
+
+@pytest.mark.parametrize(("edit", "discards"), [(IN_NO_ARCHIVE, True), (both(ARCHIVE, logs()), False)])
+def test_the_command_to_discard_is_printed_to_run_only_with_the_archives_answer(edit, discards):
+    case = Case(GONE)
+    both(edit, objects(Subject.BACKUPS))(case)
+    assert (
+        any("unrecoverable" in line or "repair" in line for line in commands_of(case.verdict())) == discards
+    )

@@ -113,7 +113,12 @@ async def survey(
 
 
 async def _examine(
-    connection: Connection, target: Target, key: str, deepen: Deepen, actor: Actor, share_since: float | None = None
+    connection: Connection,
+    target: Target,
+    key: str,
+    deepen: Deepen,
+    actor: Actor,
+    share_since: float | None = None,
 ) -> Report:
     namespace, name = key.split("/")
 
@@ -135,7 +140,9 @@ async def _examine(
         first = remember(None, look.snapshot)
         await asyncio.sleep(target.timings.second_reading_seconds)
         look = await read()
-        look.bundle.progress_at = remember(first, look.snapshot).progress_at
+        both = remember(first, look.snapshot)
+        look.bundle.progress_at = both.progress_at
+        look.bundle.seen_replaying = tuple(name for name, replay in both.lagging.items() if replay.moved_at)
         look.reconsider()
     await deepen(look)
     return Report.of(look.bundle, look.snapshot, look.decision.verdict)

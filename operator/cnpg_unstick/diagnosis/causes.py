@@ -137,6 +137,7 @@ _ROWS = (
     Cause(R.SOURCE_NOT_FOLLOWED, S.REPLICATION, (source.not_followed,), traits=T.TWO_READINGS),
     Cause(R.STANDBY_NOT_STREAMING, S.REPLICATION, (streaming.cut_off,), traits=T.TWO_READINGS, waits="W39"),
     Cause(R.REPLAY_PAUSED, S.REPLICATION, (replay.paused,), traits=T.NEVER_PASSES),
+    Cause(R.REPLAY_STUCK, S.REPLICATION, (replay.stuck,), traits=T.TWO_READINGS),
     Cause(R.ARCHIVING_FAILING, S.REPLICATION, (*_UNREADY, archiving.failing), traits=T.TWO_READINGS | T.NEVER_PASSES),
 
     Cause(R.DRAIN_BLOCKED, S.ROLLOUT, (drain.blocked,), shown_only_in=(Subject.NODES, Subject.BUDGETS)),

@@ -6,9 +6,11 @@ from datetime import timedelta
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.operator import has_unknown_phase, operator_outage
 from cnpg_unstick.cnpg.operator_log import latest_line_on_hooks
+from cnpg_unstick.cnpg.parameters import archive_timeout
 from cnpg_unstick.cnpg.waits import what_keeps_a_pod_away
 from cnpg_unstick.diagnosis.certificates import certificates
 from cnpg_unstick.diagnosis.evidence import last_event, log_of
+from cnpg_unstick.diagnosis.lag import replay_stuck_since
 from cnpg_unstick.diagnosis.replica_cluster import follows_its_source
 from cnpg_unstick.diagnosis.space import has_room
 from cnpg_unstick.model.check import Check, CheckName, Result, failed, passed, skipped, unknown
@@ -16,6 +18,7 @@ from cnpg_unstick.model.instance import Instance, PgStatus
 from cnpg_unstick.model.log import InstanceLine, Sign
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
+from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Impact
 
 ARCHIVING = "ContinuousArchiving"
@@ -148,6 +151,8 @@ def _works(snapshot: Snapshot, standby: Instance) -> bool | None:
     """Only the standby itself says whether it replays."""
     if not standby.up or (standby.status and standby.status.replay_paused):
         return False
+    if replay_stuck_since(snapshot, standby):
+        return False
     is_connected = snapshot.is_connected(standby)
     return None if is_connected and standby.status is None else is_connected
 
@@ -194,6 +199,9 @@ def archiving(snapshot: Snapshot) -> Check:
         waiting and status and _last_attempt_failed(status)
     ):  # a manager that is locked out writes no condition
         return failed("PostgreSQL says that its last attempt to archive WAL failed.", cluster.current_primary)
+    if waiting and status and (silence := _overdue_for(snapshot, status)):
+        message = f"WAL waits, and the archiver has finished no file for {format_duration(silence)}."
+        return failed(message, cluster.current_primary)
     return passed(f"WAL files that wait: {waiting or 0}.")
 
 
@@ -201,6 +209,15 @@ def seems_to_hang(snapshot: Snapshot, status: PgStatus) -> bool:
     """One file may have been finished only just now."""
     has_waited = status.waiting_wal_files > 1 and not _has_just_archived(snapshot, status)
     return has_waited and snapshot.cluster.has_archive
+
+
+def _overdue_for(snapshot: Snapshot, status: PgStatus) -> timedelta | None:
+    """A primary that writes little takes hours to pile up ten files. After an idle spell, this holds for a moment."""
+    timeout = archive_timeout(snapshot.cluster.postgres.parameters)
+    if not timeout or status.archived_at is None or snapshot.cluster.postgres.skips_archiving:
+        return None
+    silence = snapshot.now - status.archived_at
+    return silence if silence > timeout + _LATELY else None
 
 
 def _last_attempt_failed(status: PgStatus) -> bool:

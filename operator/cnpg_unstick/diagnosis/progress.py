@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from cnpg_unstick.cnpg.filling import JOIN, name_of
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.diagnosis.evidence import log_of
+from cnpg_unstick.diagnosis.lag import lagging
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.log import OF_THE_ARCHIVE, Sign
 from cnpg_unstick.model.related import Job
@@ -168,7 +169,13 @@ def remember(earlier: History | None, snapshot: Snapshot) -> History:
     if snapshot.primary and snapshot.primary.status and snapshot.primary.status.serving_base_backup:
         replayed["a clone"] = snapshot.primary.status.base_backup_bytes
     if earlier is None:
-        return History(fingerprint=fingerprint, steady_since=now, pods=pods, replayed=replayed)
+        return History(
+            fingerprint=fingerprint,
+            steady_since=now,
+            pods=pods,
+            replayed=replayed,
+            lagging=lagging(snapshot, {}),
+        )
     advanced = any(lsn > earlier.replayed.get(uid, lsn) for uid, lsn in replayed.items())
     # A pod that is gone leaves no time behind in any object.
     vanished = not earlier.pods <= pods
@@ -179,6 +186,7 @@ def remember(earlier: History | None, snapshot: Snapshot) -> History:
         replayed=replayed,
         progress_at=now if advanced or vanished else earlier.progress_at,
         replay_advanced_at=now if advanced else earlier.replay_advanced_at,
+        lagging=lagging(snapshot, earlier.lagging),
         first_seen=earlier.first_seen,
     )
 

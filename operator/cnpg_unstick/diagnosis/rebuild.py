@@ -6,6 +6,7 @@ from cnpg_unstick.cnpg.releases import discards_inactive_pods, knows_unrecoverab
 from cnpg_unstick.cnpg.unrecoverable import MARK
 from cnpg_unstick.diagnosis.evidence import log_of
 from cnpg_unstick.model.advice import Advice, Command, advise, offer
+from cnpg_unstick.model.cluster import BARMAN_CLOUD
 from cnpg_unstick.model.commands import as_json, change, logs, look
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.log import A_NEW_SPELL, InstanceLine, Sign
@@ -51,6 +52,15 @@ def failing_fetch(snapshot: Snapshot, standby: str) -> InstanceLine | None:
     return failure if failure and snapshot.now - failure.at < A_NEW_SPELL else None
 
 
+def archive_may_have_it(snapshot: Snapshot, standby: str) -> bool:
+    """Until a log shows the archive's answer. The plugin fetches WAL even where it is not named the archiver."""
+    if not (snapshot.cluster.declares_archive or BARMAN_CLOUD in snapshot.cluster.plugins):
+        return False
+    segment = missing_segment(snapshot, standby)
+    answers = [line for line in log_of(snapshot, standby).all(Sign.FETCH_ANSWERED) if line.subject == segment]
+    return not (answers and "not found" in answers[-1].text and snapshot.now - answers[-1].at < A_NEW_SPELL)
+
+
 def has_lost_its_slot(snapshot: Snapshot, standby: str) -> bool:
     status = snapshot.primary and snapshot.primary.status
     return bool(status and any(slot.endswith(standby.replace("-", "_")) for slot in status.lost_slots))
@@ -62,7 +72,7 @@ def retain_volumes(snapshot: Snapshot, name: str) -> list[Command]:
     return [change(Step(Action.RETAIN_VOLUMES, name), "patch", "pv", pv, "-p", _RETAIN) for pv in volumes]
 
 
-def rebuild(snapshot: Snapshot, standby: Instance, *, proven: bool) -> Advice:
+def rebuild(snapshot: Snapshot, standby: Instance, *, proven: bool, for_want_of_wal: bool = False) -> Advice:
     name, keep = standby.name, list[Command]()
     why = f"Discard {name}, and the operator creates a new standby."
     if may_hold_unique_writes(snapshot, standby):
@@ -73,6 +83,14 @@ def rebuild(snapshot: Snapshot, standby: Instance, *, proven: bool) -> Advice:
                 look("get", "pvc", "-l", f"cnpg.io/instanceName={name}"),
             )
         why = f"Set the volume of {name} to Retain, so that its writes can be recovered. If that works, discard {name}."
+    if for_want_of_wal and archive_may_have_it(snapshot, name):
+        return advise(
+            f"See what the archive answers {name}.", look("logs", name, "--all-containers")
+        ) + offer(
+            f"Go on only if neither the primary nor the archive has that WAL. {why}",
+            *keep,
+            _discard(snapshot, name),
+        )
     if proven:
         return advise(why, *keep, _discard(snapshot, name))
     return advise(f"See what PostgreSQL says on {name}.", logs(name)) + offer(

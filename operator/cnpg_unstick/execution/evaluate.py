@@ -87,9 +87,10 @@ class Evaluator:
         ordered = sorted(needs, key=repr)
         afresh = [need for need in ordered if isinstance(need, Afresh)]
         # The others go by those: the pod to come has the operator's image, and the log is its leader's.
-        for batch in filter(None, (afresh, [need for need in ordered if need not in afresh])):
-            await all_of(*map(self._read, batch))
-            self.reconsider()
+        for batch in afresh, [need for need in ordered if need not in afresh]:
+            if batch:
+                await all_of(*map(self._read, batch))
+                self.reconsider()
         self._have.update(ordered)
 
     async def _read(self, need: Need) -> None:

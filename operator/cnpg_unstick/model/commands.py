@@ -40,6 +40,10 @@ def patch_spec(cluster: Cluster, step: Step, **fields: object) -> Command:
     return change(step, "patch", CLUSTERS, cluster.name, "--type=merge", "-p", as_json({"spec": fields}))
 
 
+def reuse_pvcs(cluster: Cluster) -> Command:
+    return patch_spec(cluster, Step(Action.REUSE_PVCS), nodeMaintenanceWindow={"reusePVC": True})
+
+
 def promote(cluster: Cluster, pod: str) -> Command:
     return change(Step(Action.SWITCHOVER, pod), "cnpg", "promote", cluster.name, pod)
 

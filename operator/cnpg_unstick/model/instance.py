@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from fractions import Fraction
 from typing import Any
@@ -19,6 +19,7 @@ class Replication:
     synchronous: bool
     replay_lsn: int | None
     catching_up: bool = False
+    replay_lag: timedelta = timedelta()
 
     @property
     def sends_wal(self) -> bool:

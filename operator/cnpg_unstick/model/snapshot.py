@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from cnpg_unstick.model.backups import BaseBackups, Schedule
 from cnpg_unstick.model.cluster import Cluster
@@ -59,6 +59,11 @@ class Subject(StrEnum):
     METRICS = "the instances' metrics"
 
 
+class Replay(NamedTuple):
+    lsn: int
+    moved_at: datetime | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class History:
     """What earlier readings add. It lives in memory, and losing it only costs a wait."""
@@ -69,6 +74,7 @@ class History:
     replayed: Mapping[str, int]
     progress_at: datetime | None = None
     replay_advanced_at: datetime | None = None
+    lagging: Mapping[str, Replay] = field(default_factory=dict)  # by standby
     first_seen: Mapping[str, datetime] = field(default_factory=dict)  # of each trouble that is still there
 
 
@@ -82,6 +88,7 @@ class Snapshot:
     policy: Policy = field(default_factory=Policy)
     history: History | None = None
     progress_at: datetime | None = None  # seen between two readings, by a command that keeps no history
+    seen_replaying: tuple[str, ...] = ()  # likewise: the standbys that lag, but advance
     gaps: Mapping[Subject, str] = field(default_factory=dict)
     # By pod or Subject, and not for want of a right.
     failed_reads: Mapping[str, str] = field(default_factory=dict)

@@ -33,6 +33,7 @@ class Reason(StrEnum):
     ROLLOUT_NOT_STARTED = "RolloutNotStarted"
     SWITCHOVER_BLOCKED = "SwitchoverBlocked"
     REPLAY_PAUSED = "ReplayPaused"
+    REPLAY_STUCK = "ReplayStuck"
     OPERATOR_UNAVAILABLE = "OperatorUnavailable"
     PLUGIN_UNAVAILABLE = "PluginUnavailable"
     INSTANCE_UNREACHABLE = "InstanceUnreachable"

@@ -68,8 +68,17 @@ def _under_the_same_operator(
         return of_upgrade(snapshot, verdict, prospect, version)
     managers: tuple[Version, ...] = ()
     if isinstance(prospect, Prospect):
-        managers, rolling, operator = prospect.versions, replace(prospect, has_other_rollout=True), judged_as(version)
-        if version and operator and verdict.reason is not Reason.CONFIGURATION_SPLIT and rolling.may_split_under(operator):
+        managers, rolling, operator = (
+            prospect.versions,
+            replace(prospect, has_other_rollout=True),
+            judged_as(version),
+        )
+        if (
+            version
+            and operator
+            and verdict.reason is not Reason.CONFIGURATION_SPLIT
+            and rolling.may_split_under(operator)
+        ):
             return of_upgrade(snapshot, verdict, rolling, version)
     return safe(verdict, "Nothing was found that would keep a rollout from finishing.", managers=managers)
 

@@ -32,7 +32,7 @@ def needs_of_diagnosis(
     asked = [each for each in DETECTORS if each.when_quiet or not is_quiet]
     if not actor.seeks_risks:
         asked = [each for each in asked if not finds_only_risks(each)]
-    first = frozenset(
+    first = frozenset[Need](
         need for each in asked for need in each.reads if not (is_quiet and need is Subject.EVENTS)
     )
     second = {need for each in asked for need in each.also_reads(snapshot)}

@@ -244,6 +244,7 @@ def _apply_note(bundle: Bundle, objects: dict[Subject, list[Json]], note: Fields
         bundle.kubernetes = kubernetes.integer("major"), kubernetes.integer("minor")
     bundle.stale_parts = _stale_parts(bundle, note)
     bundle.progress_at = note.time("progressAt")
+    bundle.seen_replaying = note.texts("seenReplaying")
     bundle.now_is_inferred = note.flag("savedAtIsInferred")
     bundle.operator_seen_at = note.time("operatorSeenAt")
     return note.time("savedAt")

@@ -103,6 +103,7 @@ def _note(bundle: Bundle, snapshot: Snapshot, redactor: Redactor) -> Json:
         "savedAtIsInferred": bundle.now_is_inferred,
         "operatorSeenAt": bundle.operator_seen_at and format_time(bundle.operator_seen_at, precise=True),
         "progressAt": bundle.progress_at and format_time(bundle.progress_at, precise=True),
+        "seenReplaying": bundle.seen_replaying,
         "read": sorted(SOURCES[subject].stored_as for subject in bundle.objects),
         "gaps": {
             SOURCES[subject].stored_as: without_credentials(why) for subject, why in bundle.gaps.items()

@@ -27,6 +27,7 @@ class Bundle(Objects):
     node_loads: dict[str, dict[str, Fraction] | str] = field(default_factory=dict)
     dry_runs: dict[Step, Admission] = field(default_factory=dict)
     progress_at: datetime | None = None  # what a second reading showed
+    seen_replaying: tuple[str, ...] = ()
     now_is_inferred: bool = False  # from the newest time in some files, which may have been saved much later
     operator_seen_at: datetime | None = None  # if its Lease was saved apart from the Cluster
     namespace_budgets: list[Json] | None = None  # not only its own: any may cover its pods
@@ -62,6 +63,7 @@ class Bundle(Objects):
             dry_runs=dict(self.dry_runs),
             kubernetes=self.kubernetes,
             progress_at=self.progress_at,
+            seen_replaying=self.seen_replaying,
             **parsed,
         )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
 from cnpg_unstick.model.instance import PgStatus, Replication
@@ -11,6 +12,7 @@ from cnpg_unstick.sources.fields import BadObjectError, Fields
 
 SLOT_NAME = re.compile("[a-z0-9_]{1,63}")  # as PostgreSQL demands
 _LSN = re.compile("([0-9A-Fa-f]{1,8})/([0-9A-Fa-f]{1,8})")
+_INTERVAL = re.compile("([0-9]{1,6}):([0-9]{2}):([0-9]{2})")
 _HASH = re.compile("(?:[0-9a-f]{64})?")
 
 
@@ -44,6 +46,7 @@ def read_pg_status(body: Mapping[str, Any]) -> PgStatus:
                 synchronous=link.text("syncState") in ("sync", "quorum"),
                 replay_lsn=_lsn(link, "replayLsn"),
                 catching_up=link.text("state") == "catchup",
+                replay_lag=_interval(link.text("replayLag")),
             )
             for link in fields.each("replicationInfo")
         },
@@ -100,3 +103,9 @@ def _lsn(fields: Fields, key: str) -> int | None:
     if text:
         raise BadObjectError(f"its {key} is not a WAL position")
     return None
+
+
+def _interval(text: str) -> timedelta:
+    """Zero under another IntervalStyle than PostgreSQL's default."""
+    hours, minutes, seconds = map(int, match.groups()) if (match := _INTERVAL.match(text)) else (0, 0, 0)
+    return timedelta(hours=hours, minutes=minutes, seconds=seconds)

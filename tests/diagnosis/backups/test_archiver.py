@@ -65,3 +65,12 @@ def test_a_line_of_the_sidecar_does_not_rule_out_a_rewind():
 
 def test_preflight_foresees_an_archiver_that_hangs(serve):
     assert "WillStall: ArchivingFailing" in serve("s3-hangs").run("preflight").out
+
+
+@pytest.mark.parametrize(("archived_ago", "state"), [(330, "Healthy"), (400, "Stalled")])
+def test_one_file_that_waits_is_a_stall_once_the_archiver_is_overdue(archived_ago, state):
+    case = recorded("s3-hangs")
+    case.spec["postgresql"]["parameters"]["archive_timeout"] = "5min"
+    primary = case.answers[case.status["currentPrimary"]]
+    primary.update(readyWalFiles=1, lastArchivedWALTime=case.ago(archived_ago), lastFailedWAL="")
+    assert case.verdict().state == state

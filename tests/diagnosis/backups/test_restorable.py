@@ -49,7 +49,8 @@ def test_it_promises_what_archive_timeout_has_pushed_out_however_recent_the_last
 
 
 @pytest.mark.parametrize(
-    ("files", "archived_ago", "result"), [(1, 600, "pass"), (3, 5, "pass"), (3, 600, "unknown")]
+    ("files", "archived_ago", "result"),
+    [(1, 300, "pass"), (3, 5, "pass"), (3, 300, "unknown"), (1, 600, "fail")],
 )
 def test_while_wal_waits_no_time_is_promised(files, archived_ago, result):
     case = nightly()

@@ -9,7 +9,7 @@ from cnpg_unstick.diagnosis.primary_first import may_promote_a_standby, rivals
 from cnpg_unstick.diagnosis.progress import may_be_rewinding
 from cnpg_unstick.diagnosis.rebuild import has_sound_primary, may_hold_unique_writes
 from cnpg_unstick.model.advice import advise, offer
-from cnpg_unstick.model.commands import IN_GIT_TOO, logs, patch_spec
+from cnpg_unstick.model.commands import IN_GIT_TOO, logs, reuse_pvcs
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.step import DELETE_A_VOLUME, Action, Step
 from cnpg_unstick.model.text import listed
@@ -78,11 +78,10 @@ def volumes_safe(s: GuardContext) -> Answer:
     """Could the operator delete a PVC? With `reusePVC: false` it does so to any pod that cannot be scheduled."""
     snapshot, cluster = s.snapshot, s.snapshot.cluster
     if cluster.discards_volumes:
-        reuse = patch_spec(cluster, Step(Action.REUSE_PVCS), nodeMaintenanceWindow={"reusePVC": True})
         return Refuse(
             "Node maintenance is on with reusePVC: false, so the operator deletes the volumes of any pod that "
             "cannot be scheduled, even the primary's.",
-            way_out=offer(f"Set reusePVC: true, then run explain again. {IN_GIT_TOO}", reuse),
+            way_out=offer(f"Set reusePVC: true, then run explain again. {IN_GIT_TOO}", reuse_pvcs(cluster)),
         )
     if not s.kind.removes_pod or s.step.action in DELETE_A_VOLUME:
         return None

@@ -2,11 +2,15 @@
 
 from datetime import timedelta
 
-from cnpg_unstick.diagnosis.evidence import Log, log_of
-from cnpg_unstick.diagnosis.rebuild import failing_fetch, has_lost_its_slot, missing_segment
-from cnpg_unstick.model.cluster import BARMAN_CLOUD
-from cnpg_unstick.model.log import A_NEW_SPELL, Sign
-from cnpg_unstick.model.snapshot import Snapshot, Subject
+from cnpg_unstick.diagnosis.evidence import log_of
+from cnpg_unstick.diagnosis.rebuild import (
+    archive_may_have_it,
+    failing_fetch,
+    has_lost_its_slot,
+    missing_segment,
+)
+from cnpg_unstick.model.log import Sign
+from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.units import is_less
 from cnpg_unstick.repair.guards.context import Answer, CannotTell, GuardContext, Refuse
 
@@ -32,20 +36,12 @@ def wal_gone(s: GuardContext) -> Answer:
         return Refuse(
             f"The replication slot of {name} is invalidated. The primary would refuse a clone as well."
         )
-    return _no_archive_has_it(snapshot, log, segment)
-
-
-def _no_archive_has_it(snapshot: Snapshot, log: Log, segment: str) -> Answer:
-    if failing_fetch(snapshot, log.source):
+    if failing_fetch(snapshot, name):
         return Refuse(
-            f"{log.source} fails to fetch WAL from the archive, which may well have it. Fix that, and it catches up."
+            f"{name} fails to fetch WAL from the archive, which may well have it. Fix that, and it catches up."
         )
-    # The plugin fetches WAL even where it is not named the archiver.
-    if not (snapshot.cluster.declares_archive or BARMAN_CLOUD in snapshot.cluster.plugins):
-        return None
-    answers = [line for line in log.all(Sign.FETCH_ANSWERED) if line.subject == segment]
-    if not (answers and "not found" in answers[-1].text and snapshot.now - answers[-1].at < A_NEW_SPELL):
-        return CannotTell(f"No log of {log.source} shows that the archive lacks that WAL file too.")
+    if archive_may_have_it(snapshot, name):
+        return CannotTell(f"No log of {name} shows that the archive lacks that WAL file too.")
     return None
 
 

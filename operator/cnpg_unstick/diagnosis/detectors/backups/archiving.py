@@ -23,7 +23,7 @@ def failing(snapshot: Snapshot) -> Iterator[Finding]:
         yield Finding(
             reason=Reason.ARCHIVING_FAILING,
             subject=pod_ref(primary.name),
-            confidence=proven_by(primary.status),
+            confidence=proven_by(primary.status and check.began),
             onset=since_or_first_seen(check.began),
             message=f"{primary.name} cannot archive its WAL. Recent writes are in no backup, WAL piles up until the "
             "disk is full, and after a switchover it could not rejoin.",

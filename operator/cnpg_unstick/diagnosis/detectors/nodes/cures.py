@@ -6,7 +6,7 @@ from cnpg_unstick.diagnosis.detectors.nodes.fit import exclusion
 from cnpg_unstick.diagnosis.detectors.nodes.whereabouts import volumes_of
 from cnpg_unstick.diagnosis.rebuild import retain_volumes
 from cnpg_unstick.model.advice import Advice, Command, Performs, advise, offer
-from cnpg_unstick.model.commands import IN_GIT_TOO, change, patch_spec
+from cnpg_unstick.model.commands import IN_GIT_TOO, change, reuse_pvcs
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.step import Action, Step
@@ -28,7 +28,7 @@ def reuse_pvcs_first(snapshot: Snapshot, node: str) -> Advice:
     return offer(
         f"Before you do anything about {node}, set reusePVC: true, then run explain again. Otherwise the operator "
         f"deletes the volumes of any pod that cannot be scheduled, even the primary's. {IN_GIT_TOO}",
-        patch_spec(snapshot.cluster, Step(Action.REUSE_PVCS), nodeMaintenanceWindow={"reusePVC": True}),
+        reuse_pvcs(snapshot.cluster),
     )
 
 

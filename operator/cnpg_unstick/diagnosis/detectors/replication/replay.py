@@ -1,15 +1,17 @@
-"""ReplayPaused: a standby that looks ready and streams, but applies nothing."""
+"""A standby that looks ready and streams, but applies nothing."""
 
 from collections.abc import Iterator
 
 from cnpg_unstick.diagnosis.detector import LOGS, detector
 from cnpg_unstick.diagnosis.evidence import log_of
-from cnpg_unstick.model.advice import Advice, offer
-from cnpg_unstick.model.commands import restart
-from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, pod_ref
+from cnpg_unstick.diagnosis.lag import replay_stuck_since
+from cnpg_unstick.model.advice import Advice, advise, offer
+from cnpg_unstick.model.commands import logs, restart
+from cnpg_unstick.model.finding import AtOnce, Finding, FirstSeen, SinceLastProgress, pod_ref
 from cnpg_unstick.model.instance import Instance
 from cnpg_unstick.model.log import InstanceLine, Sign
 from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.units import format_duration
 from cnpg_unstick.model.verdict import Confidence, Reason
 
 
@@ -46,3 +48,29 @@ def resume_replay(snapshot: Snapshot, pod: str) -> Advice:
         f"If nobody paused it on purpose, restart {pod}. That ends the pause for good.",
         restart(snapshot.cluster, pod),
     )
+
+
+@detector(when_quiet=True)
+def stuck(snapshot: Snapshot) -> Iterator[Finding]:
+    for standby in snapshot.standbys:
+        since, name = replay_stuck_since(snapshot, standby), standby.name
+        if since is None or not standby.up or (standby.status and standby.status.replay_paused):
+            continue
+        yield Finding(
+            reason=Reason.REPLAY_STUCK,
+            subject=pod_ref(name),
+            confidence=Confidence.LIKELY,
+            onset=SinceLastProgress(since),
+            message=f"{name} streams, but its replay does not advance. Reads there are stale, WAL piles up, and a "
+            "failover there would wait for that replay.",
+            interim=f"Waiting for {name} to replay the WAL that it was sent.",
+            evidence=(
+                f"By the primary's replay_lag, it is {format_duration(snapshot.now - since)} behind or more.",
+            ),
+            advice=advise(
+                f"Promote nothing. Most often a long query on {name} holds replay up, as max_standby_streaming_delay "
+                "allows: look in its pg_stat_activity. Read its log too.",
+                logs(name),
+            )
+            + offer(f"If no query there has to finish, restart {name}.", restart(snapshot.cluster, name)),
+        )

@@ -127,7 +127,7 @@ def cannot_follow(snapshot: Snapshot, standby: Instance, onset: Onset) -> Findin
             confidence=proven_by(line),
             message=message,
             evidence=(lost if has_lost_its_slot(snapshot, name) else ()) + log.quote(line),
-            advice=rebuild(snapshot, standby, proven=bool(line)),
+            advice=rebuild(snapshot, standby, proven=bool(line), for_want_of_wal=True),
         )
     return None
 
