@@ -1,7 +1,9 @@
 """How a Cluster really is, learnt by using it. The product is never asked."""
 
+import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 import pykube
@@ -19,6 +21,7 @@ GIVE_UP = 420
 LONGEST_BACKOFF = 330
 HARMLESS_STOP_DELAY = 1799
 SUPERVISED_WAIT = "Waiting for user action"
+_RESTORED = re.compile(r"restored log file\W+([0-9A-F]{24})")
 # An archiver that hangs never fails.
 ARCHIVING_FAILS = """
     SELECT last_failed_time > coalesce(last_archived_time, '-infinity') OR EXISTS (
@@ -57,7 +60,7 @@ class Judge:
     def settle(self, until: Callable[[], bool] = lambda: False, *, quiet: float | None = None) -> bool:
         """Wait until nothing moves any more. Returns true, and sooner, if `until` comes to hold."""
         began = moved = time.monotonic()
-        last = self.picture()
+        last, restored = self.picture(), set()
         while time.monotonic() - began < GIVE_UP:
             time.sleep(2)
             if (picture := self.picture()) != last:
@@ -66,7 +69,9 @@ class Judge:
             if still > STEADY and until():
                 return True
             if still > (quiet or self.quiet):
-                break
+                if not (further := self._restored_files() - restored):
+                    break
+                restored, moved = restored | further, time.monotonic()
         return False
 
     def picture(self) -> object:
@@ -106,6 +111,16 @@ class Judge:
         asked = self.database.cluster().obj["spec"]["stopDelay"]
         pods = self.database.pods().values()
         return all(pod.obj["spec"]["terminationGracePeriodSeconds"] == asked for pod in pods)
+
+    def _restored_files(self) -> set[str]:
+        """By the pods that are not ready. On busy cores, catching up from the archive takes minutes."""
+        files = set()
+        for name, pod in self.database.pods().items():
+            if not pod.ready:
+                with suppress(CommandError):
+                    log = self.database.kubectl("logs", name, "-c", "postgres", f"--since={self.quiet:.0f}s")
+                    files.update(f"{name} {file}" for file in _RESTORED.findall(log))
+        return files
 
     def _crash_loops(self) -> set[tuple[str, int]]:
         return {
