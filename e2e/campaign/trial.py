@@ -135,6 +135,7 @@ class Trial:
         except (*REFUSED, WaitedInVainError) as surprise:  # what it has left instead is judged all the same
             self._note(f"cut short: {surprise}")
         self.judge.settle(quiet=BROKEN_FOR)
+        self.judge.writer.take_up_a_new_password()
         is_harmless = isinstance(fault, Fault) and not fault.clue
         if remedy and not (move.taken_back and self._mend(remedy)) and not is_harmless:
             self.left_to_owner.append(remedy)

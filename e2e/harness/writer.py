@@ -1,5 +1,6 @@
 """A client that writes throughout, from a pod and through the read-write Service, as an application does."""
 
+import time
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -18,6 +19,7 @@ PAUSE = 2.0  # seconds between two acknowledgements, which are normally a quarte
 # Every write opens a connection, because a smart shutdown refuses new ones while serving the old.
 # One more is held open as a pool would hold it, for that is what makes such a shutdown last minutes.
 SCRIPT = """
+psql() { PGPASSWORD=$(</login/password) command psql "$@"; }
 until psql -qc 'CREATE TABLE IF NOT EXISTS writes (id int PRIMARY KEY); TRUNCATE writes'; do sleep 1; done
 while sleep 1; do psql -qc 'SELECT pg_sleep(86400)'; done >/dev/null 2>&1 &
 for ((id = 1; ; id++)); do
@@ -65,6 +67,10 @@ class Writer:
             pauses=tuple(gap for gap in gaps if gap.seconds > PAUSE),
         )
 
+    def take_up_a_new_password(self) -> None:
+        """Any change of a pod makes its kubelet write its Secret anew."""
+        self._pod().patch({"metadata": {"annotations": {"touched": str(time.time())}}})
+
     def latest(self) -> int:
         """The last row that was acknowledged."""
         return max(self._acknowledged())
@@ -86,7 +92,6 @@ class Writer:
         return {int(row): float(at) for _, row, at in lines}
 
     def _manifest(self) -> Object:
-        password = {"secretKeyRef": {"name": f"{self.database.name}-app", "key": "password"}}
         connection = {
             "PGHOST": f"{self.database.name}-rw",
             "PGUSER": "app",
@@ -100,9 +105,9 @@ class Writer:
             "resources": {
                 "requests": {"cpu": self.cpu}
             },  # a starved client would see pauses that are its own
+            "volumeMounts": [{"name": "login", "mountPath": "/login"}],
             "env": [
                 {"name": "INTERVAL", "value": str(self.interval)},
-                {"name": "PGPASSWORD", "valueFrom": password},
                 *({"name": name, "value": value} for name, value in connection.items()),
             ],
         }
@@ -112,6 +117,7 @@ class Writer:
             "metadata": {"name": self.name, "namespace": self.database.namespace},
             "spec": {
                 "containers": [container],
+                "volumes": [{"name": "login", "secret": {"secretName": f"{self.database.name}-app"}}],
                 "restartPolicy": "Never",
                 "terminationGracePeriodSeconds": 0,
                 **on_the_control_plane(self.database.kube),  # so that its log outlives any worker
