@@ -14,7 +14,7 @@ from cnpg_unstick.diagnosis.detectors.pods import absent, creation, unready
 from cnpg_unstick.diagnosis.detectors.primary import leadership, marked, rejected, switchover, token
 from cnpg_unstick.diagnosis.detectors.replication import replay, source, streaming
 from cnpg_unstick.diagnosis.detectors.rollout import hashes, idle, loop
-from cnpg_unstick.diagnosis.detectors.storage import disk_full, filling, pvcs
+from cnpg_unstick.diagnosis.detectors.storage import deleted, disk_full, filling, pvcs
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.model.verdict import Kind, Reason
 
@@ -153,6 +153,7 @@ _ROWS = (
     Cause(R.UNEXPLAINED, S.LAST_RESORT, (unexplained.failing_checks,), traits=T.TWO_READINGS, waits="W8"),
 
     Cause(R.MARKED_UNRECOVERABLE, S.PRIMARY, (marked.unrecoverable,), kind=Kind.RISK),
+    Cause(R.VOLUME_BEING_DELETED, S.PRIMARY, (deleted.under_its_pod,), kind=Kind.RISK, shown_only_in=_PVCS),
     Cause(R.SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK),
     Cause(R.STANDBY_SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK, shown_only_in=(Subject.METRICS,)),
     Cause(R.ARCHIVE_BACKLOG, S.PRIMARY, (filling.backlog,), kind=Kind.RISK),

@@ -89,6 +89,7 @@ class PVC:
     storage_class: str | None = None
     capacity: str | None = None
     usable: bool = True  # bound, marked ready by the operator, and not being deleted
+    deleted_at: datetime | None = None
     resizing: bool = False
     resizing_since: datetime | None = None
     awaits_remount: bool = False

@@ -99,6 +99,7 @@ class Reason(StrEnum):
     SLOT_HOLDS_WAL = "SlotHoldsWal"
     STANDBY_SLOT_HOLDS_WAL = "StandbySlotHoldsWal"
     ARCHIVE_BACKLOG = "ArchiveBacklog"
+    VOLUME_BEING_DELETED = "VolumeBeingDeleted"
     VOLUME_NEARLY_FULL = "VolumeNearlyFull"
     LONE_TOKEN_REFUSED = "LoneTokenRefused"
     MARKED_UNRECOVERABLE = "MarkedUnrecoverable"

@@ -95,7 +95,9 @@ class ListPoll:
                 metadata, request = pvc["metadata"], pvc["spec"]["resources"]["requests"].text("storage")
                 suffix = metadata.text("name").removeprefix(metadata["labels"].text("cnpg.io/instanceName"))
                 size = next((each.size for each in member.cluster.storage if each.suffix == suffix), None)
-                if member.cluster.resizes_in_use and is_less(request, size):
+                if "deletionTimestamp" in metadata or (
+                    member.cluster.resizes_in_use and is_less(request, size)
+                ):
                     self.suspects.add(key)
         for key, count in counts.items():
             if count < members[key].cluster.instances * len(members[key].cluster.storage):

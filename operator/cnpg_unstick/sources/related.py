@@ -182,6 +182,7 @@ def read_pvc(body: Json) -> PVC:
         usable=status.text("phase") == "Bound"
         and metadata["annotations"].text("cnpg.io/pvcStatus") == "ready"
         and "deletionTimestamp" not in metadata,
+        deleted_at=metadata.time("deletionTimestamp"),
         resizing=bool(resizing),
         resizing_since=resizing.time("lastTransitionTime"),
         awaits_remount=bool(status.condition("FileSystemResizePending")),

@@ -3,7 +3,7 @@
 import pytest
 
 from cnpg_unstick.model.snapshot import Subject
-from tests.cases import job
+from tests.cases import Case, commands_of, job
 from tests.diagnosis.making import (
     CRASHING,
     HEALTHY,
@@ -13,6 +13,7 @@ from tests.diagnosis.making import (
     verdict_of,
 )
 from tests.edits import claim, objects, spec
+from tests.watched import Watched
 
 CAUSES = {
     "a claim that cannot be made": (
@@ -52,3 +53,25 @@ def test_a_pod_kept_away_by_a_resize_is_not_called_refused():
     case.remove_pod("pg-3")
     case.status["resizingPVC"] = ["pg-3"]
     assert_stalled(case, "VolumeResizePending", "pg-3")
+
+
+def deleted(pvc, ago):
+    return lambda case: case.find(Subject.PVCS, pvc)["metadata"].update(deletionTimestamp=case.ago(ago))
+
+
+def test_a_pvc_that_was_deleted_under_its_pod_is_a_risk_and_its_volume_is_kept():
+    case = Case("healthy-1.30")
+    deleted("pg-1", ago=100)(case)
+    assert [(risk.reason, risk.subject.name) for risk in case.verdict().risks] == [
+        ("VolumeBeingDeleted", "pg-1")
+    ]
+    [command] = commands_of(case.verdict())
+    assert command.startswith("kubectl patch pv ")
+    assert "Retain" in command
+    assert Watched("healthy-1.30", deleted("pg-1", ago=100)).noticed_by() == "lists"
+
+
+def test_a_pvc_that_is_deleted_a_moment_before_its_pod_is_no_risk():
+    case = Case("healthy-1.30")
+    deleted("pg-2", ago=5)(case)
+    assert case.verdict().risks == ()
