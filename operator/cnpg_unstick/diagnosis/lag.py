@@ -12,7 +12,7 @@ _TOO_LONG = timedelta(seconds=45)  # by default a query may hold replay up for 3
 def _behind_since(snapshot: Snapshot, standby: Instance) -> datetime | None:
     """When the primary wrote the first record that it has yet to replay. The figure lingers once it has caught up."""
     link = snapshot.replication(standby)
-    if link and link.streaming and link.replay_lag > _TOO_LONG and snapshot.lag(standby):
+    if standby.status and link and link.streaming and link.replay_lag > _TOO_LONG and snapshot.lag(standby):
         return snapshot.now - link.replay_lag
     return None
 
