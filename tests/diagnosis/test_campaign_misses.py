@@ -2,6 +2,7 @@
 
 import pytest
 
+from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.preflight.predict import predict
 from tests.cases import Case, commands_of, manager_line
 
@@ -114,3 +115,32 @@ def test_an_archiver_that_fails_is_seen_though_its_manager_cannot_write_the_cond
     case = Case("campaign/archiver-without-a-token")
     assert heading(case.verdict()) == "Stalled Degraded TokenRefused"
     assert heading(case.without_logs().verdict()) == "Stalled Degraded ArchivingFailing"
+
+
+@pytest.mark.parametrize(
+    ("whose", "then"),
+    [("standbys", ["kubectl delete pod pg-2"]), ("primarys", ["kubectl cnpg promote pg pg-2"]), ("only", [])],
+)
+def test_a_pvc_that_was_deleted_under_its_pod_is_a_stall_and_its_volume_is_kept_first(whose, then):
+    case = Case(f"campaign/{whose}-pvc-deleted")
+    case.objects[Subject.BACKUPS] = []  # only this advice calls for them
+    verdict = case.verdict()
+    keep, *others = (
+        part.partition(" -n ")[0] for line in commands_of(verdict) for part in line.split(" && ")
+    )
+    assert heading(verdict) == "Stalled None VolumeBeingDeleted"
+    assert "Retain" in keep
+    assert others == then, verdict.next_step
+
+
+@pytest.mark.parametrize(("smart_shutdown", "state"), [(5, "Stalled"), (180, "Progressing")])
+def test_a_primary_that_outlasts_its_clients_in_shutting_down_waits_for_its_archiver(smart_shutdown, state):
+    case = Case("campaign/shutdown-waits-for-archiver")
+    case.spec["smartShutdownTimeout"] = smart_shutdown
+    verdict = case.verdict()
+    assert (verdict.state, verdict.impact, commands_of(verdict)) == (state, "Down", [])
+    assert verdict.reason == ("ArchiverBlocksShutdown" if state == "Stalled" else None)
+
+
+def test_a_standby_whose_startup_process_is_stopped_does_not_pass_for_one_that_replays():
+    assert heading(Case("campaign/replay-stopped").verdict()) == "Stalled Degraded ReplayStuck"

@@ -86,6 +86,7 @@ _ROWS = (
 
     Cause(R.TOKEN_REFUSED, S.PRIMARY, (token.refused,), shown_only_in=_LOG),
     Cause(R.ARCHIVER_BLOCKS_SWITCHOVER, S.PRIMARY, (archiving.holds_switchover,), traits=T.TWO_READINGS),
+    Cause(R.ARCHIVER_BLOCKS_SHUTDOWN, S.PRIMARY, (archiving.holds_shutdown,), traits=T.TWO_READINGS),
     Cause(R.SWITCHOVER_BLOCKED, S.PRIMARY, (switchover.never_promotes, switchover.no_target),
           traits=T.TWO_READINGS, waits="W11 W20 W39"),
     Cause(R.PROMOTION_STUCK, S.PRIMARY, (leadership.promotion_stuck,), waits="W12"),
@@ -99,6 +100,8 @@ _ROWS = (
     Cause(R.JOB_FAILED, S.JOBS, (restore.keeps_failing, unfinished.fails), waits="W22 W23 W24", shown_only_in=_JOBS),
     Cause(R.JOB_STUCK, S.JOBS, (unfinished.stuck,), waits="W22 W24", shown_only_in=_JOBS),
 
+    Cause(R.VOLUME_BEING_DELETED, S.POD_CREATION, (deleted.under_its_pod,),
+          traits=T.NEVER_PASSES, waits="W32", shown_only_in=_PVCS),
     Cause(R.VOLUME_RESIZE_REFUSED, S.POD_CREATION, (pvcs.resize_refused,),
           traits=T.TWO_READINGS | T.NEVER_PASSES, waits="W27", shown_only_in=_PVCS),
     Cause(R.VOLUME_CREATION_REFUSED, S.POD_CREATION, (pvcs.creation_refused,),
@@ -153,7 +156,6 @@ _ROWS = (
     Cause(R.UNEXPLAINED, S.LAST_RESORT, (unexplained.failing_checks,), traits=T.TWO_READINGS, waits="W8"),
 
     Cause(R.MARKED_UNRECOVERABLE, S.PRIMARY, (marked.unrecoverable,), kind=Kind.RISK),
-    Cause(R.VOLUME_BEING_DELETED, S.PRIMARY, (deleted.under_its_pod,), kind=Kind.RISK, shown_only_in=_PVCS),
     Cause(R.SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK),
     Cause(R.STANDBY_SLOT_HOLDS_WAL, S.PRIMARY, (filling.slots,), kind=Kind.RISK, shown_only_in=(Subject.METRICS,)),
     Cause(R.ARCHIVE_BACKLOG, S.PRIMARY, (filling.backlog,), kind=Kind.RISK),

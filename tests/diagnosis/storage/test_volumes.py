@@ -59,19 +59,11 @@ def deleted(pvc, ago):
     return lambda case: case.find(Subject.PVCS, pvc)["metadata"].update(deletionTimestamp=case.ago(ago))
 
 
-def test_a_pvc_that_was_deleted_under_its_pod_is_a_risk_and_its_volume_is_kept():
-    case = Case("healthy-1.30")
-    deleted("pg-1", ago=100)(case)
-    assert [(risk.reason, risk.subject.name) for risk in case.verdict().risks] == [
-        ("VolumeBeingDeleted", "pg-1")
-    ]
-    [command] = commands_of(case.verdict())
-    assert command.startswith("kubectl patch pv ")
-    assert "Retain" in command
+def test_the_lists_show_a_deleted_pvc():
     assert Watched("healthy-1.30", deleted("pg-1", ago=100)).noticed_by() == "lists"
 
 
-def test_a_pvc_that_is_deleted_a_moment_before_its_pod_is_no_risk():
+def test_a_pvc_that_is_deleted_a_moment_before_its_pod_is_no_stall():
     case = Case("healthy-1.30")
     deleted("pg-2", ago=5)(case)
-    assert case.verdict().risks == ()
+    assert (case.verdict().state, commands_of(case.verdict())) == ("Progressing", [])

@@ -4,30 +4,54 @@ from collections.abc import Iterator
 
 from cnpg_unstick.diagnosis.detector import detector
 from cnpg_unstick.diagnosis.rebuild import retain_volumes
-from cnpg_unstick.model.advice import advise
-from cnpg_unstick.model.finding import Finding, Since
+from cnpg_unstick.model.advice import Advice, advise
+from cnpg_unstick.model.commands import change, promote
+from cnpg_unstick.model.finding import Finding, Since, pod_ref
+from cnpg_unstick.model.instance import Instance
+from cnpg_unstick.model.related import PVC
 from cnpg_unstick.model.snapshot import Snapshot, Subject
-from cnpg_unstick.model.verdict import Confidence, Reason, Ref
+from cnpg_unstick.model.step import Action, Step
+from cnpg_unstick.model.verdict import Confidence, Reason
+
+
+def _deleted_pvc(snapshot: Snapshot, pod: Instance) -> PVC | None:
+    return next((pvc for pvc in snapshot.pvcs_of(pod.name) if pvc.deleted_at), None)
 
 
 @detector(reads=(Subject.PVCS,), when_quiet=True)
 def under_its_pod(snapshot: Snapshot) -> Iterator[Finding]:
-    for pod in snapshot.instances:
-        for pvc in snapshot.pvcs_of(pod.name):
-            if pvc.deleted_at is None or pod.terminating:
-                continue
-            then = (
-                "Then take a backup, and switch over to a standby before that pod stops. If there is none, add one."
-                if pod is snapshot.primary
-                else "The instance has to be replaced."
-            )
+    for pod in sorted(snapshot.instances, key=lambda pod: pod is not snapshot.primary):
+        if pod.up and (pvc := _deleted_pvc(snapshot, pod)) and pvc.deleted_at:
+            is_counted = pod.name in snapshot.cluster.instance_names
             yield Finding(
                 reason=Reason.VOLUME_BEING_DELETED,
-                subject=Ref("PersistentVolumeClaim", pvc.name),
+                subject=pod_ref(pod.name),
                 confidence=Confidence.PROVEN,
                 onset=Since(pvc.deleted_at),  # a standby is given up by deleting its PVC, and then its pod
                 message=f"PVC {pvc.name} has been deleted, and goes when the pod {pod.name} does. That cannot be "
                 "taken back, and by default its data goes too.",
-                advice=advise("Remove no pod yet. Keep the data.", *retain_volumes(snapshot, pod.name))
-                + advise(then),
+                interim=f"PVC {pvc.name} has just been deleted. Removing the pod {pod.name} would lose its data.",
+                evidence=()
+                if is_counted
+                else (f"The operator no longer counts {pod.name}, and updates no pod.",),
+                advice=_cure(snapshot, pod),
             )
+
+
+def _cure(snapshot: Snapshot, pod: Instance) -> Advice:
+    name, keep = pod.name, retain_volumes(snapshot, pod.name)
+    first = advise("Remove no pod yet. Keep the data.", *keep)
+    if pod is not snapshot.primary:
+        return advise(
+            f"Keep the data. If that works, delete {name}, and the operator creates a new standby.",
+            *keep,
+            change(Step(Action.DISCARD, name), "delete", "pod", name),
+        )
+    if sound := [each for each in snapshot.standbys if each.up and not _deleted_pvc(snapshot, each)]:
+        target = min(sound, key=snapshot.switchover_rank).name
+        return first + advise(
+            f"Switch over to {target}, then run explain again.", promote(snapshot.cluster, target)
+        )
+    return first + advise(
+        f"No standby can take over. While {name} runs, copy it into a new Cluster, by a backup or by pg_basebackup."
+    )
