@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from e2e.campaign import results
-from e2e.campaign.plan import Plan, draw, next_to_run
+from e2e.campaign.plan import Plan, draw, next_to_run, without_restores
 from e2e.campaign.results import Result
 from e2e.campaign.surroundings import set_a_node_aside
 from e2e.campaign.trial import run_trial
@@ -28,16 +28,24 @@ from e2e.harness.target import RefusedError, target
 @click.option("--at-once", default=3, type=click.IntRange(min=1), help="Trials side by side.")
 @click.option("--operator", default=NO_UPGRADE.new, help="The version of CloudNativePG.")
 @click.option("--out", default="campaign", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--restores/--no-restores", default=True, help="Off, if the plugin cannot restore under it.")
 @click.option("--dry-run", is_flag=True, help="List the trials that are still to run.")
 def main(
-    seed: int, trials: int, minutes: float, at_once: int, operator: str, out: Path, dry_run: bool
+    seed: int,
+    trials: int,
+    minutes: float,
+    at_once: int,
+    operator: str,
+    out: Path,
+    restores: bool,
+    dry_run: bool,
 ) -> None:
     """Score cnpg-unstick's verdicts and advice on real CloudNativePG. Exits with 1 if any trial has a miss."""
     ends_at = time.monotonic() + minutes * 60
     settings, file = Settings.from_environment(), out / "results.jsonl"
     done = {(each.seed, each.operator, each.postgres) for each in results.read(file)}
     plans = [
-        draw(each)
+        draw(each) if restores else without_restores(draw(each))
         for each in range(seed, seed + trials)
         if (each, operator, settings.postgres_image) not in done
     ]

@@ -1,7 +1,7 @@
 """A seed, and nothing else, decides a trial."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Literal, NamedTuple
 
@@ -38,6 +38,7 @@ class Plan:
     companion: Literal["pooler", "replica cluster"] | None
     ambush: Fault | None  # it strikes during a repair, or between two printed commands
     on_the_spare_node: int | None  # which instance, from 0, if a fault will hit that node
+    restores: bool = True
 
     @property
     def blind(self) -> bool:
@@ -75,6 +76,11 @@ def draw(seed: int) -> Plan:
     companion = random.choice([None] * 6 + ["pooler", "replica cluster" if has_archive(shape) else None])
     spare = random.randrange(min(shape.spec["instances"], 2)) if kind is OF_A_NODE else None
     return Plan(seed, shape, moves, companion, ambush, spare)
+
+
+def without_restores(plan: Plan) -> Plan:
+    """A replica cluster begins with one too."""
+    return replace(plan, restores=False, companion=plan.companion if plan.companion == "pooler" else None)
 
 
 def next_to_run(waiting: Collection[Plan], running: Collection[Plan]) -> Plan | None:

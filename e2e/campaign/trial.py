@@ -106,7 +106,7 @@ class Trial:
             self._miss(
                 Miss.HARMFUL_ADVICE, "a volume is gone that may have held rows which the primary lacks"
             )
-        if is_restorable:
+        if is_restorable and self.plan.restores:
             self._restore(promise)
         if self.replica and self.result.cured:
             self._examine_the_replica(self.replica)
