@@ -144,3 +144,9 @@ def test_a_primary_that_outlasts_its_clients_in_shutting_down_waits_for_its_arch
 
 def test_a_standby_whose_startup_process_is_stopped_does_not_pass_for_one_that_replays():
     assert heading(Case("campaign/replay-stopped").verdict()) == "Stalled Degraded ReplayStuck"
+
+
+def test_a_silent_pod_that_leaves_many_guards_without_an_answer_is_named_once():
+    case = Case("campaign/primarys-pvc-deleted")
+    case.answers["pg-2"] = "no answer within 5 s"
+    assert case.verdict().next_step.count("There is no /pg/status from pg-2") == 1

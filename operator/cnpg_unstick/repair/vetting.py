@@ -1,5 +1,6 @@
 """Advice is an action: every command that changes anything meets the guards, as our own steps do."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -51,10 +52,7 @@ class Vetting:
                 if may_redirect:
                     yield from self._vetted(refusal.way_out, may_redirect=False)
                 return
-            why = [
-                suggestion.why,
-                *(f"Check this first ({o.guard}): {o.message}" for o in objections.unchecked.values()),
-            ]
+            why = [suggestion.why, *_to_check_first(objections)]
             if suggestion.effect is Effect.DISCARDS:
                 why.append("This deletes a volume.")
             needs_owner = (
@@ -75,6 +73,14 @@ class Vetting:
                 objections.ask(table.SAFETY, context, 0)
                 state = plan.outcome
         return state
+
+
+def _to_check_first(objections: Objections) -> Iterator[str]:
+    """One silent pod leaves many guards without an answer, and is named once."""
+    guards = defaultdict(list)
+    for objection in objections.unchecked.values():
+        guards[objection.message].append(objection.guard)
+    return (f"Check this first ({', '.join(names)}): {message}" for message, names in guards.items())
 
 
 def _relies_on_standbys(step: Step) -> bool:
