@@ -59,7 +59,7 @@ def score_verdict(verdict: Object, truth: Truth, clues: Sequence[str] | None) ->
     elif clues is not None and not any(re.search(clue, _all_words(verdict), re.IGNORECASE) for clue in clues):
         yield Miss.CAUSE_NOT_NAMED, said
     if verdict["impact"] != truth.impact:
-        yield Miss.WRONG_IMPACT, f"said {verdict['impact']}, was {truth.impact}"
+        yield Miss.WRONG_IMPACT, f"said {verdict['impact'] or 'null'}, was {truth.impact}"
 
 
 def _all_words(verdict: Object) -> str:
