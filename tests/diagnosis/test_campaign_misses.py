@@ -119,7 +119,7 @@ def test_an_archiver_that_fails_is_seen_though_its_manager_cannot_write_the_cond
 
 @pytest.mark.parametrize(
     ("whose", "then"),
-    [("standbys", ["kubectl delete pod pg-2"]), ("primarys", ["kubectl cnpg promote pg pg-2"]), ("only", [])],
+    [("standbys", ["kubectl delete pod pg-2"]), ("primarys", []), ("only", [])],
 )
 def test_a_pvc_that_was_deleted_under_its_pod_is_a_stall_and_its_volume_is_kept_first(whose, then):
     case = Case(f"campaign/{whose}-pvc-deleted")
@@ -150,3 +150,21 @@ def test_a_silent_pod_that_leaves_many_guards_without_an_answer_is_named_once():
     case = Case("campaign/primarys-pvc-deleted")
     case.answers["pg-2"] = "no answer within 5 s"
     assert case.verdict().next_step.count("There is no /pg/status from pg-2") == 1
+
+
+@pytest.mark.parametrize(
+    ("synchronous", "is_offered"), [(None, True), ({"method": "any", "number": 1}, False)]
+)
+def test_a_primary_without_its_pvc_is_moved_only_on_the_owners_word_and_if_commits_go_on(
+    synchronous, is_offered
+):
+    case = Case("campaign/primarys-pvc-deleted")
+    case.spec["postgresql"]["synchronous"] = synchronous
+    assert ("kubectl cnpg promote pg pg-2" in case.verdict().next_step) == is_offered
+    assert ("commits would wait" in case.verdict().next_step) != is_offered
+
+
+def test_a_former_primary_without_its_pvc_is_not_also_told_to_reach_the_network():
+    case = Case("campaign/former-primarys-pvc-deleted")
+    assert commands_of(case.verdict())[0].count("kubectl delete pod pg-1") == 1
+    assert "Discard nothing" not in case.verdict().next_step

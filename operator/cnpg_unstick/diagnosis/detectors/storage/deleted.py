@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cnpg_unstick.diagnosis.detector import detector
 from cnpg_unstick.diagnosis.rebuild import retain_volumes
-from cnpg_unstick.model.advice import Advice, advise
+from cnpg_unstick.model.advice import Advice, advise, offer
 from cnpg_unstick.model.commands import change, promote
 from cnpg_unstick.model.finding import Finding, Since, pod_ref
 from cnpg_unstick.model.instance import Instance
@@ -35,6 +35,7 @@ def under_its_pod(snapshot: Snapshot) -> Iterator[Finding]:
                 if is_counted
                 else (f"The operator no longer counts {pod.name}, and updates no pod.",),
                 advice=_cure(snapshot, pod),
+                explains=(pod_ref(pod.name),),
             )
 
 
@@ -47,11 +48,25 @@ def _cure(snapshot: Snapshot, pod: Instance) -> Advice:
             *keep,
             change(Step(Action.DISCARD, name), "delete", "pod", name),
         )
-    if sound := [each for each in snapshot.standbys if each.up and not _deleted_pvc(snapshot, each)]:
-        target = min(sound, key=snapshot.switchover_rank).name
-        return first + advise(
-            f"Switch over to {target}, then run explain again.", promote(snapshot.cluster, target)
+    return first + _move_the_primary(snapshot, name)
+
+
+def _move_the_primary(snapshot: Snapshot, name: str) -> Advice:
+    """The new primary makes no replication slot for an instance that the operator no longer counts."""
+    sound = [each for each in snapshot.standbys if each.up and not _deleted_pvc(snapshot, each)]
+    sync = snapshot.cluster.postgres.synchronous
+    if not sound:
+        return advise(
+            f"No standby can take over. While {name} runs, copy it into a new Cluster, by a backup or by pg_basebackup."
         )
-    return first + advise(
-        f"No standby can take over. While {name} runs, copy it into a new Cluster, by a backup or by pg_basebackup."
+    if sync and sync.required and len(sound) - 1 < sync.number:
+        return advise(
+            f"After a switchover {name} would not stream, and commits would wait until it is replaced. Set "
+            "dataDurability: preferred for that time, then run explain again."
+        )
+    target = min(sound, key=snapshot.switchover_rank).name
+    return offer(
+        f"When you can do with one standby fewer, switch over to {target}. {name} will not follow it. Run explain "
+        f"again at once, to replace {name}.",
+        promote(snapshot.cluster, target),
     )
