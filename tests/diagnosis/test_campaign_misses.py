@@ -5,6 +5,7 @@ import pytest
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.preflight.predict import predict
 from tests.cases import Case, commands_of, manager_line
+from tests.watched import Watched
 
 
 def heading(verdict):
@@ -168,3 +169,21 @@ def test_a_former_primary_without_its_pvc_is_not_also_told_to_reach_the_network(
     case = Case("campaign/former-primarys-pvc-deleted")
     assert commands_of(case.verdict())[0].count("kubectl delete pod pg-1") == 1
     assert "Discard nothing" not in case.verdict().next_step
+
+
+def test_a_primary_whose_initdb_has_run_again_is_not_healthy_however_well_it_runs():
+    verdict = Case("campaign/initdb-ran-again").verdict()
+    assert (verdict.state, verdict.reason, commands_of(verdict)) == ("Stalled", "DataReplaced", [])
+    assert Watched("campaign/initdb-ran-again").noticed_by() == "watch"
+
+
+def test_an_init_container_that_ran_again_and_kept_the_data_is_no_trouble():
+    case = Case("campaign/initdb-ran-again")
+    case.status["systemID"] = str(int(case.snapshot().primary.created_at.timestamp() + 6) << 32)
+    assert case.verdict().state == "Healthy"
+
+
+def test_the_phase_that_a_dead_node_leaves_behind_does_not_bar_its_cure():
+    next_step = Case("campaign/only-node-off-under-a-stale-phase").verdict().next_step
+    assert "First copy that volume" in next_step
+    assert "kubectl taint node node3" in next_step

@@ -1,14 +1,16 @@
 """After 1.30 an init container fills a new instance's volumes, and its pod is pending meanwhile."""
 
+from datetime import datetime
+
 from cnpg_unstick.cnpg.operator import operator_version
 from cnpg_unstick.cnpg.releases import fills_by_init_container
 from cnpg_unstick.model.instance import Filler, Instance
 from cnpg_unstick.model.snapshot import Snapshot
 
-JOIN = "join"
+INITDB, JOIN = "init", "join"
 
 _TASKS = {
-    "init": "initdb",
+    INITDB: "initdb",
     JOIN: "join",
     "pgbasebackup": "base backup",
     "restore": "restore",
@@ -32,3 +34,9 @@ def is_yet_to_be_filled(snapshot: Snapshot, pod: Instance) -> bool:
     pvcs = snapshot.pvcs_of(pod.name)
     is_new = bool(pvcs) and all(pvc.initializing for pvc in pvcs)
     return is_new and pod.filling is not None and pod.name != snapshot.cluster.current_primary
+
+
+def made_a_second_database(filler: Filler, initdb_at: datetime | None) -> bool:
+    """A second run alone proves nothing: a release may find the data, and leave it."""
+    first_done_at = filler.first_done_at
+    return filler.task == INITDB and bool(initdb_at and first_done_at and initdb_at > first_done_at)

@@ -11,7 +11,7 @@ from cnpg_unstick.diagnosis.detectors.jobs import unfinished
 from cnpg_unstick.diagnosis.detectors.nodes import attachment, cordoned, drain, lost
 from cnpg_unstick.diagnosis.detectors.operator import availability, definition, unreachable
 from cnpg_unstick.diagnosis.detectors.pods import absent, creation, unready
-from cnpg_unstick.diagnosis.detectors.primary import leadership, marked, rejected, switchover, token
+from cnpg_unstick.diagnosis.detectors.primary import emptied, leadership, marked, rejected, switchover, token
 from cnpg_unstick.diagnosis.detectors.replication import replay, source, streaming
 from cnpg_unstick.diagnosis.detectors.rollout import hashes, idle, loop
 from cnpg_unstick.diagnosis.detectors.storage import deleted, disk_full, filling, pvcs
@@ -84,6 +84,7 @@ _ROWS = (
     # A loop shows as any of the later ones in turn.
     Cause(R.ROLLOUT_LOOP, S.OPERATOR, (loop.replaces_for_ever,), waits="W37", shown_only_in=_EVENTS),
 
+    Cause(R.DATA_REPLACED, S.PRIMARY, (emptied.initdb_ran_again,), traits=T.NEVER_PASSES),
     Cause(R.TOKEN_REFUSED, S.PRIMARY, (token.refused,), shown_only_in=_LOG),
     Cause(R.ARCHIVER_BLOCKS_SWITCHOVER, S.PRIMARY, (archiving.holds_switchover,), traits=T.TWO_READINGS),
     Cause(R.ARCHIVER_BLOCKS_SHUTDOWN, S.PRIMARY, (archiving.holds_shutdown,), traits=T.TWO_READINGS),

@@ -113,6 +113,7 @@ class Filler:
     restarts: int = 0
     done: bool = False
     done_at: datetime | None = None
+    first_done_at: datetime | None = None  # the kubelet runs it again after a restart of the node
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

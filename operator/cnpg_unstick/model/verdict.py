@@ -25,6 +25,7 @@ class Reason(StrEnum):
     CONFIGURATION_DRIFT = "ConfigurationDrift"
     OUTDATED_POD_BROKEN = "OutdatedPodBroken"
     ARCHIVING_FAILING = "ArchivingFailing"
+    DATA_REPLACED = "DataReplaced"
     ARCHIVER_BLOCKS_SHUTDOWN = "ArchiverBlocksShutdown"
     ARCHIVER_BLOCKS_SWITCHOVER = "ArchiverBlocksSwitchover"
     SOURCE_NOT_FOLLOWED = "SourceNotFollowed"

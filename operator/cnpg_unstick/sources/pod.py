@@ -61,7 +61,7 @@ def read_pod(body: Mapping[str, Any]) -> Instance:
         never_started=stopped and not has_run,
         inactive=status.text("phase") in _INACTIVE,
         trouble=None if ready.text("status") == "True" else read_trouble(fields),
-        filler=_filler(spec, status),
+        filler=read_filler(spec, status),
         exited_at=running["state"]["terminated"].time("finishedAt"),
         last_run=_span(running["lastState"]["terminated"]),
         node=spec.text("nodeName") or None,
@@ -85,13 +85,14 @@ def filling_command(container: Fields) -> list[str]:
     return words if words[:-1] == _MANAGER_TASK and container.text("restartPolicy") != "Always" else []
 
 
-def _filler(spec: Fields, status: Fields) -> Filler | None:
+def read_filler(spec: Fields, status: Fields) -> Filler | None:
     container = next((each for each in spec.each("initContainers") if filling_command(each)), None)
     if container is None:
         return None
     reported = _named(status, "initContainerStatuses", container.text("name"))
     ended = reported["state"]["terminated"]
     done = bool(ended) and not ended.integer("exitCode")
+    initialized = status.condition("Initialized")
     return Filler(
         container=container.text("name"),
         task=excerpt(filling_command(container)[-1], 40),
@@ -99,6 +100,9 @@ def _filler(spec: Fields, status: Fields) -> Filler | None:
         restarts=reported.integer("restartCount"),
         done=done,
         done_at=ended.time("finishedAt") if done else None,
+        first_done_at=initialized.time("lastTransitionTime")
+        if initialized.text("status") == "True"
+        else None,
     )
 
 

@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.filling import made_a_second_database
 from cnpg_unstick.cnpg.operator import RESTARTED_AT, operator_outage, plugin_without_pods
 from cnpg_unstick.cnpg.parameters import ill_formed
 from cnpg_unstick.cnpg.unrecoverable import MARK
 from cnpg_unstick.diagnosis.checks import reconciling
 from cnpg_unstick.diagnosis.reported import Risk, risks_in
 from cnpg_unstick.model.cluster import Cluster
-from cnpg_unstick.model.instance import Instance, PgStatus
+from cnpg_unstick.model.instance import Filler, Instance, PgStatus
 from cnpg_unstick.model.policy import PREFIX, parse_policy
 from cnpg_unstick.model.related import Operator
 from cnpg_unstick.model.scheduling import Placement
@@ -22,7 +23,7 @@ from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.repair.guards.table import WAIVABLE
 from cnpg_unstick.sources.cluster import read_cluster
 from cnpg_unstick.sources.fields import BadObjectError, Fields, fields_of
-from cnpg_unstick.sources.pod import bootstrap_image, metrics_scheme, status_scheme
+from cnpg_unstick.sources.pod import bootstrap_image, metrics_scheme, read_filler, status_scheme
 
 STALLED = PREFIX + "Stalled"
 REPAIRING = PREFIX + "Repairing"
@@ -59,6 +60,7 @@ class PodSummary:
     status_scheme: str = "https"
     metrics_scheme: str = "http"
     marked: bool = False  # as unrecoverable
+    filler: Filler | None = None
     seen_at: float = field(default_factory=time.monotonic, compare=False)
 
 
@@ -99,6 +101,10 @@ class Member:
         pods, wanted = self.pods.values(), self.summary.wanted
         if not (
             self.summary.calm and all(pod.up and not pod.marked and pod.made_from == wanted for pod in pods)
+        ):
+            return False
+        if any(
+            pod.filler and made_a_second_database(pod.filler, self.cluster.backup.initdb_at) for pod in pods
         ):
             return False
         if operator and plugin_without_pods(operator, self.cluster.needed_plugins):
@@ -206,6 +212,7 @@ def summarize_pod(body: Mapping[str, Any]) -> PodSummary:
             address=status.text("podIP"),
             status_scheme=status_scheme(postgres),
             metrics_scheme=metrics_scheme(postgres),
+            filler=read_filler(spec, status),
             marked=MARK in metadata["annotations"],
         )
     except BadObjectError:

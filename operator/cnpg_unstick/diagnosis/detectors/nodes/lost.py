@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.filling import JOIN
 from cnpg_unstick.diagnosis.detector import detector, reading
 from cnpg_unstick.diagnosis.detectors.nodes.cures import abandon, declare_off, reuse_pvcs_first
 from cnpg_unstick.diagnosis.detectors.nodes.fit import exclusion
@@ -118,6 +119,11 @@ def _bring_back(snapshot: Snapshot, node: str, pods: list[Instance], *, exists: 
         advice += advise(
             f"PostgreSQL still sends WAL from {node}, and a failover waits until it stops. Powering the node off ends "
             "that wait."
+        )
+    if first := [pod.name for pod in pods if pod.filler and pod.filler.done and pod.filler.task != JOIN]:
+        advice += advise(
+            f"If {node} restarts, so does the init container that filled the volume of {listed(first)}, and it may "
+            "replace the data. First copy that volume, on the node or by a snapshot."
         )
     if exists:
         return advice + advise(
