@@ -140,7 +140,7 @@ def test_a_primary_that_outlasts_its_clients_in_shutting_down_waits_for_its_arch
     case.spec["smartShutdownTimeout"] = smart_shutdown
     verdict = case.verdict()
     assert (verdict.state, verdict.impact, commands_of(verdict)) == (state, "Down", [])
-    assert verdict.reason == ("ArchiverBlocksShutdown" if state == "Stalled" else None)
+    assert verdict.reason == ("ShutdownStuck" if state == "Stalled" else None)
 
 
 def test_a_standby_whose_startup_process_is_stopped_does_not_pass_for_one_that_replays():
@@ -187,3 +187,10 @@ def test_the_phase_that_a_dead_node_leaves_behind_does_not_bar_its_cure():
     next_step = Case("campaign/only-node-off-under-a-stale-phase").verdict().next_step
     assert "First copy that volume" in next_step
     assert "kubectl taint node node3" in next_step
+
+
+def test_a_standby_that_never_finishes_shutting_down_is_a_stall_only_if_commits_wait_for_it():
+    case = Case("campaign/standbys-shutdown-holds-commits")
+    assert heading(case.verdict()) == "Stalled Down ShutdownStuck"
+    del case.spec["postgresql"]["synchronous"]
+    assert heading(case.verdict()) == "Progressing Degraded None"

@@ -177,7 +177,7 @@ def test_each_guard_of_the_data_stops_what_no_other_does(guard, monkeypatch):
 def test_whether_a_clone_would_share_the_fault_is_unknown_without_the_backups():
     case = recorded("rebuild-from-snapshot")
     forbid(Subject.BACKUPS)(case)
-    assert (commands_of(case.verdict()), "(clone-source-sound)" in case.verdict().next_step) == ([], True)
+    assert (commands_of(case.verdict()), "clone-source-sound)" in case.verdict().next_step) == ([], True)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from cnpg_unstick.diagnosis.detectors.backups import archiving, pending, restore
 from cnpg_unstick.diagnosis.detectors.jobs import unfinished
 from cnpg_unstick.diagnosis.detectors.nodes import attachment, cordoned, drain, lost
 from cnpg_unstick.diagnosis.detectors.operator import availability, definition, unreachable
-from cnpg_unstick.diagnosis.detectors.pods import absent, creation, unready
+from cnpg_unstick.diagnosis.detectors.pods import absent, creation, shutdown, unready
 from cnpg_unstick.diagnosis.detectors.primary import emptied, leadership, marked, rejected, switchover, token
 from cnpg_unstick.diagnosis.detectors.replication import replay, source, streaming
 from cnpg_unstick.diagnosis.detectors.rollout import hashes, idle, loop
@@ -87,7 +87,7 @@ _ROWS = (
     Cause(R.DATA_REPLACED, S.PRIMARY, (emptied.initdb_ran_again,), traits=T.NEVER_PASSES),
     Cause(R.TOKEN_REFUSED, S.PRIMARY, (token.refused,), shown_only_in=_LOG),
     Cause(R.ARCHIVER_BLOCKS_SWITCHOVER, S.PRIMARY, (archiving.holds_switchover,), traits=T.TWO_READINGS),
-    Cause(R.ARCHIVER_BLOCKS_SHUTDOWN, S.PRIMARY, (archiving.holds_shutdown,), traits=T.TWO_READINGS),
+    Cause(R.SHUTDOWN_STUCK, S.PRIMARY, (shutdown.holds_writes,), traits=T.TWO_READINGS),
     Cause(R.SWITCHOVER_BLOCKED, S.PRIMARY, (switchover.never_promotes, switchover.no_target),
           traits=T.TWO_READINGS, waits="W11 W20 W39"),
     Cause(R.PROMOTION_STUCK, S.PRIMARY, (leadership.promotion_stuck,), waits="W12"),

@@ -87,7 +87,7 @@ def writable(snapshot: Snapshot) -> Check:
         return skipped("It is a replica cluster.")
     if primary is None or not snapshot.primary_is_up:
         return _primary_away(snapshot)
-    if _commits_wait(snapshot, primary):
+    if commits_wait(snapshot, primary):
         return failed("Commits wait for synchronous standbys that do not stream.")
     if line := refused_write(snapshot):
         return failed(f"A volume of {primary.name} is full.", primary.name, began=line.first_at)
@@ -116,7 +116,7 @@ def storage(snapshot: Snapshot) -> Check:
     )
 
 
-def _commits_wait(snapshot: Snapshot, primary: Instance) -> bool:
+def commits_wait(snapshot: Snapshot, primary: Instance) -> bool:
     """Standbys outside the Cluster are not reported, so with any of those it cannot be told."""
     sync = snapshot.cluster.postgres.synchronous
     if not (sync and sync.required) or sync.names_before or sync.names_after:

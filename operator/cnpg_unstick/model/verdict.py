@@ -26,7 +26,7 @@ class Reason(StrEnum):
     OUTDATED_POD_BROKEN = "OutdatedPodBroken"
     ARCHIVING_FAILING = "ArchivingFailing"
     DATA_REPLACED = "DataReplaced"
-    ARCHIVER_BLOCKS_SHUTDOWN = "ArchiverBlocksShutdown"
+    SHUTDOWN_STUCK = "ShutdownStuck"
     ARCHIVER_BLOCKS_SWITCHOVER = "ArchiverBlocksSwitchover"
     SOURCE_NOT_FOLLOWED = "SourceNotFollowed"
     POD_NEVER_READY = "PodNeverReady"

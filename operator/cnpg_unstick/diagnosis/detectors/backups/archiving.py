@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from cnpg_unstick.diagnosis.checks import ARCHIVING, archivers_complaint, archiving
 from cnpg_unstick.diagnosis.detector import LOGS, detector
 from cnpg_unstick.diagnosis.evidence import archivers_error, proven_by, quote_archiver
-from cnpg_unstick.diagnosis.progress import is_replaying, is_shutting_down
+from cnpg_unstick.diagnosis.progress import is_replaying
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import look
-from cnpg_unstick.model.finding import Finding, Since, pod_ref, since_or_first_seen
+from cnpg_unstick.model.finding import Finding, pod_ref, since_or_first_seen
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.verdict import Confidence, Reason
 
@@ -75,36 +75,4 @@ def holds_switchover(snapshot: Snapshot) -> Iterator[Finding]:
             look("logs", old.name, "--all-containers"),
         ),
         explains=(pod_ref(old.name), pod_ref(target.name)),
-    )
-
-
-@detector(confirms_with=LOGS)
-def holds_shutdown(snapshot: Snapshot) -> Iterator[Finding]:
-    """The same wait, where the primary's pod is deleted. The kubelet ends it only after `stopDelay`."""
-    cluster, pod = snapshot.cluster, snapshot.primary
-    if not (cluster.has_archive and pod and pod.deletion_began) or cluster.is_changing_primary:
-        return
-    if "is shutting down" not in pod.connection_error or not is_shutting_down(snapshot, pod):
-        return
-    complaint, error = archivers_complaint(snapshot), archivers_error(snapshot, pod.name)
-    waits = (
-        "waits for its WAL archiver"
-        if complaint or error
-        else "waits for its WAL archiver, or a long checkpoint"
-    )
-    yield Finding(
-        reason=Reason.ARCHIVER_BLOCKS_SHUTDOWN,
-        subject=pod_ref(pod.name),
-        confidence=proven_by(complaint or error),
-        onset=Since(pod.deletion_began + cluster.smart_shutdown),
-        message=f"The primary, {pod.name}, does not finish shutting down, and no instance takes writes. It {waits}, "
-        "for up to stopDelay.",
-        interim=f"{pod.name} is shutting down.",
-        evidence=(*complaint, *quote_archiver(snapshot, pod.name)),
-        advice=advise(
-            "Fix WAL archiving: check the network, and its credentials, address and bucket. The pod then goes, and "
-            "comes back. Do not force it away: two servers could then run on its volume. Read the archiver's error.",
-            look("logs", pod.name, "--all-containers"),
-        ),
-        explains=(pod_ref(pod.name),),
     )
