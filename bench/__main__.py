@@ -13,9 +13,17 @@ parser.add_argument("--clusters", type=int, default=Options.clusters, help="in t
 parser.add_argument(
     "--nodes", type=int, default=Options.nodes, help="around the Clusters, with three times as many Backups"
 )
+parser.add_argument(
+    "--baseline", nargs=1, default=(), metavar="PROGRAM", help="another cnpg-unstick, for `beside`"
+)
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"there is no part called {min(unknown)}")
-options = Options(rest=arguments.rest, clusters=arguments.clusters, nodes=arguments.nodes)
+options = Options(
+    rest=arguments.rest,
+    clusters=arguments.clusters,
+    nodes=arguments.nodes,
+    baseline=tuple(arguments.baseline),
+)
 for name in arguments.parts or PARTS:
     asyncio.run(PARTS[name](options))

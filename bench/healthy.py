@@ -23,7 +23,7 @@ def _median(starts: list[Start]) -> Start:
     return Start(*map(statistics.median, zip(*starts, strict=True)))
 
 
-async def _start_ours(fleet: Fleet) -> Start:
+async def start_ours(fleet: Fleet) -> Start:
     async with controller(fleet) as ours:
         await ours.await_ready()
         await ours.await_totals({'state="Healthy"': fleet.size, "cluster_instances": 3 * fleet.size}, 0.1)
@@ -39,7 +39,7 @@ async def _start_plain_kopf(fleet: Fleet) -> Start:
 
 async def _measure_start(fleet: Fleet, title: str = "") -> Start:
     busy_with("timing")
-    start = _median([await _start_ours(fleet) for _ in range(fleet.options.runs)])
+    start = _median([await start_ours(fleet) for _ in range(fleet.options.runs)])
     tell(f"start to a verdict for each of {fleet.size}{title}", str(start))
     return start
 

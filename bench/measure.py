@@ -32,6 +32,7 @@ class Options:
     pace: float = 1  # scales each wait of the benchmark's own
     runs: int = 3  # of which a median is taken
     program: tuple[str, ...] = UNSTICK
+    baseline: tuple[str, ...] = ()  # the program to compare it with. Without one, it meets itself
     plane: AuditedPlane | None = None  # without it, each fleet starts its own
 
     def share(self, fraction: float, at_least: int = 1) -> int:

@@ -1,5 +1,6 @@
 """The parts of the benchmark, by name."""
 
+from bench.beside import beside
 from bench.commands import commands
 from bench.files import files
 from bench.healthy import healthy
@@ -11,5 +12,17 @@ from bench.surroundings import backups, nodes, outage
 
 PARTS = {
     part.__name__: part
-    for part in (commands, files, healthy, preflight, silent, scheduled, stalled, nodes, backups, outage)
+    for part in (
+        commands,
+        files,
+        healthy,
+        preflight,
+        silent,
+        scheduled,
+        stalled,
+        nodes,
+        backups,
+        outage,
+        beside,
+    )
 }

@@ -26,7 +26,7 @@ class Run(NamedTuple):
         )
 
 
-def _run(fleet: Fleet) -> Run:
+def run_preflight(fleet: Fleet) -> Run:
     command = [*fleet.options.program, "preflight", "-A", "-ojson", f"--kubeconfig={fleet.plane.kubeconfig}"]
     with TemporaryFile() as out:
         began = time.monotonic()
@@ -52,7 +52,9 @@ async def preflight(options: Options) -> None:
         for size in sizes:
             await fleet.add(size - fleet.size, HEALTHY)
             busy_with("timing")
-            runs.append(await asyncio.to_thread(_run, fleet))  # this loop answers for the pods meanwhile
+            runs.append(
+                await asyncio.to_thread(run_preflight, fleet)
+            )  # this loop answers for the pods meanwhile
             tell(f"preflight -A, {size} Clusters", str(runs[-1]))
     small, large = runs
     growth = f"time {large.seconds / small.seconds:.1f}x, CPU {large.cpu / small.cpu:.1f}x"

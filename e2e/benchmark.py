@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import cycle
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +19,7 @@ from e2e.harness.database import Database
 from e2e.harness.fleet import STALL_CONFIRMED_AFTER, Fleet
 from e2e.harness.invariants import violations
 from e2e.harness.shapes import HASH_CHANGED, brisk, synchronous
-from e2e.harness.terminal import PROGRAM
+from e2e.harness.terminal import PROGRAM, Terminal
 from e2e.harness.waiting import eventually, unchanging
 from e2e.harness.writer import Writer
 
@@ -93,28 +94,43 @@ def timed_repair(database: Database, way: Callable[[Database], None]) -> tuple[f
     return took, sum(pauses)
 
 
-def seconds_of(database: Database, *command: object) -> float:
-    began = time.monotonic()
-    where = [database.name, "-n", database.namespace, "--kubeconfig", database.kube.kubeconfig]
+def seconds_of(terminal: Terminal, *command: object) -> float:
+    began, database = time.monotonic(), terminal.database
+    where = [database.name, "-n", database.namespace, "--kubeconfig", terminal.kubeconfig]
     done = subprocess.run([*command, *where], capture_output=True, text=True, check=False)
     assert database.namespace in done.stdout, done.stderr
     return time.monotonic() - began
 
 
-def time_both_commands(database: Database, state: str) -> None:
+def time_both_commands(terminals: dict[str, Terminal], state: str) -> None:
     """In turn, so that a change in the machine's speed meets both."""
     commands = (PROGRAM, "explain"), ("kubectl", "cnpg", "status")
-    rounds = [[seconds_of(database, *command) for command in commands] for _ in range(11)]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    print(f"\n{state}, medians of 11: explain {ours:.2f} s, kubectl cnpg status {theirs:.2f} s")
+    for login, terminal in terminals.items():
+        rounds = [[seconds_of(terminal, *command) for command in commands] for _ in range(11)]
+        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"\n{state}, by {login}, medians of 11: explain {ours:.2f} s, kubectl cnpg status {theirs:.2f} s"
+        )
 
 
 @pytest.mark.cluster(brisk("timed-commands", 3))
-def test_explain_against_the_plugin(database: Database) -> None:
-    time_both_commands(database, "healthy")
-    faults.reverted(faults.BAD_ENV).cause(database)
-    database.await_condition("Stalled", "True", "OutdatedPodBroken")
-    time_both_commands(database, "stalled")
+def test_explain_against_the_plugin(database: Database, terminal: Terminal, tmp_path: Path) -> None:
+    """Only a token takes the login library."""
+    binding = ("clusterrolebinding", database.namespace)
+    database.kubectl(
+        "create", *binding, "--clusterrole=cluster-admin", f"--serviceaccount={database.namespace}:default"
+    )
+    try:
+        terminals = {
+            way: terminal.as_account(tmp_path, "default", by_plugin=way == "plugin")
+            for way in ("token", "plugin")
+        }
+        time_both_commands(terminals, "healthy")
+        faults.reverted(faults.BAD_ENV).cause(database)
+        database.await_condition("Stalled", "True", "OutdatedPodBroken")
+        time_both_commands(terminals, "stalled")
+    finally:
+        database.kubectl("delete", *binding)
 
 
 @pytest.mark.parametrize("upgrade", [HASH_CHANGED], ids=str)

@@ -119,10 +119,17 @@ class Terminal:
             rendered = kube.kubectl("create", *definition, "-n", namespace, "--dry-run=client", "-o", "json")
             kube.apply(json.loads(rendered))
 
-        config = yaml.safe_load(kube.kubeconfig.read_text())
-        config["users"][0]["user"] = {
-            "token": kube.kubectl("create", "token", reader, "-n", namespace).strip()
-        }
-        kubeconfig = folder / "reader.kubeconfig"
+        return self.as_account(folder, reader)
+
+    def as_account(self, folder: Path, name: str, *, by_plugin: bool = False) -> Self:
+        """With a token of that ServiceAccount."""
+        config = yaml.safe_load(self.kubeconfig.read_text())
+        login: Object = {"token": self.database.kubectl("create", "token", name).strip()}
+        if by_plugin:
+            version = {"apiVersion": "client.authentication.k8s.io/v1"}
+            answer = json.dumps({**version, "kind": "ExecCredential", "status": login})
+            login = {"exec": {**version, "command": "echo", "args": [answer], "interactiveMode": "Never"}}
+        config["users"][0]["user"] = login
+        kubeconfig = folder / f"{name}-{'plugin' if by_plugin else 'token'}.kubeconfig"
         kubeconfig.write_text(yaml.safe_dump(config))
         return type(self)(self.database, kubeconfig)
