@@ -4,7 +4,7 @@ import pytest
 
 from cnpg_unstick.model.snapshot import Subject
 from cnpg_unstick.preflight.predict import predict
-from tests.cases import Case, commands_of, manager_line
+from tests.cases import Case, commands_of, manager_line, node
 from tests.watched import Watched
 
 
@@ -194,3 +194,38 @@ def test_a_standby_that_never_finishes_shutting_down_is_a_stall_only_if_commits_
     assert heading(case.verdict()) == "Stalled Down ShutdownStuck"
     del case.spec["postgresql"]["synchronous"]
     assert heading(case.verdict()) == "Progressing Degraded None"
+
+
+def test_a_phase_that_the_last_pod_left_behind_does_not_bar_the_repair_of_an_outage():
+    verdict = Case("campaign/join-blocks-under-a-stale-phase").verdict()
+    assert [finding.reason for finding in verdict.findings] == ["JobBlocksPrimary"]
+    assert commands_of(verdict)[0].startswith("cnpg-unstick repair pg --allow outage"), verdict.next_step
+
+
+def forecast(case):
+    return predict(case.snapshot(), case.verdict(), None, None, live=False)
+
+
+def test_a_drain_that_an_only_instance_holds_up_holds_up_no_rollout():
+    case = Case("campaign/only-instance-holds-a-drain")
+    assert case.verdict().reason == "DrainBlocked"
+    case.objects[Subject.NODES].append(node("node1"))  # a live forecast reads the others
+    case.objects[Subject.VOLUMES] = []
+    assert forecast(case).outlook == "Safe", forecast(case).message
+
+
+@pytest.mark.parametrize(
+    ("seconds_ago", "outlook"), [((90, 5), "Unknown"), ((5,), "Safe"), ((90, 40), "Safe")]
+)
+def test_no_rollout_is_safe_while_the_primary_gets_no_answer_from_the_api_server(seconds_ago, outlook):
+    case, said = (
+        Case("campaign/primary-has-a-void-token"),
+        "readiness probe using cached cluster definition due to API server connectivity issue",
+    )
+    case.logs(
+        *(
+            manager_line("pg-1", case.ago(ago), said, apiServerErr="context deadline exceeded")
+            for ago in seconds_ago
+        )
+    )
+    assert (case.verdict().state, forecast(case).outlook) == ("Healthy", outlook)

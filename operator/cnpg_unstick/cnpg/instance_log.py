@@ -114,6 +114,9 @@ _OF_THE_MANAGER: Mapping[Sign, tuple[str, ...]] = {
     ),
     Sign.UNAUTHORIZED: (r"(?:executing get cluster|waiting for the API server)[\w. ]*: Unauthorized",),
     Sign.TOKEN_REFUSED: ("readiness probe using cached cluster definition due to [A-Za-z ]+: Unauthorized",),
+    Sign.API_SILENT: (
+        "readiness probe using cached cluster definition due to API server connectivity issue",
+    ),
     Sign.NO_SPACE: ("Not enough WAL disk space, avoid starting PostgreSQL", "no free disk space for WALs"),
     Sign.CANNOT_ARCHIVE: (
         "while ensuring all WAL files are archived.*",

@@ -45,7 +45,14 @@ def _phase(snapshot: Snapshot) -> str | Unseen | None:
         return Unseen(
             f'The phase "{phase}" is new in this release, and may mean that the operator makes no pod.'
         )
-    return f'the phase is "{phase}"' if phase in phases.AHEAD_OF_POD_CREATION else None
+    holds = phase in phases.AHEAD_OF_POD_CREATION and not was_unreachable_for_a_moment(snapshot)
+    return f'the phase is "{phase}"' if holds else None
+
+
+def was_unreachable_for_a_moment(snapshot: Snapshot) -> bool:
+    """The operator sets that phase as the last pod goes down. It waits only while one is ready, but the phase stays."""
+    none_is_up = Subject.PODS not in snapshot.gaps and not any(pod.up for pod in snapshot.instances)
+    return snapshot.cluster.phase == phases.STATUS_UNREACHABLE and none_is_up
 
 
 def _has_invalid_condition(snapshot: Snapshot) -> bool:

@@ -40,6 +40,7 @@ class Trait(Flag):
     FINAL = auto()  # once it is proven, nothing but an edit changes it
     NEVER_PASSES = auto()  # no rollout goes through it, so preflight does not wait for it to last
     HOLDS_ROLLOUTS = auto()  # of a wait
+    UPSETS_ROLLOUTS = auto()  # of a risk, which leaves a forecast in doubt
     CURED_BY_UPGRADE = auto()  # of the operator, or judged afresh under the new one
     CONTINUES_REPAIR = auto()  # one repair goes on through these, and so repeats no step under another name
     ENDS_REPAIR = auto()  # the operator has moved on
@@ -171,6 +172,8 @@ _ROWS = (
     ),
     Cause(R.BACKUP_AWAITS_SWITCHOVER, S.ROLLOUT, (pending.awaits_switchover,),
           kind=Kind.RISK, shown_only_in=(Subject.BACKUPS,)),
+    Cause(R.PRIMARY_CUT_OFF_FROM_API, S.PRIMARY, (token.unanswered,),
+          kind=Kind.RISK, traits=T.UPSETS_ROLLOUTS, shown_only_in=_LOG),
     Cause(R.LONE_TOKEN_REFUSED, S.PRIMARY, (token.refused,), kind=Kind.RISK, shown_only_in=_LOG),
 )
 # fmt: on

@@ -23,6 +23,7 @@ class Sign(StrEnum):
     PAUSED = "paused"
     LIMIT_TOO_LOW = "limit-too-low"
     TOKEN_REFUSED = "token-refused"  # of a manager that runs on regardless
+    API_SILENT = "api-silent"  # likewise
     FETCH_ANSWERED = "fetch-answered"  # with the WAL file, or with word that the archive lacks it
     ARCHIVED = "archived"
     ARCHIVERS_ERROR = "archivers-error"  # of one attempt. PostgreSQL runs on, and tries again
@@ -63,6 +64,7 @@ _ORDINARY = (
     Sign.PAUSED,
     Sign.LIMIT_TOO_LOW,
     Sign.TOKEN_REFUSED,
+    Sign.API_SILENT,
     Sign.FETCH_ANSWERED,
     Sign.ARCHIVED,
     Sign.ARCHIVERS_ERROR,

@@ -103,6 +103,7 @@ class Reason(StrEnum):
     ARCHIVE_BACKLOG = "ArchiveBacklog"
     VOLUME_BEING_DELETED = "VolumeBeingDeleted"
     VOLUME_NEARLY_FULL = "VolumeNearlyFull"
+    PRIMARY_CUT_OFF_FROM_API = "PrimaryCutOffFromAPI"
     LONE_TOKEN_REFUSED = "LoneTokenRefused"
     MARKED_UNRECOVERABLE = "MarkedUnrecoverable"
     LAST_ARCHIVING_FAILED = "LastArchivingFailed"

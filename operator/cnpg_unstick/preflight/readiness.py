@@ -117,7 +117,11 @@ def readiness_of(
 def _judge_today(
     ready: Readiness, snapshot: Snapshot, verdict: Verdict, curable: Collection[Reason], rolls: bool
 ) -> None:
-    if verdict.state is State.STALLED and verdict.reason not in curable:
+    if (
+        verdict.state is State.STALLED
+        and verdict.reason not in curable
+        and _bears_on_it(snapshot, verdict.reason)
+    ):
         cause = f"It is stalled already: {_with_its_cause(verdict)}"
         ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.advice))
     elif has_trait(verdict.reason, Trait.HOLDS_ROLLOUTS) and rolls:
@@ -125,10 +129,19 @@ def _judge_today(
         ready.obstacles.append(Obstacle(verdict.reason, cause, verdict.advice))
     elif verdict.state in (State.WAITING, State.STALLED):
         ready.notes.append(f"It is {verdict.state} now ({verdict.reason}).")
+    if rolls:
+        ready.doubts += (
+            risk.message for risk in verdict.risks if has_trait(risk.reason, Trait.UPSETS_ROLLOUTS)
+        )
     if verdict.state is not State.HEALTHY:
         _judge_what_has_yet_to_last(ready, snapshot, verdict, curable)
     if verdict.state is State.UNKNOWN and not (ready.doubts or _only_lacks_answers(snapshot)):
         ready.doubts.append(f"It may be stalled already. {verdict.message}")
+
+
+def _bears_on_it(snapshot: Snapshot, reason: Reason | None) -> bool:
+    """The operator deletes an only instance's pod itself, which no budget refuses."""
+    return reason is not Reason.DRAIN_BLOCKED or snapshot.cluster.instances > 1
 
 
 def _judge_what_has_yet_to_last(

@@ -90,9 +90,7 @@ def _without_waits_that_end(s: GuardContext) -> Snapshot:
     if cluster.phase == phases.DISK_FULL and s.pod and not s.pod.ready and all(i.up for i in s.others):
         snapshot = snapshot.with_cluster(phase="")  # it stays until this pod is ready. Its exit code tells
     if s.step.action is Action.DECLARE_NODE_OFF and not snapshot.primary_is_up:
-        # That phase holds the loop only while a pod is ready, and then stays behind.
-        is_stale = cluster.phase == phases.STATUS_UNREACHABLE and not any(i.ready for i in snapshot.instances)
-        return snapshot.with_cluster(reported_primary={}, phase="" if is_stale else snapshot.cluster.phase)
+        return snapshot.with_cluster(reported_primary={})
     if s.kind.ends_outage:  # it waits for a silent primary only while that is ready
         return without_job(snapshot.with_cluster(reported_primary={}), s.step)
     if s.step.action is Action.DELETE_UNREADY:  # a full pod has kept the operator from growing the PVCs, too

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.outdated import why_outdated
-from cnpg_unstick.cnpg.waits import primary_unheard
+from cnpg_unstick.cnpg.waits import primary_unheard, was_unreachable_for_a_moment
 from cnpg_unstick.diagnosis.detector import OPERATOR_LOG, detector
 from cnpg_unstick.diagnosis.evidence import operator_says, proven_by, quote_operator
 from cnpg_unstick.diagnosis.progress import is_shutting_down
@@ -29,6 +29,8 @@ def _cut_off(snapshot: Snapshot) -> Finding | None:
     """We may well hear a pod that the operator does not."""
     cluster, primary = snapshot.cluster, snapshot.primary
     line = operator_says(snapshot, _CANNOT_EXTRACT)
+    if was_unreachable_for_a_moment(snapshot):
+        return None
     if cluster.phase == phases.STATUS_UNREACHABLE:
         whom = "any instance"
     elif primary and snapshot.primary_is_up and primary_unheard(snapshot):

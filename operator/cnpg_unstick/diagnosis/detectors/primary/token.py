@@ -17,6 +17,7 @@ from cnpg_unstick.model.step import Action, Step
 from cnpg_unstick.model.verdict import Confidence, Reason
 
 _STILL_SAID = timedelta(minutes=1)  # it says so at every readiness probe
+_TWO_PROBES = timedelta(seconds=25)
 _ONLY_A_NEW_POD = (
     "A token ends with its ServiceAccount, even if that is created again. Only a new pod gets another."
 )
@@ -55,6 +56,28 @@ def refused(snapshot: Snapshot) -> Iterator[Finding]:
         evidence=(*log.quote(line), _ONLY_A_NEW_POD),
         advice=advice,
     )
+
+
+@detector(also_reads=log_while_reported(Reason.PRIMARY_CUT_OFF_FROM_API), when_quiet=True)
+def unanswered(snapshot: Snapshot) -> Iterator[Finding]:
+    """Only a risk: its probe waits half a second, so a slow API server looks alike."""
+    name = snapshot.cluster.current_primary
+    log = log_of(snapshot, name)
+    line = log.last(Sign.API_SILENT)
+    if line and snapshot.primary_is_up and snapshot.now - line.at < _TWO_PROBES:
+        yield Finding(
+            reason=Reason.PRIMARY_CUT_OFF_FROM_API,
+            subject=pod_ref(name),
+            confidence=Confidence.LIKELY,
+            onset=Since(line.first_at),
+            message=f"The manager of {name} gets no answer from the API server in time. If it is cut off, it takes up "
+            "no new setting, and stops PostgreSQL once a standby goes away, as in any rollout.",
+            evidence=log.quote(line),
+            advice=advise(
+                f"Start no rollout. Let {name} reach the API server. Most often a network policy blocks it.",
+                look("get", "networkpolicies"),
+            ),
+        )
 
 
 def renew_every_pod(snapshot: Snapshot) -> Advice:
