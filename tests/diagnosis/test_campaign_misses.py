@@ -229,3 +229,12 @@ def test_no_rollout_is_safe_while_the_primary_gets_no_answer_from_the_api_server
         )
     )
     assert (case.verdict().state, forecast(case).outlook) == ("Healthy", outlook)
+
+
+def test_a_standby_that_answers_us_and_not_the_operator_is_never_healthy():
+    case = Case("campaign/standby-unheard-by-the-operator")
+    assert heading(case.verdict()) == "Unknown None InstanceUnreachable"
+    assert Watched("campaign/standby-unheard-by-the-operator").noticed_by() == "watch"
+    case.operator_logs("Cannot extract Pod status", "dial tcp: i/o timeout")
+    assert heading(case.verdict()) == "Stalled None InstanceUnreachable"
+    assert "no answer from pg-2" in case.verdict().message

@@ -35,6 +35,7 @@ CALLING_FOR_MORE = [
     ("healthy-with-plugin", forbid(Subject.OBJECT_STORES)),
     ("parameter-rejected", lambda case: case.reported("ConfigurationRejected", ago=20)),
     ("healthy-1.30", lambda case: case.reported("TokenRefused", ago=20)),
+    ("healthy-1.30", lambda case: case.reported("PrimaryCutOffFromAPI", ago=20)),
 ]
 
 

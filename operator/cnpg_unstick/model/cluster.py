@@ -155,6 +155,7 @@ class Cluster:
     awaits_promotion: bool = False
     hookless_plugins: tuple[str, ...] = ()
     reported_primary: Mapping[str, bool] = field(default_factory=dict)  # by pod, as the operator last heard
+    unheard: tuple[str, ...] = ()  # the pods from which it then got no timeline
     primary_failing_since: datetime | None = None
 
     @property

@@ -128,6 +128,7 @@ def read_cluster(body: Mapping[str, Any]) -> Cluster:
             for plugin in status.each("pluginStatus")
             if "TYPE_RECONCILER_HOOKS" not in plugin.texts("capabilities")
         ),
+        unheard=tuple(pod for pod in reported.data if not reported[pod].integer("timeLineID")),
         reported_primary={pod: reported[pod].flag("isPrimary") for pod in reported.data},
         primary_failing_since=status.time("currentPrimaryFailingSinceTimestamp"),
     )

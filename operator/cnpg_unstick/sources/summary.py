@@ -166,6 +166,7 @@ def _is_calm(cluster: Cluster) -> bool:
         has_work
         or reconciling(Snapshot(now=_ANY_TIME, cluster=cluster)).fails
         or any(cluster.condition_is(kind, "False") for kind in _TRUE_WHEN_WELL)
+        or cluster.unheard
         or sum(cluster.reported_primary.values()) > 1
         or ill_formed(cluster.postgres.parameters)
         or has_bad_annotations(cluster.annotations)

@@ -59,11 +59,13 @@ def test_a_pod_with_no_usable_answer_is_named_and_stops_any_step(answer, cause):
     assert "s3cret" not in repr(verdict)
 
 
-def test_a_long_shutdown_is_progress_until_its_time_is_up():
+def test_a_primarys_shutdown_is_progress_while_its_clients_may_stay_and_a_stall_long_after():
     case = Case("primary-deleted-by-hand")
     case.objects.pop(Subject.OPERATOR)
-    case.now += timedelta(minutes=25)
+    case.now += timedelta(minutes=2)
     assert case.verdict().state == "Progressing"
+    case.now += timedelta(minutes=23)
+    assert_stalled(case, "ShutdownStuck", "Do not force")
     case.now += timedelta(minutes=10)
     assert_stalled(case, "InstanceUnreachable", "still terminating")
 

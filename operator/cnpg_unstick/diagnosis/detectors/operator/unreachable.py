@@ -29,12 +29,15 @@ def _cut_off(snapshot: Snapshot) -> Finding | None:
     """We may well hear a pod that the operator does not."""
     cluster, primary = snapshot.cluster, snapshot.primary
     line = operator_says(snapshot, _CANNOT_EXTRACT)
+    is_sure = True
     if was_unreachable_for_a_moment(snapshot):
         return None
     if cluster.phase == phases.STATUS_UNREACHABLE:
         whom = "any instance"
     elif primary and snapshot.primary_is_up and primary_unheard(snapshot):
         whom = f"the primary, {primary.name},"
+    elif standbys := _heard_only_by_us(snapshot):
+        whom, is_sure = listed(standbys), bool(line)
     elif line and snapshot.all_up and _waits_for_an_answer(snapshot):
         whom = "one instance"
     else:
@@ -60,7 +63,14 @@ def _cut_off(snapshot: Snapshot) -> Finding | None:
         message=f"The operator gets no answer from {whom} on port 8000, and does nothing until it does.",
         evidence=evidence,
         advice=advice,
+        is_inconclusive=not is_sure,
     )
+
+
+def _heard_only_by_us(snapshot: Snapshot) -> list[str]:
+    """The status lists a standby that gave no answer too, but without its timeline."""
+    answering = (pod.name for pod in snapshot.standbys if pod.status and pod.status.timeline)
+    return [name for name in answering if name in snapshot.cluster.unheard] if snapshot.all_up else []
 
 
 def _waits_for_an_answer(snapshot: Snapshot) -> bool:

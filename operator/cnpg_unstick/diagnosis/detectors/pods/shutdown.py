@@ -10,11 +10,11 @@ from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import look
 from cnpg_unstick.model.finding import Finding, Since, pod_ref
 from cnpg_unstick.model.instance import Instance
-from cnpg_unstick.model.snapshot import Snapshot
+from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.verdict import Reason
 
 
-@detector(confirms_with=LOGS)
+@detector(reads=(Subject.NODES,), confirms_with=LOGS)
 def holds_writes(snapshot: Snapshot) -> Iterator[Finding]:
     cluster = snapshot.cluster
     for pod in () if cluster.is_changing_primary else snapshot.instances:
