@@ -204,6 +204,8 @@ class Trial:
             if self.judge.recovers():
                 return True
             earlier, verdict = verdict, self._explain_at_rest(settled=True)
+            if verdict["state"] == "Healthy" and (impact := self.judge.impact()) != "None":
+                self._miss(Miss.FALSE_ALL_CLEAR, f"Healthy after the cure, and the impact is {impact}")
             if not mended and all(verdict[key] == earlier[key] for key in ("reason", "commands")):
                 break
         self._miss(Miss.ADVICE_FAILS, f"still {verdict['state']} {verdict['reason']}")
