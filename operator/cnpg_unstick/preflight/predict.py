@@ -64,21 +64,14 @@ def _under_the_same_operator(
     snapshot: Snapshot, verdict: Verdict, prospect: Prospect | str, version: Version | None
 ) -> Prediction:
     """Pods that still run an older manager meet the new one now."""
-    if version and not judged_as(version):
+    operator = judged_as(version)
+    if version and not operator:
         return of_upgrade(snapshot, verdict, prospect, version)
     managers: tuple[Version, ...] = ()
     if isinstance(prospect, Prospect):
-        managers, rolling, operator = (
-            prospect.versions,
-            replace(prospect, has_other_rollout=True),
-            judged_as(version),
-        )
-        if (
-            version
-            and operator
-            and verdict.reason is not Reason.CONFIGURATION_SPLIT
-            and rolling.may_split_under(operator)
-        ):
+        managers, rolling = prospect.versions, replace(prospect, has_other_rollout=True)
+        is_split = verdict.reason is Reason.CONFIGURATION_SPLIT
+        if version and operator and not is_split and rolling.may_split_under(operator):
             return of_upgrade(snapshot, verdict, rolling, version)
     return safe(verdict, "Nothing was found that would keep a rollout from finishing.", managers=managers)
 

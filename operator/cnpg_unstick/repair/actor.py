@@ -18,7 +18,7 @@ class Actor:
     step_timeout: timedelta = timedelta(minutes=10)  # beyond smartShutdownTimeout
     lacks_right_to: frozenset[Scope] = frozenset()  # a controller may be installed without these
     thorough: bool = False  # it shows all that is known, so it asks every guard, allowed or not
-    seeks_risks: bool = True  # a forecast shows none
+    seeks_risks: bool = True  # a forecast reads nothing for their sake
 
     def granted(self, policy: Policy) -> frozenset[Scope]:
         return (self.allow | {self.consent}) if self.consent else policy.scopes

@@ -43,9 +43,8 @@ class StepKind:
     after: Callable[[Snapshot, Step], Snapshot] = lambda snapshot, _: snapshot
     removes_pod: bool = False
     clones: bool = False  # another instance takes the place of its own, by a mark that can be taken back
-    steps_aside: bool = (
-        False  # for a standby, it ends when the primary goes down, so as not to bar that repair
-    )
+    # For a standby, it ends when the primary goes down. Left open or failed, it would bar that repair.
+    steps_aside: bool = False
     ends_outage: bool = False  # it is taken while the primary is down
     disturbs_nothing: bool = False  # no instance stops, so it relies on no standby
     shown_by: tuple[Subject, ...] = ()  # read while it is under way, besides the pods

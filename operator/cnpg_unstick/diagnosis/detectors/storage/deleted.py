@@ -41,14 +41,13 @@ def under_its_pod(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _cure(snapshot: Snapshot, pod: Instance) -> Advice:
     name, keep = pod.name, retain_volumes(snapshot, pod.name)
-    first = advise("Remove no pod yet. Keep the data.", *keep)
     if pod is not snapshot.primary:
         return advise(
             f"Keep the data. If that works, delete {name}, and the operator creates a new standby.",
             *keep,
             change(Step(Action.DISCARD, name), "delete", "pod", name),
         )
-    return first + _move_the_primary(snapshot, name)
+    return advise("Remove no pod yet. Keep the data.", *keep) + _move_the_primary(snapshot, name)
 
 
 def _move_the_primary(snapshot: Snapshot, name: str) -> Advice:
