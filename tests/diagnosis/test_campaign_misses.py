@@ -238,3 +238,13 @@ def test_a_standby_that_answers_us_and_not_the_operator_is_never_healthy():
     case.operator_logs("Cannot extract Pod status", "dial tcp: i/o timeout")
     assert heading(case.verdict()) == "Stalled None InstanceUnreachable"
     assert "no answer from pg-2" in case.verdict().message
+
+
+@pytest.mark.parametrize(
+    ("recording", "pod"),
+    [("standbys-shutdown-holds-commits", "pg-2"), ("shutdown-waits-for-archiver", "pg-1")],
+)
+def test_a_shutdown_that_is_stuck_stays_a_stall_when_the_pod_stops_answering(recording, pod):
+    case = Case(f"campaign/{recording}")
+    case.answers[pod] = "no answer within 5 s"
+    assert heading(case.verdict()) == "Stalled Down ShutdownStuck"

@@ -18,7 +18,7 @@ from cnpg_unstick.model.verdict import Reason
 def holds_writes(snapshot: Snapshot) -> Iterator[Finding]:
     cluster = snapshot.cluster
     for pod in () if cluster.is_changing_primary else snapshot.instances:
-        hangs = "is shutting down" in pod.connection_error and is_shutting_down(snapshot, pod)
+        hangs = _may_still_run(pod) and is_shutting_down(snapshot, pod)
         if not (hangs and pod.deletion_began and _writes_wait_for(snapshot, pod)):
             continue
         archives = pod is snapshot.primary and cluster.has_archive
@@ -34,7 +34,7 @@ def holds_writes(snapshot: Snapshot) -> Iterator[Finding]:
             subject=pod_ref(pod.name),
             confidence=proven_by(archiver_fails),
             onset=Since(pod.deletion_began + cluster.smart_shutdown),
-            message=f"PostgreSQL on {pod.name} does not finish shutting down, and writes wait for that, for up to "
+            message=f"{pod.name} does not finish shutting down, and writes wait for that, for up to "
             "stopDelay.",
             interim=f"{pod.name} is shutting down.",
             evidence=(*archivers_complaint(snapshot), *quote_archiver(snapshot, pod.name))
@@ -46,6 +46,12 @@ def holds_writes(snapshot: Snapshot) -> Iterator[Finding]:
             ),
             explains=(pod_ref(pod.name),),
         )
+
+
+def _may_still_run(pod: Instance) -> bool:
+    """Silence does not show that PostgreSQL has stopped."""
+    is_silent = not (pod.status or pod.postgres_answers or pod.has_no_socket)
+    return is_silent or "is shutting down" in pod.connection_error
 
 
 def _writes_wait_for(snapshot: Snapshot, pod: Instance) -> bool:
