@@ -1,6 +1,7 @@
 """A bundle shows that it is whole, and one of an earlier release is judged by what that release saved."""
 
 import errno
+import json
 import shutil
 from itertools import islice
 from pathlib import Path
@@ -24,10 +25,10 @@ def earlier(tmp_path):
     return tmp_path
 
 
-def cuts_that_pass(cli, path, *, spared=0):
+def cuts_that_pass(cli, path):
     whole, passed = path.read_bytes(), []
     end_of_a_line = whole.rfind(b"\n", 0, len(whole) // 2) + 1
-    for length in {0, 5, end_of_a_line, len(whole) - 1 - spared}:
+    for length in {0, 5, end_of_a_line, len(whole.rstrip()) - 1}:
         path.write_bytes(whole[:length])
         result = cli("explain", "-f", path.parent)
         if result.status != 2 or f"{path} is cut short" not in result.err:
@@ -60,6 +61,18 @@ def test_other_line_ends_and_a_name_hidden_by_hand_are_no_cut(cli, bundle):
         path.write_bytes(path.read_text().replace("shop", "x").replace("\n", "\r\n").encode("utf-16"))
     [cluster] = cli("explain", "-f", bundle, "-ojson").clusters
     assert (cluster["namespace"], cluster["reason"]) == ("x", "ConfigurationSplit")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "save_again"),
+    [("*.yaml", str.rstrip), ("*.json", str.rstrip), ("*.json", lambda text: json.dumps(json.loads(text)))],
+    ids=["no last line break in YAML", "none in JSON", "JSON on one line"],
+)
+def test_a_whole_file_that_was_saved_again_reads_the_same(cli, bundle, pattern, save_again):
+    before = cli("explain", "-f", bundle, "-ojson")
+    for path in bundle.glob(pattern):
+        path.write_text(save_again(path.read_text()))
+    assert (cli("explain", "-f", bundle, "-ojson").out, before.status) == (before.out, 1)
 
 
 def test_a_save_that_is_killed_leaves_nothing_that_opens(cli, tmp_path):
@@ -99,7 +112,7 @@ def test_an_earlier_bundle_still_shows_a_change_that_it_did_save(cli, earlier):
 
 def test_a_cut_in_any_file_of_an_earlier_bundle_is_refused(cli, earlier):
     paths = list((earlier / "bec4393").iterdir())
-    assert [cut for path in paths for cut in cuts_that_pass(cli, path, spared=1)] == []
+    assert [cut for path in paths for cut in cuts_that_pass(cli, path)] == []
 
 
 def test_a_log_beside_a_bundle_is_read(cli, tmp_path):
