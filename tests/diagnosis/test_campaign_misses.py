@@ -120,7 +120,11 @@ def test_an_archiver_that_fails_is_seen_though_its_manager_cannot_write_the_cond
 
 @pytest.mark.parametrize(
     ("whose", "then"),
-    [("standbys", ["kubectl delete pod pg-2"]), ("primarys", []), ("only", [])],
+    [
+        ("standbys", ["kubectl delete pod -l cnpg.io/instanceName=pg-2,cnpg.io/instanceRole=replica"]),
+        ("primarys", []),
+        ("only", []),
+    ],
 )
 def test_a_pvc_that_was_deleted_under_its_pod_is_a_stall_and_its_volume_is_kept_first(whose, then):
     case = Case(f"campaign/{whose}-pvc-deleted")
@@ -167,7 +171,7 @@ def test_a_primary_without_its_pvc_is_moved_only_on_the_owners_word_and_if_commi
 
 def test_a_former_primary_without_its_pvc_is_not_also_told_to_reach_the_network():
     case = Case("campaign/former-primarys-pvc-deleted")
-    assert commands_of(case.verdict())[0].count("kubectl delete pod pg-1") == 1
+    assert commands_of(case.verdict())[0].count("kubectl delete pod -l cnpg.io/instanceName=pg-1,") == 1
     assert "Discard nothing" not in case.verdict().next_step
 
 

@@ -45,7 +45,11 @@ def _cure(snapshot: Snapshot, pod: Instance) -> Advice:
         return advise(
             f"Keep the data. If that works, delete {name}, and the operator creates a new standby.",
             *keep,
-            change(Step(Action.DISCARD, name), "delete", "pod", name),
+            # By its role, so that a line which is pasted after a failover spares the new primary.
+            change(
+                Step(Action.DISCARD, name),
+                *("delete", "pod", "-l", f"cnpg.io/instanceName={name},cnpg.io/instanceRole=replica"),
+            ),
         )
     return advise("Remove no pod yet. Keep the data.", *keep) + _move_the_primary(snapshot, name)
 
