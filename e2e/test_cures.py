@@ -12,6 +12,7 @@ from e2e.harness.kube import Object
 from e2e.harness.shapes import brisk
 from e2e.harness.terminal import Terminal
 from e2e.harness.waiting import eventually
+from e2e.owner import offered
 
 SUPERVISED = {"primaryUpdateStrategy": "supervised"}
 
@@ -156,3 +157,47 @@ def test_a_supervised_rollout_is_finished_by_a_switchover(
 
     assert_cured(judge, terminal)
     assert database.primary() == standby
+
+
+@pytest.mark.cluster(brisk("ca-deleted", 2))
+def test_a_deleted_ca_is_found_before_it_hurts_and_a_rollout_finishes_after_the_cure(
+    database: Database, terminal: Terminal, judge: Judge
+) -> None:
+    database.kubectl("delete", "secret", f"{database.name}-ca")
+    verdict = await_verdict("Stalled", judge, terminal)
+    assert verdict["reason"] == "CAReplaced"
+
+    follow(verdict, terminal)
+
+    assert judge.roll() == "switchover"
+    assert_cured(judge, terminal)
+
+
+@pytest.mark.cluster(brisk("pvc-deleted", 2))
+def test_a_standby_whose_pvc_was_deleted_is_replaced_and_its_volume_kept(
+    database: Database, terminal: Terminal, judge: Judge
+) -> None:
+    volumes = {each.name for each in database.volumes()}
+    database.kubectl("delete", "pvc", *database.standbys(), "--wait=false")
+
+    follow(await_verdict("Stalled", judge, terminal), terminal)
+
+    assert_cured(judge, terminal)
+    assert volumes < {each.name for each in database.volumes()}
+
+
+@pytest.mark.cluster(brisk("primarys-pvc-deleted", 2))
+def test_a_primary_whose_pvc_was_deleted_is_moved_and_then_replaced(
+    database: Database, terminal: Terminal, judge: Judge
+) -> None:
+    primary, volumes = database.primary(), {each.name for each in database.volumes()}
+    database.kubectl("delete", "pvc", primary, "--wait=false")
+    verdict = await_verdict("Stalled", judge, terminal)
+
+    follow(verdict, terminal)
+    assert terminal.paste(offered(verdict, "When you can do with one standby fewer")).returncode == 0
+    eventually("the switchover", lambda: database.primary() != primary)
+    follow(await_verdict("Stalled", judge, terminal), terminal)
+
+    assert_cured(judge, terminal)
+    assert volumes < {each.name for each in database.volumes()}

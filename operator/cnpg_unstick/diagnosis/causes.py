@@ -75,6 +75,7 @@ _ROWS = (
     Cause(R.OPERATOR_UNAVAILABLE, S.OPERATOR, (availability.operator_unavailable,),
           traits=T.CURED_BY_UPGRADE, shown_only_in=(Subject.OPERATOR,)),
     Cause(R.CERTIFICATE_EXPIRED, S.OPERATOR, (certificates.expired,), waits="W9"),
+    Cause(R.CA_REPLACED, S.OPERATOR, (certificates.ca_replaced,), traits=T.TWO_READINGS | T.NEVER_PASSES),
     Cause(R.INVALID_DEFINITION, S.OPERATOR, (definition.invalid,), waits="W2 W6 W7 W9"),
     Cause(R.PLUGIN_UNAVAILABLE, S.OPERATOR, (availability.plugin_unavailable,),
           waits="W3 W43", shown_only_in=(Subject.OPERATOR,)),

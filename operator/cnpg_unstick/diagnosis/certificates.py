@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from cnpg_unstick.cnpg.authority import replaced_ca
 from cnpg_unstick.model.check import Check, failed, passed, skipped, unknown
 from cnpg_unstick.model.cluster import Certificate
 from cnpg_unstick.model.snapshot import Snapshot
@@ -25,6 +26,8 @@ def certificates(snapshot: Snapshot) -> Check:
         return skipped("The owner has turned the database off.")
     if not snapshot.cluster.certificates:
         return unknown("The Cluster's status does not say when they expire.")
+    if replacement := replaced_ca(snapshot.cluster, snapshot.now):
+        return failed(f"The CA in Secret {replacement.ca.secret} is younger than its certificates.")
     first = end_of(snapshot, snapshot.cluster.certificates[0])
     return (
         failed(first) if near_their_end(snapshot) else passed(f"None ends within {NOTICE.days} days. {first}")

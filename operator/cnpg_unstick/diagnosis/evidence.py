@@ -9,6 +9,8 @@ from cnpg_unstick.model.related import Event
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.verdict import Confidence
 
+CANNOT_EXTRACT = "Cannot extract Pod status"
+
 _LONGEST_BACKOFF = timedelta(minutes=6)  # of a crash loop
 _SAME_MOMENT = timedelta(seconds=10)
 
@@ -100,6 +102,11 @@ def operator_says(snapshot: Snapshot, *words: str) -> LogLine | None:
         if line.is_current(snapshot.now) and any(each in str(line) for each in words):
             return line
     return None
+
+
+def certificate_refused(snapshot: Snapshot) -> LogLine | None:
+    line = operator_says(snapshot, CANNOT_EXTRACT)
+    return line if line and any(word in line.detail for word in ("x509", "tls:")) else None
 
 
 def quote_operator(snapshot: Snapshot, line: LogLine | None) -> tuple[str, ...]:

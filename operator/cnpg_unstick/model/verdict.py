@@ -43,6 +43,7 @@ class Reason(StrEnum):
     VOLUME_RESIZE_PENDING = "VolumeResizePending"
     DISK_FULL = "DiskFull"
     CERTIFICATE_EXPIRED = "CertificateExpired"
+    CA_REPLACED = "CAReplaced"
     INVALID_DEFINITION = "InvalidDefinition"
     UNEXPLAINED = "Unexplained"
     POD_STRANDED = "PodStranded"

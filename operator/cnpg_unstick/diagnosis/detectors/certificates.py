@@ -1,15 +1,23 @@
-"""CertificateExpiring, and CertificateExpired once that stops the operator or a standby."""
+"""Certificates that are near their end, past it, or signed by a CA that is gone."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from cnpg_unstick.cnpg import phases
+from cnpg_unstick.cnpg.authority import replaced_ca
 from cnpg_unstick.diagnosis.certificates import NOTICE, end_of, near_their_end
-from cnpg_unstick.diagnosis.detector import detector
-from cnpg_unstick.diagnosis.evidence import quote_phase_reason
+from cnpg_unstick.diagnosis.detector import OPERATOR_LOG, detector
+from cnpg_unstick.diagnosis.evidence import certificate_refused, proven_by, quote_operator, quote_phase_reason
 from cnpg_unstick.model.advice import Advice, advise, offer
 from cnpg_unstick.model.cluster import Certificate
-from cnpg_unstick.model.commands import IN_GIT_TOO, RESUMES_OPERATOR, operator_logs, patch_spec, reload
+from cnpg_unstick.model.commands import (
+    IN_GIT_TOO,
+    RESUMES_OPERATOR,
+    change,
+    operator_logs,
+    patch_spec,
+    reload,
+)
 from cnpg_unstick.model.finding import AtOnce, Finding, Since, pod_ref
 from cnpg_unstick.model.snapshot import Snapshot
 from cnpg_unstick.model.text import listed
@@ -99,3 +107,33 @@ def _renewal(snapshot: Snapshot, ending: Sequence[Certificate]) -> Advice:
         f"renews them. {IN_GIT_TOO}",
         patch_spec(cluster, RESUMES_OPERATOR, certificates=dict.fromkeys(sorted(fields))),
     ) + offer(f"If it did not: {renew}", reload(cluster))
+
+
+@detector(confirms_with=OPERATOR_LOG, without_pods=True, when_quiet=True)
+def ca_replaced(snapshot: Snapshot) -> Iterator[Finding]:
+    """Open connections hide it, so all looks well until the operator or a standby needs a new one."""
+    if not (replacement := replaced_ca(snapshot.cluster, snapshot.now)):
+        return
+    ca, stale = replacement.ca, [each.secret for each in replacement.left_behind]
+    refusal = certificate_refused(snapshot)
+    cut_off = [each.name for each in snapshot.standbys if not snapshot.is_connected(each)]
+    yield Finding(
+        reason=Reason.CA_REPLACED,
+        subject=Ref("Secret", ca.secret),
+        confidence=proven_by(refusal),
+        onset=AtOnce(),
+        message=f"Secret {ca.secret} {'holds' if refusal else 'seems to hold'} a new CA, and {listed(stale)} are still "
+        "signed by the old one. On a new connection, neither the operator nor a standby trusts an instance. There is "
+        "then no failover, and no rollout.",
+        evidence=(
+            *(end_of(snapshot, each) for each in (ca, *replacement.left_behind)),
+            *quote_operator(snapshot, refusal),
+        ),
+        advice=advise(
+            "Remove no pod. Clients that keep a copy of the CA, or a certificate from it, need a new one. For a "
+            f"Pooler, delete Secret {snapshot.cluster.name}-pooler afterwards. Delete the two certificates, and the "
+            "operator issues them again with no restart.",
+            change(RESUMES_OPERATOR, "delete", "secret", *stale),
+        ),
+        explains=(snapshot.ref, *map(pod_ref, cut_off)),
+    )

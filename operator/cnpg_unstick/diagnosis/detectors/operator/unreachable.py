@@ -7,7 +7,13 @@ from cnpg_unstick.cnpg import phases
 from cnpg_unstick.cnpg.outdated import why_outdated
 from cnpg_unstick.cnpg.waits import primary_unheard, was_unreachable_for_a_moment
 from cnpg_unstick.diagnosis.detector import OPERATOR_LOG, detector
-from cnpg_unstick.diagnosis.evidence import operator_says, proven_by, quote_operator
+from cnpg_unstick.diagnosis.evidence import (
+    CANNOT_EXTRACT,
+    certificate_refused,
+    operator_says,
+    proven_by,
+    quote_operator,
+)
 from cnpg_unstick.diagnosis.progress import is_shutting_down
 from cnpg_unstick.model.advice import advise
 from cnpg_unstick.model.commands import CLUSTERS, logs, look
@@ -15,8 +21,6 @@ from cnpg_unstick.model.finding import Finding, FirstSeen, SinceLastProgress, po
 from cnpg_unstick.model.snapshot import Snapshot, Subject
 from cnpg_unstick.model.text import listed
 from cnpg_unstick.model.verdict import Confidence, Reason, State
-
-_CANNOT_EXTRACT = "Cannot extract Pod status"
 
 
 @detector(confirms_with=OPERATOR_LOG, without_pods=True, when_quiet=True)
@@ -28,7 +32,7 @@ def unheard(snapshot: Snapshot) -> Iterator[Finding]:
 def _cut_off(snapshot: Snapshot) -> Finding | None:
     """We may well hear a pod that the operator does not."""
     cluster, primary = snapshot.cluster, snapshot.primary
-    line = operator_says(snapshot, _CANNOT_EXTRACT)
+    line = operator_says(snapshot, CANNOT_EXTRACT)
     is_sure = True
     if was_unreachable_for_a_moment(snapshot):
         return None
@@ -45,7 +49,7 @@ def _cut_off(snapshot: Snapshot) -> Finding | None:
     evidence = quote_operator(snapshot, line)
     if any(i.status and i.status.lsn is not None for i in snapshot.instances):
         evidence += ("PostgreSQL itself works, and answers through the API server.",)
-    if line and any(word in line.detail for word in ("x509", "tls:")):
+    if certificate_refused(snapshot):
         advice = advise(
             "Remove no pod. Check that the server's certificate and its CA belong together.",
             look("get", CLUSTERS, cluster.name, "-o", "jsonpath={.status.certificates}"),
