@@ -56,7 +56,7 @@ def test_a_pod_with_a_bad_image_is_replaced_only_once_the_spec_is_corrected(
 def test_a_webhook_that_rewrites_the_init_image_is_a_rollout_loop(
     database: Database, terminal: Terminal, fleet: Fleet, tmp_path: Path
 ) -> None:
-    other_image = fleet.operator.image("1.29.2")
+    other_image = fleet.operator.image("1.29.2")  # the nodes must be able to get it
     with image_mirror(
         database, tmp_path, python_image=fleet.controller.settings.image, rewrite_to=other_image
     ):
@@ -66,11 +66,15 @@ def test_a_webhook_that_rewrites_the_init_image_is_a_rollout_loop(
 
 
 @pytest.mark.cluster(pair("no-operator"))
-def test_a_stopped_operator_is_named_whether_or_not_a_pod_is_missing(
+def test_a_stopped_operator_is_named_and_marks_a_cluster_once_a_pod_is_missing(
     database: Database, terminal: Terminal, fleet: Fleet
 ) -> None:
     fleet.operator.stop()
-    assert_diagnosed("OperatorUnavailable", database, terminal)
+    eventually("the controller to say so", lambda: "the operator is not running" in fleet.controller.logs())
+    eventually(
+        "explain to say so", lambda: terminal.explain()["reason"] == "OperatorUnavailable", interval=10
+    )
+    assert database.history.stall_reasons == set()
 
     database.delete_pod(*database.standbys())
     eventually("the standby to go", lambda: not database.standbys())
