@@ -56,7 +56,7 @@ def test_a_pod_with_a_bad_image_is_replaced_only_once_the_spec_is_corrected(
 def test_a_webhook_that_rewrites_the_init_image_is_a_rollout_loop(
     database: Database, terminal: Terminal, fleet: Fleet, tmp_path: Path
 ) -> None:
-    other_image = fleet.operator.image("1.29.2")  # the nodes must be able to get it
+    other_image = fleet.operator.image("1.29.2")
     with image_mirror(
         database, tmp_path, python_image=fleet.controller.settings.image, rewrite_to=other_image
     ):
