@@ -130,7 +130,8 @@ def after_a_killed_controller(database: Database, trouble: Trouble, terminal: Te
     fleet.controller.stop()
     before = uids(database)
     database.opt_in(trouble.permission)
-    terminal.die_after_the_claim("run", f"--own-namespace={database.namespace}", "--listen=127.0.0.1:0")
+    options = f"--own-namespace={database.namespace}", "--listen=127.0.0.1:0", "--instance-logs"
+    terminal.die_after_the_claim("run", *options)
     assert_claimed_and_not_taken(database, before)
     fleet.controller.deploy()
 
