@@ -136,11 +136,17 @@ def test_a_primary_kept_down_by_a_join_job_comes_back_before_the_owner_mends_the
 def test_a_supervised_primary_takes_a_lowered_limit_by_a_restart(
     database: Database, terminal: Terminal, judge: Judge
 ) -> None:
-    primary = database.primary()
+    primary, (standby,) = database.primary(), database.standbys()
+    first_pod = database.pods()[standby].metadata["uid"]
     faults.LIMIT_LOWERED.cause(database)
 
     follow(await_verdict("Waiting", judge, terminal), terminal)
 
+    # Between the two restarts the phase is healthy for a moment.
+    eventually(
+        "the standby's turn",
+        lambda: first_pod not in {pod.metadata["uid"] for pod in database.pods().values()},
+    )
     assert_cured(judge, terminal)
     assert database.primary() == primary
     assert [database.sql("SHOW max_connections", on=pod) for pod in database.pods()] == [["60"], ["60"]]
