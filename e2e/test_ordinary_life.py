@@ -88,7 +88,7 @@ def test_ten_minutes_of_ordinary_life_are_never_called_a_stall(unborn: Database)
             assert time.monotonic() - last_certain < LONGEST_DOUBT
             assert [each for each in verdict["findings"] if each["kind"] == "risk"] == []
             states.add(verdict["state"])
-            return done()
+            return verdict["state"] in ("Healthy", "Waiting") and done()
 
         return explain_and_look
 
